@@ -1,0 +1,70 @@
+//! The `vitric` command. It uses nothing but the library's public interface.
+//!
+//! Internal to vitric: it is a library only so that the Python package can hold the command too.
+
+mod arguments;
+mod bench;
+mod check;
+mod compilation;
+mod diff;
+mod dump;
+mod explain;
+mod inputs;
+mod inspect;
+mod made_up;
+mod opt;
+mod passes;
+mod profiling;
+mod report;
+mod run;
+mod whole_files;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+
+use crate::arguments::{Bench, Command, Run};
+
+/// A wrong command line gives 2, and a panic 101.
+const REFUSED: u8 = 1;
+
+/// Returns the exit status. The first argument is the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let out = &mut io::stdout().lock();
+    let result = match Command::parse_from(arguments) {
+        Command::Passes => passes::list(&vitric::Options::new(), out),
+        Command::Run(Run { compilation, .. })
+        | Command::Bench(Bench { compilation, .. })
+        | Command::Check(check::Check { compilation, .. })
+        | Command::Opt(opt::Opt { compilation, .. })
+        | Command::Explain(explain::Arguments { compilation, .. })
+        | Command::Inspect(compilation)
+            if compilation.passes.list_passes =>
+        {
+            passes::list(&compilation.options(), out)
+        }
+        Command::Run(arguments) => run::run(&arguments, out),
+        Command::Bench(arguments) => bench::bench(&arguments, out),
+        Command::Check(arguments) => check::check(&arguments, out),
+        Command::Diff(arguments) => diff::diff(&arguments, out),
+        Command::Opt(arguments) => opt::opt(&arguments, out),
+        Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Report(arguments) => report::report(&arguments, out),
+        Command::Inspect(arguments) => inspect::inspect(&arguments, out),
+    };
+    match result.and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => 0,
+        // A reader such as `head` has seen enough.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => 0,
+        Err(error) => {
+            note(format_args!("error: {error:#}"));
+            REFUSED
+        }
+    }
+}
+
+/// Writes a line to standard error. If that is closed, there is nobody to tell.
+fn note(line: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
