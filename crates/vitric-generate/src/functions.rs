@@ -14,7 +14,7 @@ use crate::decisions::Decisions;
 use crate::index::Variables;
 use crate::module::{ACCESSOR_STATEMENTS, EVALUATOR_STATEMENTS, KERNEL_STATEMENTS};
 use crate::writer::{CYCLES_PER_TASK, Writer, Written};
-use crate::{nest, product, sort};
+use crate::{nest, plain, product, sort};
 
 /// How to launch a kernel's function.
 #[derive(Clone)]
@@ -139,7 +139,11 @@ fn write(plan: &Plan, call: &Call, target: Target) -> Written {
 }
 
 fn write_kernel(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage]) {
+    let is_plain = w.target.is_source();
     match *kind {
+        Kind::Nest { rows } if is_plain => plain::nest(w, stages, rows),
+        Kind::Product { batch, .. } if is_plain => plain::product(w, &stages[0], batch),
+        Kind::Pack if is_plain => plain::pack(w, &stages[0]),
         Kind::Nest { rows } => nest::parallel(w, stages, rows),
         Kind::Serial { ordered } => nest::serial(w, &stages[0], ordered),
         Kind::Product { batch, .. } => product::product(w, &stages[0], batch),

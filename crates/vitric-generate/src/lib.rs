@@ -10,6 +10,7 @@ mod index;
 mod math;
 mod module;
 mod nest;
+mod plain;
 mod product;
 mod sort;
 mod stage;

@@ -57,6 +57,8 @@ pub struct Launch {
     pub origin: Origin,
     pub function: FunctionId,
     pub decisions: Decisions,
+    /// It has no work, so the entry function has no statement for it.
+    pub is_idle: bool,
 }
 
 pub fn generate(target: Target, pool: &Pool) -> Lowering<'_, Plan, Generated> {

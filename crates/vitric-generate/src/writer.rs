@@ -61,7 +61,8 @@ impl<'a> Writer<'a> {
     pub fn new(name: String, origin: Origin, target: Target, buffers: &'a [&'a Buffer]) -> Self {
         let mut builder = Builder::new(name, origin);
         let pointers = buffers.iter().map(|_| builder.param(Type::PTR)).collect();
-        let (symbols, block, tasks, loops) = Default::default();
+        let (symbols, block, loops) = Default::default();
+        let tasks = target.is_source().then_some(Size::ONE);
         let mut writer = Self { builder, target, buffers, pointers, symbols, block, tasks, loops };
         for (slot, buffer) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.storage == Storage::Scratch) {
             let (stride, worker) = (writer.size(&buffer.worker_stride()), Index::from(writer.worker()));
@@ -101,6 +102,9 @@ impl<'a> Writer<'a> {
     /// whole work; where it is 0, nothing runs. The split depends on sizes alone, never on the number of threads.
     /// Within a task, it is a plain loop.
     pub fn parallel(&mut self, shape: &[Size], cycles: &Size, body: impl FnOnce(&mut Self, Vec<Index>)) {
+        if self.target.is_source() {
+            return crate::plain::positions(self, shape, Vec::new(), body);
+        }
         let units = vitric_size::volume(shape);
         let worthwhile = cycles.floor_div(CYCLES_PER_TASK).maximum(cycles.minimum(1));
         let tasks = if self.is_within_task() { Size::ONE } else { worthwhile.minimum(MOST_TASKS).minimum(&units) };

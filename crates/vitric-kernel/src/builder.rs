@@ -34,8 +34,8 @@ impl Builder {
     pub fn new(name: impl Into<String>, origin: Origin) -> Self {
         let mut types = PrimaryMap::new();
         let (task, worker) = (types.push(Type::I64), types.push(Type::I64));
-        let (params, body, slots) = Default::default();
-        let function = Function { name: name.into(), origin, params, task, worker, body, types, slots };
+        let (params, body, slots, labels) = Default::default();
+        let function = Function { name: name.into(), origin, params, task, worker, body, types, slots, labels };
         Self { function, statements: Vec::new() }
     }
 
@@ -66,6 +66,10 @@ impl Builder {
     /// A value that a statement given to [`Builder::push`] must define.
     pub fn fresh(&mut self, ty: Type) -> Value {
         self.function.types.push(ty)
+    }
+
+    pub fn label(&mut self, value: Value, label: &'static str) {
+        self.function.labels.push((value, label));
     }
 
     pub fn push(&mut self, statement: Statement) {

@@ -9,7 +9,7 @@ use crate::{Binary, Compare, Convert, Expr, Scalar, Type, Unary, Value};
 
 /// One lane of `expr`, whose result is made of `scalar`. `read` gives a lane of an operand.
 ///
-/// Only a running function knows the address of a slot, so `Slot` has no answer.
+/// Only a running function knows the address of a slot, so `Slot` has no answer. Nor has `Opaque`.
 #[inline]
 pub(crate) fn lane(
     expr: &Expr,
@@ -29,7 +29,7 @@ pub(crate) fn lane(
         Expr::DotPairs(a, b, c) => dot_pairs(at(a), at(b), at(c)),
         Expr::Select(condition, then, otherwise) => at(if at(condition) != 0 { then } else { otherwise }),
         Expr::Offset(pointer, bytes) => at(pointer).wrapping_add(at(bytes)),
-        Expr::Slot(_) => return None,
+        Expr::Slot(_) | Expr::Opaque(..) => return None,
         Expr::Splat(a) => read(a, 0),
         Expr::Pack(ref lanes) => read(lanes[lane], 0),
         Expr::Extract(a, lane) => read(a, lane.into()),

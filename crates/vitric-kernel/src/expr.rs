@@ -1,6 +1,6 @@
 //! Pure operations. None can trap, so any of them may be moved or dropped.
 
-use crate::{Slot, Value};
+use crate::{Opaque, Slot, Value};
 
 /// Operations work lane by lane, on operands with as many lanes as the result, unless they say otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +33,8 @@ pub enum Expr {
     /// A vector's lanes combined into a scalar: the low half with the high half, again and again.
     /// `Add`, `Mul`, `Min` and `Max` on numbers; `And` and `Or` on `Bool`.
     Fold(Binary, Value),
+    /// Scalars only.
+    Opaque(Opaque, Box<[Value]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -42,6 +42,8 @@ pub struct Function {
     pub types: PrimaryMap<Value, Type>,
     /// The bytes in each slot.
     pub slots: PrimaryMap<Slot, u32>,
+    /// What source code should call some of the values. They have no other meaning, and do not print.
+    pub labels: Vec<(Value, &'static str)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -7,6 +7,7 @@ mod evaluate;
 mod expr;
 mod function;
 mod interpret;
+mod opaque;
 #[cfg(feature = "random")]
 pub mod random;
 pub mod simplify;
@@ -22,6 +23,7 @@ pub use function::{
     Access, Block, Carried, Function, FunctionId, HostCall, Locality, Module, Slot, Statement, Value, Values,
 };
 pub use interpret::Interpreter;
+pub use opaque::Opaque;
 pub use target::Target;
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type, Width};

@@ -10,3 +10,12 @@ pub struct Target {
     pub l1_bytes: u32,
     pub l2_bytes: u32,
 }
+
+impl Target {
+    /// Portable source code. It has no vectors: those are left to whatever compiles it.
+    pub const SOURCE: Target = Target { lanes: 1, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10 };
+
+    pub fn is_source(self) -> bool {
+        self.lanes == 1
+    }
+}

@@ -229,6 +229,7 @@ impl Verifier<'_> {
             Expr::Extract(a, lane) => {
                 (number && self.is_vector_of(a, ty), require(lane < self.ty(a).lanes, "there is no such lane"))
             }
+            Expr::Opaque(..) => (!ty.is_vector(), Ok(())),
             Expr::LaneNumbers => (ty.is_vector() && ty.is_integer(), Ok(())),
             Expr::Fold(op, a) => {
                 let combines = match op {

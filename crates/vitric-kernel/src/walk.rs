@@ -19,7 +19,7 @@ macro_rules! visit_expr {
                 $visit(b);
                 $visit(c);
             }
-            Expr::Pack(lanes) => lanes.into_iter().for_each($visit),
+            Expr::Pack(list) | Expr::Opaque(_, list) => list.into_iter().for_each($visit),
         }
     };
 }

@@ -49,8 +49,9 @@ impl Entry<'_, '_> {
         let none = self.b.integer(Type::PTR, 0);
         let workspace = self.allocate(none, &starts[regions.len()], Purpose::Temporary, &Origin::default());
         for (region, start) in regions.iter().zip(starts) {
-            let pointer = start.pointer(&mut self.b, workspace);
-            region.iter().for_each(|&id| self.homes[id] = Some(Home::Fixed(pointer)));
+            // An address for each buffer, so that layout recovery can tell those of one region apart.
+            let start = start.value(&mut self.b);
+            region.iter().for_each(|&id| self.homes[id] = Some(Home::Fixed(self.b.offset(workspace, start))));
         }
     }
 

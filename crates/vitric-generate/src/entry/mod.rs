@@ -148,7 +148,8 @@ impl<'p> Entry<'_, 'p> {
     fn run(&mut self, step: &'p Step, call: &Call) {
         let launcher = self.functions.launcher(step, call);
         let Launcher { function, decisions, .. } = launcher;
-        self.launches.push(Launch { label: self.plan.label(call), origin: step.origin.clone(), function, decisions });
+        let (label, is_idle) = (self.plan.label(call), launcher.tasks.is(0));
+        self.launches.push(Launch { label, origin: step.origin.clone(), function, decisions, is_idle });
         // A step too short to share is too short to wait for.
         if !launcher.tasks.at_most(1) {
             self.look_for_cancellation();

@@ -12,7 +12,7 @@ use vitric_plan::{Expr, ExprId, Formula, Place, Stage};
 use vitric_size::Size;
 
 pub use cost::Costs;
-pub use reshape::{flatten, simplify_axes};
+pub use reshape::{flatten, order_axes, simplify_axes};
 pub use scope::Scope;
 
 use crate::element;

@@ -31,9 +31,11 @@ impl Scope<'_> {
         let formula = self.flat.formula();
         let Expr::Reduce { combine, ref axes, body } = *formula.expr(id) else { unreachable!("{id} is a reduction") };
         let vector = self.vector_of(id);
-        let folded = if vector.is_some() { None } else { Costs(self.flat).of_reduction(id).0 };
+        let is_plain = w.target.is_source();
+        let folded = if vector.is_some() || is_plain { None } else { Costs(self.flat).of_reduction(id).0 };
         let along = folded.or(vector.map(|it| it.axis));
-        let cost = Costs(self.flat).of(body, along) + 1.0;
+        // Source code is neither unrolled nor interleaved, as if each element were too costly for that.
+        let cost = if is_plain { f32::INFINITY } else { Costs(self.flat).of(body, along) + 1.0 };
         let reduction = Reduction { combine, dtype: formula.dtype(id), body, folded, cost };
 
         let axes: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
@@ -48,6 +50,9 @@ impl Scope<'_> {
         }
         while sums.len() > 1 {
             sums = sums.chunks(2).map(|pair| reduction.combined(w, pair[0], pair[1])).collect();
+        }
+        if is_plain {
+            w.label(sums[0], reduction.label());
         }
         if folded.is_some() { reduction.fold(w, sums[0]) } else { sums[0] }
     }
@@ -81,6 +86,15 @@ impl Reduction {
             });
             sums[copy] = self.combined(w, sums[copy], element);
         });
+    }
+
+    fn label(self) -> &'static str {
+        match self.combine {
+            Combine::Add => "sum",
+            Combine::Mul => "product",
+            Combine::Min => "least",
+            Combine::Max => "most",
+        }
     }
 
     fn combined(self, w: &mut Writer<'_>, a: Value, b: Value) -> Value {

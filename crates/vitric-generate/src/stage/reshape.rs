@@ -20,15 +20,25 @@ pub fn flatten(stage: &Stage, w: &Writer<'_>) -> Stage {
 /// Gives the stage's axes after the first `fixed`, and those of its reductions, their best form: split where that
 /// removes a division, ordered by their strides, and joined where every offset runs on from one into the next.
 pub fn simplify_axes(stage: &mut Stage, fixed: usize) {
+    arrange(stage, fixed, true);
+}
+
+/// The same, but no axes are joined.
+pub fn order_axes(stage: &mut Stage, fixed: usize) {
+    arrange(stage, fixed, false);
+}
+
+fn arrange(stage: &mut Stage, fixed: usize, joins: bool) {
     let (free, target) = (stage.axes.split_off(fixed), stage.target.clone());
-    let free =
-        simplify(stage, free, |stage| stage.places().find(|it| it.slot == target.slot).map(|it| it.index[0].clone()));
+    let free = simplify(stage, free, joins, |stage| {
+        stage.places().find(|it| it.slot == target.slot).map(|it| it.index[0].clone())
+    });
     stage.axes.extend(free);
     for id in stage.formula.exprs.keys() {
         let Expr::Reduce { axes, .. } = stage.formula.expr(id) else { continue };
         let (own, names): (_, Vec<_>) = (axes.clone(), axes.iter().map(|axis| axis.name()).collect());
         let leader = stage.formula.loads().position(|place| names.iter().all(|&name| place.index[0].mentions(name)));
-        let new = simplify(stage, own, |stage| Some(stage.formula.loads().nth(leader?)?.index[0].clone()));
+        let new = simplify(stage, own, joins, |stage| Some(stage.formula.loads().nth(leader?)?.index[0].clone()));
         if let Expr::Reduce { axes, .. } = &mut stage.formula.exprs[id].0 {
             *axes = new;
         }
@@ -36,7 +46,12 @@ pub fn simplify_axes(stage: &mut Stage, fixed: usize) {
 }
 
 /// `leader` gives the offset whose strides set the order.
-fn simplify(stage: &mut Stage, mut axes: Vec<ExprId>, leader: impl Fn(&Stage) -> Option<Size>) -> Vec<ExprId> {
+fn simplify(
+    stage: &mut Stage,
+    mut axes: Vec<ExprId>,
+    joins: bool,
+    leader: impl Fn(&Stage) -> Option<Size>,
+) -> Vec<ExprId> {
     while let Some((at, block)) = axes.iter().enumerate().find_map(|(at, &axis)| Some((at, divisor_of(stage, axis)?))) {
         let parts = split(stage, axes[at], block);
         axes.splice(at..=at, parts);
@@ -46,7 +61,7 @@ fn simplify(stage: &mut Stage, mut axes: Vec<ExprId>, leader: impl Fn(&Stage) ->
             std::cmp::Reverse(offset.stride(axis.name()).map_or(i64::MAX, |it| estimate(&it).abs()))
         });
     }
-    for inner in (1..axes.len()).rev() {
+    for inner in (1..axes.len()).rev().filter(|_| joins) {
         if let Some(joined) = join(stage, axes[inner - 1], axes[inner]) {
             axes.splice(inner - 1..=inner, [joined]);
         }

@@ -164,6 +164,9 @@ impl<'a> Scope<'a> {
             let nonzero = w.compare(Compare::NotEqual, values[1], zero);
             w.check(nonzero, Fault::DivisionByZero as u32);
         }
+        if let Some(call) = crate::plain::library_call(w, op, &values) {
+            return call;
+        }
         element::apply(w, op, &values, formula.dtype(operands[operands.len() - 1]), formula.dtype(id))
     }
 

@@ -5,6 +5,7 @@ use vitric_pass::Origin;
 
 use super::names::Named;
 use super::tokens::{Result, Tokens};
+use crate::Opaque;
 use crate::{Access, Block, Carried, Expr, Function, FunctionId, HostCall, Module, Scalar, Slot, Statement, Type};
 use crate::{Value, Values};
 
@@ -66,7 +67,8 @@ impl Parser<'_> {
             self.tokens.expect("bytes")?;
         }
         let body = self.rest_of_block()?;
-        Ok(Function { name, origin, params, task, worker, body, types: std::mem::take(&mut self.types), slots })
+        let types = std::mem::take(&mut self.types);
+        Ok(Function { name, origin, params, task, worker, body, types, slots, labels: Vec::new() })
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
@@ -213,6 +215,7 @@ impl Parser<'_> {
             "pack" => Expr::Pack(self.list(Self::value)?.into()),
             "extract" => Expr::Extract(self.value()?, self.tokens.expect(",").and_then(|()| self.tokens.number())?),
             "lane_numbers" => Expr::LaneNumbers,
+            _ if let Some(op) = Opaque::parse(name) => Expr::Opaque(op, self.enclosed("(", ")", Self::value)?.into()),
             _ if let Some(op) = name.strip_prefix("fold.").and_then(Named::named) => Expr::Fold(op, self.value()?),
             _ if let Some(op) = Named::named(name) => Expr::Unary(op, self.value()?),
             _ if let Some(op) = Named::named(name) => Expr::Binary(op, self.value()?, self.after(",")?),

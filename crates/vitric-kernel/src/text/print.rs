@@ -93,6 +93,7 @@ fn print_expr(f: &mut Formatter<'_>, expr: &Expr, scalar: Scalar) -> fmt::Result
         Expr::Splat(a) => write!(f, "splat {a}"),
         Expr::Pack(lanes) => write!(f, "pack {}", list(lanes.iter())),
         Expr::Extract(a, lane) => write!(f, "extract {a}, {lane}"),
+        Expr::Opaque(op, operands) => write!(f, "{op}({})", list(operands.iter())),
         Expr::LaneNumbers => write!(f, "lane_numbers"),
         Expr::Fold(op, a) => write!(f, "fold.{} {a}", op.name()),
     }

@@ -17,6 +17,9 @@ use super::executable::Compiled;
 /// What kernels are generated for when they are to be interpreted.
 const INTERPRETER: Target = Target { lanes: 8, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10 };
 
+/// Source code is laid out for the vectors that a C compiler is likely to use.
+const LANES_FOR_SOURCE: u8 = 8;
+
 #[derive(Clone, Copy)]
 pub struct Recipe<'a> {
     /// `None` interprets.
@@ -40,8 +43,12 @@ impl<'a> Recipe<'a> {
         let optimize = self.effort != Effort::O0;
         let optional = |passes: Vec<Pass<'a, _>>| if optimize { passes } else { Vec::new() };
 
+        // These would bury the model's own structure, which readers of source code look for.
+        let native = |passes| if target.is_source() { Vec::new() } else { optional(passes) };
+
         let graph = self.simplified(self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round));
-        let fusion = |enabled| fuse(Fusion { enabled, lanes: target.lanes });
+        let lanes = if target.is_source() { LANES_FOR_SOURCE } else { target.lanes };
+        let fusion = |enabled| fuse(Fusion { enabled, lanes });
         let kernels = graph
             .lower(if optimize { fusion(true).or_plain(fusion(false)) } else { fusion(false) })
             .passes(optional(vec![passes::place_layouts()]))
@@ -51,11 +58,11 @@ impl<'a> Recipe<'a> {
             // Once layouts are settled, so that a constant is converted at compile time too.
             .pass(passes::hoist_constants().required())
             // It transforms only weights that are known by now to be constant.
-            .passes(optional(vec![passes::use_winograd()]))
+            .passes(native(vec![passes::use_winograd()]))
             // These three judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
             .passes(optional(vec![passes::write_in_place(), passes::arrange_constants(), passes::merge_rows()]))
             // After the rows, whose kernels become parts of a block's.
-            .passes(optional(vec![passes::merge_blocks(target.l2_bytes.into())]))
+            .passes(native(vec![passes::merge_blocks(target.l2_bytes.into())]))
             .pass(passes::drop_dead_steps())
             .pass(passes::drop_unused_kernels())
             .pass(passes::drop_unused_buffers())

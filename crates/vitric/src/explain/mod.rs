@@ -144,7 +144,8 @@ impl Subject<'_> {
         let (times, live) = (self.times(runs), plan.live_at_calls(|id| self.bytes(&plan.buffers[id])));
         let decision = |it: Decision| json!({ "taken": it.taken, "reason": it.reason });
         let step = |(number, call)| {
-            let (Launch { label, origin, function, decisions }, (seconds, trips)) = (&launches[number], times[number]);
+            let (Launch { label, origin, function, decisions, .. }, (seconds, trips)) =
+                (&launches[number], times[number]);
             let work = plan.work(call, self.symbols);
             json!({
                 "operation": step_name(self.model.onnx.nodes(), label, origin).operation,

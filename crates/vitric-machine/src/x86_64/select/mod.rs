@@ -150,6 +150,7 @@ impl Selector<'_> {
             (Expr::Pack(lanes), _) => self.pack(result, lanes),
             (&Expr::Extract(a, lane), _) => self.extract(a, lane),
             (&Expr::Fold(op, a), _) => self.fold(op, a),
+            (Expr::Opaque(op, _), _) => unreachable!("{op} is for source code only"),
         }
     }
 
