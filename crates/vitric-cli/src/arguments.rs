@@ -118,8 +118,12 @@ pub enum Target {
     Native,
     #[value(name = "x86-64-v3")]
     V3,
+    #[value(name = "x86-64-v3-vnni")]
+    V3Vnni,
     #[value(name = "x86-64-v4")]
     V4,
+    #[value(name = "x86-64-v4-vnni")]
+    V4Vnni,
     Interpreter,
 }
 

@@ -25,6 +25,8 @@ impl Compilation {
             Target::Native => vitric::Target::Native,
             Target::V3 => vitric::Target::X86_64V3,
             Target::V4 => vitric::Target::X86_64V4,
+            Target::V3Vnni => vitric::Target::X86_64V3Vnni,
+            Target::V4Vnni => vitric::Target::X86_64V4Vnni,
             Target::Interpreter => vitric::Target::Interpreter,
         };
         let options = Options::new().opt_level(level).target(target).symbolic(self.symbolic).seed(self.seed);

@@ -22,7 +22,7 @@ pub enum Op {
         axes: Vec<usize>,
     },
     /// `[batch.., m, k]` by `[batch.., k, n]`. Operands and result have one type, which is not `F16` or `BF16`; or the
-    /// operands are `I16` and the result is `I32`.
+    /// result is `I32`, from `I16` by `I16`, or from `I8` or `U8` by `I8`.
     MatMul,
     /// `[batch, channels, space..]` by `[filters, channels / groups, taps..]`, with types as for `MatMul`.
     /// It has no border of its own: padding is a view.

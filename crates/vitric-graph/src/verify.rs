@@ -216,7 +216,8 @@ fn windows_fit(space: &[Size], places: &[Size], taps: &[Size], strides: &[i64], 
 
 fn product_dtypes_fit(a: &TensorType, b: &TensorType, result: &TensorType) -> bool {
     let plain = (a.dtype.is_integer() || matches!(a.dtype, DType::F32 | DType::F64)) && a.dtype == result.dtype;
-    a.dtype == b.dtype && (plain || (a.dtype, result.dtype) == (DType::I16, DType::I32))
+    let widens = matches!((a.dtype, b.dtype), (DType::I16, DType::I16) | (DType::I8 | DType::U8, DType::I8));
+    (plain && a.dtype == b.dtype) || (widens && result.dtype == DType::I32)
 }
 
 fn matmul_fits(a: &[Size], b: &[Size], result: &[Size]) -> bool {

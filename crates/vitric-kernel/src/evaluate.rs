@@ -5,7 +5,7 @@
 use cranelift_entity::PrimaryMap;
 use half::f16;
 
-use crate::{Binary, Compare, Convert, Expr, Scalar, Type, Unary, Value};
+use crate::{Binary, Compare, Convert, Expr, Scalar, Signedness, Type, Unary, Value};
 
 /// One lane of `expr`, whose result is made of `scalar`. `read` gives a lane of an operand.
 ///
@@ -27,6 +27,7 @@ pub(crate) fn lane(
         Expr::Convert(how, a) => convert(how, types[a].scalar, scalar, at(a)),
         Expr::MulAdd(a, b, c) => mul_add(scalar, at(a), at(b), at(c)),
         Expr::DotPairs(a, b, c) => dot_pairs(at(a), at(b), at(c)),
+        Expr::DotQuads(left, a, b, c) => dot_quads(left, at(a), at(b), at(c)),
         Expr::Select(condition, then, otherwise) => at(if at(condition) != 0 { then } else { otherwise }),
         Expr::Offset(pointer, bytes) => at(pointer).wrapping_add(at(bytes)),
         Expr::Slot(_) | Expr::Opaque(..) => return None,
@@ -142,6 +143,12 @@ fn mul_add(scalar: Scalar, a: u64, b: u64, c: u64) -> u64 {
 fn dot_pairs(a: u64, b: u64, c: u64) -> u64 {
     let product = |shift: u32| i32::from((a >> shift) as i16) * i32::from((b >> shift) as i16);
     u64::from((c as i32).wrapping_add(product(0)).wrapping_add(product(16)) as u32)
+}
+
+fn dot_quads(left: Signedness, a: u64, b: u64, c: u64) -> u64 {
+    let widen = |byte: u8| if left == Signedness::Signed { i32::from(byte as i8) } else { i32::from(byte) };
+    let products = [0, 8, 16, 24].map(|shift| widen((a >> shift) as u8) * i32::from((b >> shift) as i8));
+    u64::from((c as i32).wrapping_add(products.iter().sum()) as u32)
 }
 
 fn fold(op: Binary, scalar: Scalar, mut lanes: smallvec::SmallVec<[u64; 16]>) -> u64 {

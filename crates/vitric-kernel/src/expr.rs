@@ -16,6 +16,8 @@ pub enum Expr {
     MulAdd(Value, Value, Value),
     /// `c` plus the two products of the signed 16-bit halves of `a` and `b`, wrapping. Vectors of `I32` only.
     DotPairs(Value, Value, Value),
+    /// `c` plus the four products of the bytes of `a` and the signed bytes of `b`, wrapping. Vectors of `I32` only.
+    DotQuads(Signedness, Value, Value, Value),
     /// A condition, the value where it holds, and the value where it does not.
     Select(Value, Value, Value),
     /// A pointer plus an `I64` number of bytes.
@@ -35,6 +37,12 @@ pub enum Expr {
     Fold(Binary, Value),
     /// Scalars only.
     Opaque(Opaque, Box<[Value]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    Signed,
+    Unsigned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

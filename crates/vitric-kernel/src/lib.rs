@@ -18,12 +18,12 @@ mod verify;
 mod walk;
 
 pub use builder::{Builder, OpenBlock, OpenLoop};
-pub use expr::{Binary, Compare, Convert, Expr, Unary};
+pub use expr::{Binary, Compare, Convert, Expr, Signedness, Unary};
 pub use function::{
     Access, Block, Carried, Function, FunctionId, HostCall, Locality, Module, Slot, Statement, Value, Values,
 };
 pub use interpret::Interpreter;
 pub use opaque::Opaque;
-pub use target::Target;
+pub use target::{Dot, Target};
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type, Width};

@@ -218,7 +218,9 @@ impl Verifier<'_> {
             }
             Expr::Convert(how, a) => (allows_convert(how, self.ty(a), ty), Ok(())),
             Expr::MulAdd(a, b, c) => (ty.is_float(), self.expect(&[a, b, c], &[ty; 3])),
-            Expr::DotPairs(a, b, c) => (ty.is_vector() && ty.is_integer(), self.expect(&[a, b, c], &[ty; 3])),
+            Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) => {
+                (ty.is_vector() && ty.is_integer(), self.expect(&[a, b, c], &[ty; 3]))
+            }
             Expr::Select(condition, a, b) => {
                 (true, self.expect(&[condition, a, b], &[ty.with_scalar(Scalar::Bool), ty, ty]))
             }

@@ -14,7 +14,7 @@ macro_rules! visit_expr {
                 $visit(a);
                 $visit(b);
             }
-            Expr::MulAdd(a, b, c) | Expr::DotPairs(a, b, c) | Expr::Select(a, b, c) => {
+            Expr::MulAdd(a, b, c) | Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) | Expr::Select(a, b, c) => {
                 $visit(a);
                 $visit(b);
                 $visit(c);

@@ -37,6 +37,8 @@ fn operations_at_their_edges() {
         ("f32", "2049", "0", "i32 = to_half v3", 0x6800),
         ("f64", "-2.9", "0", "i64 = convert v3", -2),
         ("i32x2", "0xfffe0003", "10", "i32x2 = dot_pairs v3, v3, v4", 23 << 32 | 23),
+        ("i32x2", "0xff020304", "10", "i32x2 = dot_quads.signed v3, v3, v4", 40 << 32 | 40),
+        ("i32x2", "0xff020304", "300", "i32x2 = dot_quads.unsigned v3, v3, v4", 74 << 32 | 74),
     ] {
         let body = format!("v3: {ty} = const {a} v4: {ty} = const {b} v5: {operation} store [v2], v5");
         let mut memory = [0];

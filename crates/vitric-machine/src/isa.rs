@@ -1,6 +1,6 @@
 //! The instruction sets that code can be generated for.
 
-use vitric_kernel::Target;
+use vitric_kernel::{Dot, Signedness, Target};
 
 use crate::x86_64::host;
 
@@ -8,13 +8,17 @@ use crate::x86_64::host;
 pub enum Isa {
     /// x86-64-v3: AVX2, FMA, F16C and BMI2.
     X86_64V3,
+    /// With AVX-VNNI.
+    X86_64V3Vnni,
     /// x86-64-v4: AVX-512 F, BW, DQ and VL as well.
     X86_64V4,
+    /// With AVX-512 VNNI.
+    X86_64V4Vnni,
 }
 
 impl Isa {
     /// From the slowest to the fastest.
-    pub const ALL: [Isa; 2] = [Isa::X86_64V3, Isa::X86_64V4];
+    pub const ALL: [Isa; 4] = [Isa::X86_64V3, Isa::X86_64V3Vnni, Isa::X86_64V4, Isa::X86_64V4Vnni];
 
     /// The best one that this machine runs.
     pub fn native() -> Option<Isa> {
@@ -27,19 +31,22 @@ impl Isa {
 
     /// With this machine's caches if it runs here, and otherwise those of a common processor of its kind.
     pub fn target(self) -> Target {
-        let (vector_registers, usual_l2) = match self {
-            Isa::X86_64V3 => (16, 512 << 10),
-            Isa::X86_64V4 => (32, 1 << 20),
-        };
+        let (vector_registers, usual_l2) = if self.has_avx512() { (32, 1 << 20) } else { (16, 512 << 10) };
+        let dot = if self.has_vnni() { Dot::Quads(Signedness::Unsigned) } else { Dot::Pairs };
         let [l1, l2] = if self.runs_here() { host::data_caches() } else { [None; 2] };
         let (l1_bytes, l2_bytes) = (l1.unwrap_or(32 << 10), l2.unwrap_or(usual_l2));
-        Target { lanes: self.lanes(), vector_registers, l1_bytes, l2_bytes }
+        Target { lanes: self.lanes(), vector_registers, l1_bytes, l2_bytes, dot }
     }
 
     pub(crate) fn lanes(self) -> u8 {
-        match self {
-            Isa::X86_64V3 => 8,
-            Isa::X86_64V4 => 16,
-        }
+        if self.has_avx512() { 16 } else { 8 }
+    }
+
+    pub(crate) fn has_avx512(self) -> bool {
+        matches!(self, Isa::X86_64V4 | Isa::X86_64V4Vnni)
+    }
+
+    pub(crate) fn has_vnni(self) -> bool {
+        matches!(self, Isa::X86_64V3Vnni | Isa::X86_64V4Vnni)
     }
 }

@@ -21,7 +21,8 @@ pub enum Layout {
     /// Dense, with the axes in this order from outermost to innermost.
     Order(Vec<usize>),
     /// The right side of a product, `[batch.., depth.., columns]`, as `[batch.., panel, depth.., width]` in four-byte
-    /// cells. A cell holds one float, or two 16-bit neighbours along the last depth axis. Spare lanes are 0.
+    /// cells. A cell holds one float, or neighbours along the last depth axis: two of 16 bits, or four of 8. Spare lanes
+    /// are 0.
     Panels { batch: usize, width: i64 },
 }
 

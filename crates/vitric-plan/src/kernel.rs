@@ -96,6 +96,12 @@ impl Stage {
         })
     }
 
+    /// The axis of `place` that is just the stage's axis at `position`.
+    pub fn runs_along(&self, position: usize, place: &Place) -> Option<usize> {
+        let index = self.formula.index(self.axes[position]);
+        place.index.iter().position(|it| *it == index)
+    }
+
     /// Whether a place is each element of `shape` in turn, as the axes go by.
     pub fn spans(&self, place: &Place, shape: &[Size]) -> bool {
         let mut axes = self.axes.iter();

@@ -47,8 +47,12 @@ pub enum Target {
     Native,
     /// AVX2 and FMA.
     X86_64V3,
+    /// AVX2 and FMA, with AVX-VNNI for 8-bit products.
+    X86_64V3Vnni,
     /// AVX-512.
     X86_64V4,
+    /// AVX-512, with its VNNI for 8-bit products.
+    X86_64V4Vnni,
     /// No machine code: kernels are interpreted, slowly, on any processor.
     Interpreter,
 }

@@ -225,7 +225,7 @@ impl<'a> Product<'a> {
         let rows = (0..height).map(&mut row_start).collect();
         let (panel_width, panel_bytes) = (self.problem.panel_width, w.size(&pack::panel_bytes(panels)));
         let tile = Tile {
-            dtype: panels.dtype,
+            dtype: w.buffer(self.left.slot).dtype,
             rows,
             vectors,
             is_common: height + 1 >= self.tiling.rows,

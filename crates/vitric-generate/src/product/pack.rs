@@ -64,13 +64,13 @@ impl Packer<'_> {
                 return self.rows(w, here, inner, columns, cursor);
             }
             for start in (0..self.width).step_by(w.lanes() as usize) {
-                let mut cells = self.vector(w, &here, columns, start);
-                if group == 2 {
-                    let exists = w.less(&(&index + 1), &if is_odd { extent.clone() } else { &index + 2 });
-                    let next = scope.at(axis, &index + 1);
-                    let high = w.choose(exists, |w| self.vector(w, &next, columns, start), |w| self.zero(w));
-                    cells = pair(w, cells, high);
+                let mut parts = vec![self.vector(w, &here, columns, start)];
+                for part in 1..group {
+                    let exists = w.less(&(&index + part), &if is_odd { extent.clone() } else { &index + group });
+                    let next = scope.at(axis, &index + part);
+                    parts.push(w.choose(exists, |w| self.vector(w, &next, columns, start), |w| self.zero(w)));
                 }
+                let cells = cell(w, &parts);
                 w.store(cells, Access::at(cursor[0], 4 * start as i32));
             }
             cursor[0] = Index::from(4 * self.width).pointer(w, cursor[0]);
@@ -100,10 +100,15 @@ impl Packer<'_> {
     }
 }
 
-/// Two 16-bit integers in one cell.
-pub fn pair(w: &mut Writer<'_>, low: Value, high: Value) -> Value {
-    let (low, high) = (w.binary_with(Binary::And, low, 0xffff), w.binary_with(Binary::ShiftLeft, high, 16));
-    w.binary(Binary::Or, low, high)
+/// Elements side by side in one cell, the first lowest.
+pub fn cell(w: &mut Writer<'_>, parts: &[Value]) -> Value {
+    let bits = 32 / parts.len() as i64;
+    let (&highest, lower) = parts.split_last().expect("a cell holds something");
+    lower.iter().rfold(highest, |high, &low| {
+        let (low, high) =
+            (w.binary_with(Binary::And, low, (1 << bits) - 1), w.binary_with(Binary::ShiftLeft, high, bits));
+        w.binary(Binary::Or, low, high)
+    })
 }
 
 /// The bytes of one panel.

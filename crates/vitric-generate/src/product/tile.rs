@@ -1,7 +1,7 @@
 //! The register tile: the loop where nearly all of a model's time goes.
 
 use vitric_graph::DType;
-use vitric_kernel::{Access, Expr, Locality, Statement, Type, Value, Values};
+use vitric_kernel::{Access, Dot, Expr, Locality, Signedness, Statement, Type, Value, Values};
 
 use super::pack;
 use crate::element;
@@ -32,7 +32,7 @@ pub struct Prefetch {
 }
 
 pub struct Tile<'a> {
-    /// Of the operands.
+    /// Of the left side.
     pub dtype: DType,
     /// Where each row of the left side starts.
     pub rows: Vec<(Value, i32)>,
@@ -85,7 +85,8 @@ impl Tile<'_> {
         });
         let rest = &cells - &(&trips * UNROLL);
         w.repeat(&0.into(), &rest, 1, state, |w, _, state| self.steps(w, &depth.stride, (1, group), state));
-        if group > 1 {
+        // Bytes always fill their cells.
+        if group == 2 {
             let odd = w.less(&(&cells * group), &depth.extent);
             w.either(odd, state, |w, state| self.steps(w, &depth.stride, (1, 1), state), |_, _| {});
         }
@@ -93,42 +94,61 @@ impl Tile<'_> {
 
     /// Goes through `cells` cells with `filled` elements in each.
     fn steps(&self, w: &mut Writer<'_>, stride: &Index, (cells, filled): (i64, i64), state: &mut Values) {
-        let (left, right) = (state.len() - LEFT_OFFSET, state.len() - RIGHT_POINTER);
-        let (lanes, row_bytes) = (w.target.lanes, 4 * self.panel_width);
-        let ty = Type { scalar: element::register(self.dtype), lanes };
+        let (left, right, lanes) = (state.len() - LEFT_OFFSET, state.len() - RIGHT_POINTER, w.target.lanes);
         for cell in 0..cells {
-            let mut load_right = |vector: i64| {
-                let column = vector * i64::from(lanes);
-                let within = cell * row_bytes + column % self.panel_width * 4;
-                let (pointer, offset) =
-                    (&(self.panel_bytes * (column / self.panel_width)) + within).address(w, state[right]);
-                w.load(ty, Access::at(pointer, offset))
-            };
-            let columns: Vec<Value> = (0..self.vectors).map(&mut load_right).collect();
+            let columns = self.right_cells(w, state[right], cell);
             let along = &Index::from(state[left]) + &(stride * (cell * filled));
-            for (row, &start) in self.rows.iter().enumerate() {
-                let scalar = self.left_cell(w, start, &along, (filled > 1).then_some(stride));
+            for (&row, sums) in self.rows.iter().zip(state.chunks_mut(columns.len())) {
+                let scalar = self.left_cell(w, row, &along, stride, filled);
                 let broadcast = w.splat(scalar, lanes);
-                multiply_add(w, broadcast, &columns, &mut state[row * columns.len()..]);
+                self.multiply_add(w, broadcast, &columns, sums);
             }
         }
         state[left] = (&Index::from(state[left]) + &(stride * (cells * filled))).value(w);
-        state[right] = Index::from(cells * row_bytes).pointer(w, state[right]);
+        state[right] = Index::from(cells * 4 * self.panel_width).pointer(w, state[right]);
     }
 
-    /// `to_next` is the distance to the cell's second element, if it has one. Without one, the panel holds 0 there.
-    fn left_cell(&self, w: &mut Writer<'_>, row: (Value, i32), along: &Index, to_next: Option<&Index>) -> Value {
+    /// One row of cells across the tile's panels.
+    fn right_cells(&self, w: &mut Writer<'_>, panel: Value, cell: i64) -> Values {
+        let ty = Type { scalar: element::register(self.dtype), lanes: w.target.lanes };
+        let load = |vector: i64| {
+            let column = vector * i64::from(ty.lanes);
+            let within = 4 * (cell * self.panel_width + column % self.panel_width);
+            let (pointer, offset) = (&(self.panel_bytes * (column / self.panel_width)) + within).address(w, panel);
+            w.load(ty, Access::at(pointer, offset))
+        };
+        (0..self.vectors).map(load).collect()
+    }
+
+    /// Where a cell is not full, the panel holds 0 for the rest.
+    fn left_cell(&self, w: &mut Writer<'_>, row: (Value, i32), along: &Index, stride: &Index, filled: i64) -> Value {
         let load = |w: &mut Writer<'_>, dtype: DType, along: &Index| {
             let (pointer, offset) = along.address(w, row.0);
             element::load(w, dtype, 1, pointer, offset + row.1, None)
         };
-        match to_next {
-            None => load(w, self.dtype, along),
-            Some(stride) if stride.known() == Some(2) => load(w, DType::I32, along),
-            Some(stride) => {
-                let (low, high) = (load(w, self.dtype, along), load(w, self.dtype, &(along + stride)));
-                pack::pair(w, low, high)
-            }
+        if filled > 1 && stride.known() == Some(self.dtype.bytes() as i64) {
+            return load(w, DType::I32, along);
+        }
+        let parts: Values = (0..filled).map(|part| load(w, self.dtype, &(along + &(stride * part)))).collect();
+        pack::cell(w, &parts)
+    }
+
+    fn multiply_add(&self, w: &mut Writer<'_>, broadcast: Value, columns: &[Value], sums: &mut [Value]) {
+        let ty = w.type_of(sums[0]);
+        let accumulate = |column, sum| match self.dtype {
+            DType::I16 => Expr::DotPairs(broadcast, column, sum),
+            DType::I8 => Expr::DotQuads(Signedness::Signed, broadcast, column, sum),
+            DType::U8 => Expr::DotQuads(Signedness::Unsigned, broadcast, column, sum),
+            _ => Expr::MulAdd(broadcast, column, sum),
+        };
+        if self.dtype != DType::I16 || matches!(w.target.dot, Dot::Quads(_)) {
+            return sums.iter_mut().zip(columns).for_each(|(sum, &it)| *sum = w.define(ty, accumulate(it, *sum)));
+        }
+        // Two products, then their two sums, spread over the ports better than each sum right after its product.
+        let zero = w.integer(ty, 0);
+        for (sums, columns) in sums.chunks_mut(2).zip(columns.chunks(2)) {
+            let products: Values = columns.iter().map(|&it| w.define(ty, accumulate(it, zero))).collect();
+            sums.iter_mut().zip(products).for_each(|(sum, product)| *sum = w.add(*sum, product));
         }
     }
 
@@ -143,19 +163,5 @@ impl Tile<'_> {
             });
         }
         state[at] = prefetch.step.pointer(w, state[at]);
-    }
-}
-
-fn multiply_add(w: &mut Writer<'_>, broadcast: Value, columns: &[Value], sums: &mut [Value]) {
-    let ty = w.type_of(broadcast);
-    if ty.is_float() {
-        return sums.iter_mut().zip(columns).for_each(|(sum, &column)| *sum = w.mul_add(broadcast, column, *sum));
-    }
-    // Two products, then their two sums, spread over the ports better than each sum right after its product.
-    let zero = w.integer(ty, 0);
-    for (sums, columns) in sums.chunks_mut(2).zip(columns.chunks(2)) {
-        let products: Values =
-            columns.iter().map(|&column| w.define(ty, Expr::DotPairs(broadcast, column, zero))).collect();
-        sums.iter_mut().zip(products).for_each(|(sum, product)| *sum = w.add(*sum, product));
     }
 }

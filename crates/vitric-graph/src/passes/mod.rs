@@ -1,6 +1,7 @@
 //! Rewrites of the graph. None adds a guard, and none makes a run fail that would have succeeded.
 
 mod algebra;
+mod bytes;
 mod control;
 mod driver;
 mod fold;
@@ -14,6 +15,7 @@ mod views;
 use vitric_pass::Pass;
 
 pub use algebra::simplify_algebra;
+pub use bytes::use_byte_products;
 pub use control::settle_control;
 pub use fold::fold_constants;
 pub use measures::drop_measures;

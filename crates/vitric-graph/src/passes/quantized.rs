@@ -3,6 +3,8 @@
 //! The sums become exact, and the result is rounded three times in all. A scale that is not finite still gives no
 //! finite result, though an infinity may stand where the float sum had NaN.
 
+use std::ops::Range;
+
 use vitric_pass::Pass;
 use vitric_size::{Size, volume};
 
@@ -22,14 +24,56 @@ pub fn use_integer_products<'a>() -> Pass<'a, Graph> {
     })
 }
 
-/// A float tensor as `integers * scale`.
-struct Scaled {
-    /// `I16`.
-    integers: Value,
-    /// No integer is further from 0.
-    magnitude: i64,
-    /// It has the same rank, and broadcasts.
-    scale: Value,
+/// A quantised tensor in two parts.
+#[derive(Clone, Copy)]
+pub(super) struct Parts {
+    pub integers: Value,
+    /// A scale or a zero point. It has the same rank, and broadcasts.
+    pub parameter: Value,
+}
+
+/// Finds the parts behind some views, and applies those views to them. `split` gives the parts and a fact about them;
+/// `zero` gives the integer that stands for 0 in a border.
+pub(super) fn through_views<T>(
+    site: &Site,
+    mut value: Value,
+    split: impl FnOnce(Value) -> Option<(Parts, T)>,
+    zero: impl Fn(Parts) -> Value,
+) -> Option<(Parts, T)> {
+    let mut views = Vec::new();
+    while let (Op::View(view), operands) = site.open(value)? {
+        (views.len() < MOST_VIEWS).then(|| views.push((view, operands, value)))?;
+        value = operands[0];
+    }
+    let (mut parts, fact) = split(value)?;
+    for (view, operands, result) in views.into_iter().rev() {
+        let (from, to) = (&site.graph.ty(operands[0]).shape, &site.graph.ty(result).shape);
+        let parameter = view_parameter(site, view, parts.parameter, from, to)?;
+        let mut viewed = vec![parts.integers];
+        if let Some(&fill) = operands.get(1) {
+            site.graph.splat(fill).filter(|fill| fill.to_f64() == 0.0)?;
+            viewed.push(zero(parts));
+        }
+        let ty = TensorType::new(site.ty(parts.integers).dtype, &to[..]);
+        parts = Parts { integers: site.add(Op::View(view.clone()), &viewed, ty), parameter };
+    }
+    Some((parts, fact))
+}
+
+/// The axes of each operand that a product sums over.
+pub(super) fn summed_axes(site: &Site) -> [Range<usize>; 2] {
+    let rank = site.result.shape.len();
+    if *site.op == Op::MatMul { [rank - 1..rank, rank - 2..rank - 1] } else { [1..rank, 1..rank] }
+}
+
+/// Lines up with the product's result a value that has the rank of one side, if it is even along the summed axes.
+pub(super) fn over_result(site: &Site, side: usize, value: Value) -> Option<Value> {
+    let mut shape = site.ty(value).shape;
+    shape[summed_axes(site)[side].clone()].iter().all(|size| size.is(1)).then_some(())?;
+    if side == 1 && *site.op != Op::MatMul {
+        shape.swap(0, 1);
+    }
+    Some(site.view(View::Broadcast, site.view(View::Reshape, value, &shape), &site.result.shape))
 }
 
 /// Requires scales that do not change along the summed axes, and sums that cannot overflow.
@@ -37,89 +81,37 @@ fn integer_product(site: &Site) -> Option<Value> {
     if site.result.dtype != DType::F32 {
         return None;
     }
-    let (a, b) = (scaled(site, site.operands[0], MOST_VIEWS)?, scaled(site, site.operands[1], MOST_VIEWS)?);
-    let (a_scales, mut b_scales, b_shape) = (site.ty(a.scale).shape, site.ty(b.scale).shape, site.ty(b.integers).shape);
-    let rank = b_shape.len();
-    let (a_summed, b_summed) =
-        if *site.op == Op::MatMul { (rank - 1..rank, rank - 2..rank - 1) } else { (1..rank, 1..rank) };
-    let are_even = a_scales[a_summed].iter().chain(&b_scales[b_summed.clone()]).all(|size| size.is(1));
-    if !are_even || !(volume(&b_shape[b_summed]) * a.magnitude * b.magnitude).at_most(i64::from(i32::MAX)) {
+    let ((a, a_most), (b, b_most)) = (scaled(site, site.operands[0])?, scaled(site, site.operands[1])?);
+    let scales = [over_result(site, 0, a.parameter)?, over_result(site, 1, b.parameter)?];
+    let [_, summed] = summed_axes(site);
+    if !(volume(&site.ty(b.integers).shape[summed]) * a_most * b_most).at_most(i64::from(i32::MAX)) {
         return None;
     }
-    if *site.op != Op::MatMul {
-        b_scales.swap(0, 1);
-    }
-    let shape = &site.result.shape;
-    let scales =
-        [a.scale, site.view(View::Reshape, b.scale, &b_scales)].map(|it| site.view(View::Broadcast, it, shape));
-    let sums = site.add(site.op.clone(), &[a.integers, b.integers], TensorType::new(DType::I32, &shape[..]));
+    let sums =
+        site.add(site.op.clone(), &[a.integers, b.integers], TensorType::new(DType::I32, &site.result.shape[..]));
     Some(site.map(MapOp::Mul, &[site.cast(sums, DType::F32), site.map(MapOp::Mul, &scales)]))
 }
 
-fn scaled(site: &Site, value: Value, views_left: usize) -> Option<Scaled> {
-    match site.open(value)? {
-        (Op::Map(MapOp::Mul), &[whole, scale]) => {
-            let integers = site.open_map(whole, MapOp::Cast)?[0];
-            let (low, high) = range(site, integers)?;
-            let magnitude = high.max(-low);
-            Some(Scaled { integers: site.cast(integers, DType::I16), magnitude, scale: site.unbroadcast(scale) })
-        }
-        (Op::View(view), operands) => {
-            let inner = scaled(site, operands[0], views_left.checked_sub(1)?)?;
-            let (from, to) = (&site.graph.ty(operands[0]).shape, &site.graph.ty(value).shape);
-            let scale = view_scale(site, view, inner.scale, from, to)?;
-            let mut viewed = vec![inner.integers];
-            if let Some(&fill) = operands.get(1) {
-                site.graph.splat(fill).filter(|fill| fill.to_f64() == 0.0)?;
-                viewed.push(site.constant(Tensor::scalar(Literal::from_i64(DType::I16, 0))));
-            }
-            let integers = site.add(Op::View(view.clone()), &viewed, TensorType::new(DType::I16, &to[..]));
-            Some(Scaled { integers, scale, ..inner })
-        }
-        _ => None,
-    }
+/// A float tensor as `I16` times a scale, and how far those integers may be from 0.
+fn scaled(site: &Site, value: Value) -> Option<(Parts, i64)> {
+    let split = |value| {
+        let &[whole, scale] = site.open_map(value, MapOp::Mul)? else { return None };
+        let integers = site.open_map(whole, MapOp::Cast)?[0];
+        let (low, high) = site.graph.byte_range(integers)?;
+        Some((Parts { integers: site.cast(integers, DType::I16), parameter: site.unbroadcast(scale) }, high.max(-low)))
+    };
+    through_views(site, value, split, |_| site.constant(Tensor::scalar(Literal::from_i64(DType::I16, 0))))
 }
 
-fn view_scale(site: &Site, view: &View, scale: Value, from: &[Size], to: &[Size]) -> Option<Value> {
-    let shape = site.ty(scale).shape;
+fn view_parameter(site: &Site, view: &View, parameter: Value, from: &[Size], to: &[Size]) -> Option<Value> {
+    let shape = site.ty(parameter).shape;
     if shape.iter().all(|size| size.is(1)) {
-        return Some(site.view(View::Reshape, scale, &vec![Size::ONE; to.len()]));
+        return Some(site.view(View::Reshape, parameter, &vec![Size::ONE; to.len()]));
     }
     match view {
-        View::Broadcast => Some(scale),
-        View::Transpose(order) => Some(site.transpose(scale, order)),
-        View::Reshape => Some(site.view(View::Reshape, scale, &with_unit_axes_of(&shape, from, to)?)),
+        View::Broadcast => Some(parameter),
+        View::Transpose(order) => Some(site.transpose(parameter, order)),
+        View::Reshape => Some(site.view(View::Reshape, parameter, &with_unit_axes_of(&shape, from, to)?)),
         View::Slice { .. } | View::Pad { .. } | View::Windows { .. } => None,
     }
-}
-
-/// The least and greatest value of 8-bit integers, or of those less a zero point.
-fn range(site: &Site, integers: Value) -> Option<(i64, i64)> {
-    let Some(&[x, zero]) = site.open_map(integers, MapOp::Sub).filter(|_| site.graph.ty(integers).dtype == DType::I16)
-    else {
-        return byte_range(site.graph, integers);
-    };
-    let ((low, high), (zero_low, zero_high)) = (byte_range(site.graph, x)?, byte_range(site.graph, zero)?);
-    Some((low - zero_high, high - zero_low))
-}
-
-fn byte_range(graph: &Graph, mut value: Value) -> Option<(i64, i64)> {
-    for _ in 0..=MOST_VIEWS {
-        match graph.ty(value).dtype {
-            DType::I8 => return Some((-128, 127)),
-            DType::U8 => return Some((0, 255)),
-            DType::I16 => {}
-            _ => return None,
-        }
-        let node = graph.producer(value)?;
-        match (&node.op, &node.operands[..]) {
-            (Op::Map(MapOp::Cast) | Op::View(_), &[x]) => value = x,
-            (Op::Constant(tensor), _) => {
-                let numbers = || tensor.elements().map(Literal::to_i64);
-                return Some((numbers().min()?, numbers().max()?)).filter(|&(low, high)| low >= -128 && high <= 255);
-            }
-            _ => return None,
-        }
-    }
-    None
 }

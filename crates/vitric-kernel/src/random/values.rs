@@ -1,7 +1,7 @@
 //! Random types, operands and pure operations.
 
 use super::{Generator, MOST_MOVEMENT, SMALL};
-use crate::{Binary, Compare, Convert, Expr, Scalar, Type, Unary, Value};
+use crate::{Binary, Compare, Convert, Expr, Scalar, Signedness, Type, Unary, Value};
 
 const INTEGERS: [i64; 20] =
     [0, 0, 1, 1, -1, -1, 2, 3, 4, -8, 7, 31, 32, 64, 255, 0x8000_8000, 0x7fff_ffff, -0x8000_0000, i64::MAX, i64::MIN];
@@ -98,7 +98,11 @@ impl Generator {
             7..=12 if is_bool => return self.comparison(ty),
             7 | 8 => self.conversion(ty),
             9 if ty.is_float() => Expr::MulAdd(self.operand(ty), self.operand(ty), self.operand(ty)),
-            9 if ty.is_vector() => Expr::DotPairs(self.operand(ty), self.operand(ty), self.operand(ty)),
+            9 if ty.is_vector() => match self.rng.u32(..3) {
+                0 => Expr::DotPairs(self.operand(ty), self.operand(ty), self.operand(ty)),
+                1 => Expr::DotQuads(Signedness::Signed, self.operand(ty), self.operand(ty), self.operand(ty)),
+                _ => Expr::DotQuads(Signedness::Unsigned, self.operand(ty), self.operand(ty), self.operand(ty)),
+            },
             _ => Expr::Binary(self.binary(ty), self.operand(ty), self.operand(ty)),
         };
         self.builder.define(ty, expr)

@@ -2,7 +2,7 @@
 
 use vitric_runtime::Purpose;
 
-use crate::{Binary, Compare, Convert, Locality, Scalar, Unary, Width};
+use crate::{Binary, Compare, Convert, Locality, Scalar, Signedness, Unary, Width};
 
 pub(super) trait Named: Sized {
     fn name(self) -> &'static str;
@@ -31,6 +31,7 @@ macro_rules! names {
 names! {
     Scalar { Bool "bool", I32 "i32", I64 "i64", F32 "f32", F64 "f64", Ptr "ptr" }
     Width { Full "", I8 ".i8", U8 ".u8", I16 ".i16", U16 ".u16" }
+    Signedness { Signed "signed", Unsigned "unsigned" }
     Locality { L1 "prefetch.l1", L2 "prefetch.l2" }
     Purpose { Temporary "allocate.temporary", Output "allocate.output" }
     Unary { Neg "neg", Abs "abs", Not "not", Sqrt "sqrt", Floor "floor", Ceil "ceil", Trunc "trunc", Round "round" }

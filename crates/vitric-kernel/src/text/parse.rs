@@ -216,6 +216,9 @@ impl Parser<'_> {
             "extract" => Expr::Extract(self.value()?, self.tokens.expect(",").and_then(|()| self.tokens.number())?),
             "lane_numbers" => Expr::LaneNumbers,
             _ if let Some(op) = Opaque::parse(name) => Expr::Opaque(op, self.enclosed("(", ")", Self::value)?.into()),
+            _ if let Some(left) = name.strip_prefix("dot_quads.").and_then(Named::named) => {
+                Expr::DotQuads(left, self.value()?, self.after(",")?, self.after(",")?)
+            }
             _ if let Some(op) = name.strip_prefix("fold.").and_then(Named::named) => Expr::Fold(op, self.value()?),
             _ if let Some(op) = Named::named(name) => Expr::Unary(op, self.value()?),
             _ if let Some(op) = Named::named(name) => Expr::Binary(op, self.value()?, self.after(",")?),

@@ -11,8 +11,8 @@ use crate::{Isa, MachineFunction, counters};
 
 fn products(isa: Isa) -> Vec<Product> {
     let tiles: &[_] = match isa {
-        Isa::X86_64V3 => &[(6, 2), (6, 2), (6, 2), (5, 2), (4, 2), (3, 3), (2, 4), (1, 8), (6, 1)],
-        Isa::X86_64V4 => &[(6, 4), (6, 4), (12, 2), (14, 2), (8, 3), (4, 5), (1, 8), (6, 1)],
+        Isa::X86_64V3 | Isa::X86_64V3Vnni => &[(6, 2), (6, 2), (6, 2), (5, 2), (4, 2), (3, 3), (2, 4), (1, 8), (6, 1)],
+        Isa::X86_64V4 | Isa::X86_64V4Vnni => &[(6, 4), (6, 4), (12, 2), (14, 2), (8, 3), (4, 5), (1, 8), (6, 1)],
     };
     let mut rng = fastrand::Rng::with_seed(0);
     let vary = |&(rows, vectors)| Product {

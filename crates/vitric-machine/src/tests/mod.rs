@@ -54,7 +54,7 @@ fn check_encodings(machine: &MachineFunction) {
         let Operation::X86_64(x86_64::Operation::Single(single)) = &instruction.operation else { continue };
         let has_vector_register = instruction.operands.iter().any(|operand| operand.class() == RegClass::Float);
         let is_evex = format!("{:?}", single.code).starts_with("EVEX");
-        let fits = if machine.isa == Isa::X86_64V4 { is_evex || !has_vector_register } else { !is_evex };
+        let fits = if machine.isa.has_avx512() { is_evex || !has_vector_register } else { !is_evex };
         assert!(fits, "{:?}", single.code);
     }
 }

@@ -3,7 +3,7 @@
 //! Operands come from memory, from registers and as constants, since each of those has instructions of its own.
 
 use vitric_kernel::{
-    Access, Binary, Builder, Compare, Convert, Expr, Function, Interpreter, Scalar, Type, Unary, Value,
+    Access, Binary, Builder, Compare, Convert, Expr, Function, Interpreter, Scalar, Signedness, Type, Unary, Value,
 };
 use vitric_pass::{Ir, Origin};
 
@@ -60,6 +60,9 @@ fn operations(lanes: u8) -> Vec<(usize, Make)> {
     }
     all.push((3, Box::new(|v| Expr::MulAdd(v[0], v[1], v[2]))));
     all.push((3, Box::new(|v| Expr::DotPairs(v[0], v[1], v[2]))));
+    for left in [Signedness::Signed, Signedness::Unsigned] {
+        all.push((3, Box::new(move |v| Expr::DotQuads(left, v[0], v[1], v[2]))));
+    }
     all.push((3, Box::new(|v| Expr::Select(v[2], v[0], v[1]))));
     all.push((1, Box::new(|v| Expr::Splat(v[0]))));
     all.push((3, Box::new(move |v| Expr::Pack((0..lanes).map(|lane| v[usize::from(lane % 3)]).collect()))));
@@ -241,6 +244,12 @@ fn avx2_at_the_edges() {
 #[test]
 fn avx512_at_the_edges() {
     check_all(Isa::X86_64V4);
+}
+
+#[test]
+fn vnni_at_the_edges() {
+    check_all(Isa::X86_64V3Vnni);
+    check_all(Isa::X86_64V4Vnni);
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn constants_and_loads_become_operands() {
         store [v12] count v4, v19
       }
     }"#;
-    assert_snapshot!(Isa::ALL.map(|isa| assembly(isa, text)).join("\n"));
+    assert_snapshot!([Isa::X86_64V3, Isa::X86_64V4].map(|isa| assembly(isa, text)).join("\n"));
 }
 
 #[test]

@@ -11,10 +11,7 @@ pub(super) struct Avx(Code, Code);
 
 impl Avx {
     pub fn on(self, isa: Isa) -> Code {
-        match isa {
-            Isa::X86_64V3 => self.0,
-            Isa::X86_64V4 => self.1,
-        }
+        if isa.has_avx512() { self.1 } else { self.0 }
     }
 }
 
@@ -157,6 +154,8 @@ pub(super) const VPSLLVD: Avx = Avx(VEX_Vpsllvd_ymm_ymm_ymmm256, EVEX_Vpsllvd_zm
 pub(super) const VPSRAVD: Avx = Avx(VEX_Vpsravd_ymm_ymm_ymmm256, EVEX_Vpsravd_zmm_k1z_zmm_zmmm512b32);
 pub(super) const VPSRLVD: Avx = Avx(VEX_Vpsrlvd_ymm_ymm_ymmm256, EVEX_Vpsrlvd_zmm_k1z_zmm_zmmm512b32);
 pub(super) const VPMADDWD: Avx = Avx(VEX_Vpmaddwd_ymm_ymm_ymmm256, EVEX_Vpmaddwd_zmm_k1z_zmm_zmmm512);
+pub(super) const VPDPWSSD: Avx = Avx(VEX_Vpdpwssd_ymm_ymm_ymmm256, EVEX_Vpdpwssd_zmm_k1z_zmm_zmmm512b32);
+pub(super) const VPDPBUSD: Avx = Avx(VEX_Vpdpbusd_ymm_ymm_ymmm256, EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32);
 pub(super) const VANDPS: Avx = Avx(VEX_Vandps_ymm_ymm_ymmm256, EVEX_Vandps_zmm_k1z_zmm_zmmm512b32);
 pub(super) const VORPS: Avx = Avx(VEX_Vorps_ymm_ymm_ymmm256, EVEX_Vorps_zmm_k1z_zmm_zmmm512b32);
 pub(super) const VXORPS: Avx = Avx(VEX_Vxorps_ymm_ymm_ymmm256, EVEX_Vxorps_zmm_k1z_zmm_zmmm512b32);

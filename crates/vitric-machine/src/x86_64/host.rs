@@ -17,9 +17,12 @@ mod detect {
 
     pub(crate) fn runs(isa: Isa) -> bool {
         let v3 = has!("avx2") && has!("fma") && has!("f16c") && has!("bmi1") && has!("bmi2");
+        let v4 = v3 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
         match isa {
             Isa::X86_64V3 => v3,
-            Isa::X86_64V4 => v3 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl"),
+            Isa::X86_64V3Vnni => v3 && has!("avxvnni"),
+            Isa::X86_64V4 => v4,
+            Isa::X86_64V4Vnni => v4 && has!("avx512vnni"),
         }
     }
 

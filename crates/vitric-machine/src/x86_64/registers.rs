@@ -35,10 +35,7 @@ pub(crate) enum Size {
 
 impl Size {
     pub(super) fn vector(isa: Isa) -> Self {
-        match isa {
-            Isa::X86_64V3 => Self::Ymm,
-            Isa::X86_64V4 => Self::Zmm,
-        }
+        if isa.has_avx512() { Self::Zmm } else { Self::Ymm }
     }
 
     /// The most that `function` keeps in a register of this class.
@@ -99,10 +96,7 @@ pub(super) fn sized_name(register: PReg, size: Size) -> String {
 
 /// The numbers of the vector registers, and of the masks. As a write mask, k0 means none.
 fn floats_and_masks(isa: Isa) -> (Range<usize>, Range<usize>) {
-    match isa {
-        Isa::X86_64V3 => (0..16, 0..0),
-        Isa::X86_64V4 => (0..32, 1..8),
-    }
+    if isa.has_avx512() { (0..32, 1..8) } else { (0..16, 0..0) }
 }
 
 /// How many the allocator has in each class.

@@ -16,7 +16,7 @@ const STORE: (Port, u32) = (Port::Store, CYCLE);
 
 /// The ports, the latency in cycles, and the time for which the ports take no other work. Absent for a plain move.
 fn execution(mnemonic: Mnemonic, is_vector: bool, isa: Isa) -> Option<(Port, u32, u32)> {
-    let on = |avx2, avx512| if isa == Isa::X86_64V3 { avx2 } else { avx512 };
+    let on = |avx2, avx512| if isa.has_avx512() { avx512 } else { avx2 };
     let add = on((Port::Add, 3, CYCLE / 2), (Port::Multiply, 4, CYCLE / 2));
     Some(match mnemonic {
         Mov | Movzx | Movsx | Movsxd | Vmovups | Vmovss | Vmovsd | Prefetcht0 | Prefetcht1 => return None,

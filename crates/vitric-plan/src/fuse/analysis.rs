@@ -7,6 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Graph, MapOp, Node, NodeId, Op, Order, RegionId, Value, View};
 use vitric_size::volume;
 
+use super::geometry::right_side;
 use super::{Fusion, product, total};
 use crate::estimate;
 
@@ -44,6 +45,8 @@ struct Reader {
 #[derive(Clone)]
 pub struct Anchor {
     pub product: NodeId,
+    /// The stored value that its left side is a view of.
+    pub left: Value,
     /// The views from the product's result to that value.
     pub views: Vec<NodeId>,
 }
@@ -215,8 +218,9 @@ impl<'a> Analysis<'a> {
     fn decide_product(&mut self, id: NodeId) {
         let graph = self.graph;
         let node = &graph.nodes[id];
-        let (result, left, right) = (node.results[0], node.operands[0], product::right_side(graph, node));
-        self.store(product::left_to_store(graph, node));
+        let (result, left, right) = (node.results[0], node.operands[0], right_side(graph, node));
+        let stored_left = product::left_to_store(graph, node);
+        self.store(stored_left);
         self.read(left, Readers::Many);
         if !product::is_tiled(graph, node, &self.constant, self.options) {
             self.settle(id);
@@ -224,17 +228,17 @@ impl<'a> Analysis<'a> {
         }
         let takes_constants = self.constant.contains(right);
         self.read(right, Readers::One(Reader { open: false, takes_constants, ..self.own_step(id, 1) }));
-        let (home, anchor) = self.find_epilogue(id).unwrap_or((id, Anchor { product: id, views: Vec::new() }));
+        let (home, views) = self.find_epilogue(id).unwrap_or((id, Vec::new()));
         if home == id {
             self.store(result);
         } else {
             self.fused += 1;
         }
-        self.anchors[home] = Some(anchor);
+        self.anchors[home] = Some(Anchor { product: id, left: stored_left, views });
     }
 
     /// The step that a product can take over: it reads each element once, through views that keep the columns together.
-    fn find_epilogue(&self, id: NodeId) -> Option<(NodeId, Anchor)> {
+    fn find_epilogue(&self, id: NodeId) -> Option<(NodeId, Vec<NodeId>)> {
         let node = &self.graph.nodes[id];
         let Readers::One(reader) = self.readers[node.results[0]] else { return None };
         let home = reader.home.0;
@@ -246,8 +250,8 @@ impl<'a> Analysis<'a> {
             Readers::One(reader) if view != home => reader.through,
             _ => None,
         };
-        let anchor = Anchor { product: id, views: std::iter::successors(reader.through, next).collect() };
-        product::keeps_columns(self.graph, &anchor, home, self.options).then_some((home, anchor))
+        let views: Vec<NodeId> = std::iter::successors(reader.through, next).collect();
+        product::keeps_columns(self.graph, node, &views, home, self.options).then_some((home, views))
     }
 }
 

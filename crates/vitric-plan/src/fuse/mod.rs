@@ -5,6 +5,7 @@
 
 mod analysis;
 mod control;
+mod geometry;
 mod pad;
 mod product;
 mod stage;

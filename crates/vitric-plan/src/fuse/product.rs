@@ -1,109 +1,15 @@
-//! Matrix products and convolutions, which are one thing: a sum of products whose left side is read through a view.
+//! The steps of a matrix product or a convolution.
 
 use cranelift_entity::EntitySet;
-use vitric_graph::{Combine, DType, Graph, MapOp, Node, NodeId, Op, Value, View};
+use vitric_graph::{Combine, DType, Graph, MapOp, Node, NodeId, Op, Value};
 use vitric_size::{Shape, Size, linearize};
 
 use super::analysis::Anchor;
+use super::geometry::{Extents, Geometry, right_side};
 use super::stage::StageBuilder;
 use super::steps::Lowerer;
 use super::{Fusion, views};
 use crate::{Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_stride};
-
-/// The extents of a product. `result[batch, rows, column]` is the sum over `depth` of
-/// `left[batch, rows, depth] * right[batch, depth, column]`.
-struct Extents {
-    batch: Shape,
-    rows: Shape,
-    depth: Shape,
-    columns: Size,
-}
-
-/// Translates those positions into the node's own.
-struct Geometry<'a> {
-    node: &'a Node,
-    extents: Extents,
-    /// For a matrix product, which of its leading axes the right side varies along. The others count as rows.
-    batched: Vec<bool>,
-}
-
-impl<'a> Geometry<'a> {
-    fn new(graph: &Graph, node: &'a Node) -> Self {
-        let (right, result) = (&graph.ty(right_side(graph, node)).shape, &graph.ty(node.results[0]).shape);
-        let (extents, batched) = match &node.op {
-            Op::Conv(conv) => {
-                let (rows, depth) = ([&result[..1], &result[2..]].concat(), [&right[2..], &right[1..2]].concat());
-                let columns = right[0].floor_div(conv.groups);
-                (Extents { batch: vec![conv.groups.into()], rows, depth, columns }, Vec::new())
-            }
-            _ => {
-                let last = result.len() - 1;
-                let batched: Vec<bool> = (0..last).map(|axis| axis + 1 < last && !right[axis].is(1)).collect();
-                let (batch, rows) = (select(&result[..last], &batched, true), select(&result[..last], &batched, false));
-                (Extents { batch, rows, depth: vec![right[last - 1].clone()], columns: result[last].clone() }, batched)
-            }
-        };
-        Self { node, extents, batched }
-    }
-
-    /// A matrix product's leading axes and row, from its batch and rows.
-    fn interleave(&self, batch: &[Size], rows: &[Size]) -> Shape {
-        let (mut batch, mut rows) = (batch.iter(), rows.iter());
-        self.batched.iter().filter_map(|&it| if it { batch.next() } else { rows.next() }).cloned().collect()
-    }
-
-    fn result(&self, batch: &[Size], rows: &[Size], column: &Size) -> Shape {
-        match self.node.op {
-            Op::Conv(_) => [&rows[..1], &[&batch[0] * &self.extents.columns + column], &rows[1..]].concat(),
-            _ => [self.interleave(batch, rows), vec![column.clone()]].concat(),
-        }
-    }
-
-    /// The inverse of [`Geometry::result`].
-    fn split(&self, at: &[Size]) -> (Shape, Shape, Size) {
-        match self.node.op {
-            Op::Conv(_) => {
-                let group = at[1].floor_div(&self.extents.columns);
-                (vec![group], [&at[..1], &at[2..]].concat(), at[1].remainder(&self.extents.columns))
-            }
-            _ => (select(at, &self.batched, true), select(at, &self.batched, false), at[at.len() - 1].clone()),
-        }
-    }
-
-    fn left(&self, batch: &[Size], rows: &[Size], depth: &[Size]) -> Shape {
-        let Op::Conv(conv) = &self.node.op else { return [&self.interleave(batch, rows), depth].concat() };
-        let taps = depth.len() - 1;
-        let channel = &batch[0] * &self.extents.depth[taps] + &depth[taps];
-        let space = (0..taps).map(|axis| &rows[1 + axis] * conv.strides[axis] + &depth[axis] * conv.dilations[axis]);
-        [rows[0].clone(), channel].into_iter().chain(space).collect()
-    }
-
-    fn right(&self, batch: &[Size], depth: &[Size], column: &Size) -> Shape {
-        if let Op::Conv(_) = self.node.op {
-            let (channel, taps) = depth.split_last().expect("a convolution has channels");
-            return [&[&batch[0] * &self.extents.columns + column, channel.clone()], taps].concat();
-        }
-        let mut at = self.interleave(batch, &vec![Size::ZERO; self.extents.rows.len()]);
-        at.pop();
-        [&at, depth, std::slice::from_ref(column)].concat()
-    }
-}
-
-fn select(sizes: &[Size], marks: &[bool], wanted: bool) -> Shape {
-    sizes.iter().zip(marks).filter(|(_, mark)| **mark == wanted).map(|(size, _)| size.clone()).collect()
-}
-
-/// The right operand, without a broadcast that only repeats it along a matrix product's batch.
-pub fn right_side(graph: &Graph, node: &Node) -> Value {
-    let right = node.operands[1];
-    let matrix = |value: Value| graph.ty(value).shape.last_chunk::<2>();
-    match views::plain_view_of(graph, right) {
-        Some((View::Broadcast, view)) if node.op == Op::MatMul && matrix(view.operands[0]) == matrix(right) => {
-            view.operands[0]
-        }
-        _ => right,
-    }
-}
 
 /// Whether register tiles over a packed right side beat a plain reduction.
 pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options: Fusion) -> bool {
@@ -113,10 +19,12 @@ pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options
     let narrow = columns.at_most(if depthwise { i64::from(options.lanes) / 2 } else { 1 });
     // Packing at run time costs as much as one row does.
     let packing_repaid = constant.contains(right_side(graph, node)) || !rows.iter().all(|size| size.is(1));
-    matches!(types, (DType::F32, DType::F32) | (DType::I16, DType::I32))
-        && !narrow
-        && packing_repaid
-        && !depth.iter().any(|size| size.is(0))
+    let fills_cells = match types {
+        (DType::F32, DType::F32) | (DType::I16, DType::I32) => true,
+        (DType::I8 | DType::U8, DType::I32) => depth[depth.len() - 1].remainder(4).is(0),
+        _ => false,
+    };
+    fills_cells && !narrow && packing_repaid && !depth.iter().any(|size| size.is(0))
 }
 
 /// The value to store so that the left side is a plain load, with fixed strides along the depth.
@@ -135,19 +43,18 @@ pub fn left_to_store(graph: &Graph, node: &Node) -> Value {
 }
 
 /// Whether a vector of neighbouring columns is still one after the views between a product and its epilogue's target.
-pub fn keeps_columns(graph: &Graph, anchor: &Anchor, home: NodeId, options: Fusion) -> bool {
-    let node = &graph.nodes[anchor.product];
-    if anchor.views.is_empty() || node.op != Op::MatMul {
-        return anchor.views.is_empty();
+pub fn keeps_columns(graph: &Graph, node: &Node, views: &[NodeId], home: NodeId, options: Fusion) -> bool {
+    if views.is_empty() || node.op != Op::MatMul {
+        return views.is_empty();
     }
     let (axes, at) = Formula::default().axes_over(&graph.ty(node.results[0]).shape);
-    let Some(at) = forward(graph, anchor, at) else { return false };
+    let Some(at) = forward(graph, views, at) else { return false };
     let offset = linearize(&at, &graph.ty(graph.nodes[home].results[0]).shape);
     lane_stride(&offset, axes[axes.len() - 1].name(), options.lanes.into()).is_some_and(|stride| stride.is(1))
 }
 
-fn forward(graph: &Graph, anchor: &Anchor, at: Shape) -> Option<Shape> {
-    anchor.views.iter().try_fold(at, |at, &view| views::destination(graph, &graph.nodes[view], &at))
+fn forward(graph: &Graph, through: &[NodeId], at: Shape) -> Option<Shape> {
+    through.iter().try_fold(at, |at, &view| views::destination(graph, &graph.nodes[view], &at))
 }
 
 /// One element of a product that is not worth tiling.
@@ -182,13 +89,13 @@ impl Lowerer<'_> {
         let (row_axes, rows) = stage.formula.all_axes(&extents.rows);
         let (column_axis, column) = stage.formula.all_axes(std::slice::from_ref(&extents.columns));
         let (depth_axes, depth) = stage.formula.all_axes(&extents.depth);
-        let left =
-            stage.element_within(left_to_store(graph, node), node.operands[0], &geometry.left(&batch, &rows, &depth));
+        let left = stage.element_within(anchor.left, node.operands[0], &geometry.left(&batch, &rows, &depth));
         let right = stage.load(panels, [&batch[..], &depth, &column].concat(), self.plan.buffers[panels].dtype);
         let sum = stage.add(Expr::Product { depth: depth_axes, left, right }, graph.ty(node.results[0]).dtype);
         stage.given = Some((node.results[0], sum));
 
-        let at = forward(graph, anchor, geometry.result(&batch, &rows, &column[0])).expect("the views are one to one");
+        let at = forward(graph, &anchor.views, geometry.result(&batch, &rows, &column[0]))
+            .expect("the views are one to one");
         let element = stage.element(value, &at);
         let kind = Kind::Product { batch: batch.len(), convolution: matches!(node.op, Op::Conv(_)) };
         let axes = [batch_axes, row_axes, column_axis].concat();

@@ -10,8 +10,9 @@ use cranelift_entity::SecondaryMap;
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Name, Size, Var, volume};
 
+use super::locality::{follows, mentions};
 use super::{TIDINESS, counted, past_probes};
-use crate::{Action, Blocks, BufferId, Call, Expr, Kernel, Kind, Plan, Stage, Step, Storage, estimate};
+use crate::{Action, Blocks, BufferId, Call, Expr, Kernel, Kind, Plan, Step, Storage, estimate};
 
 /// How many steps a chain may be moved past, to stand next to its reader.
 const REACH: usize = 8;
@@ -28,9 +29,7 @@ const WEIGHTS_PER_BYTE_SAVED: i64 = 3;
 pub fn merge_blocks(cache_bytes: i64) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-blocks", "merged", "Number of steps merged into a chain of blocks");
     let merge = move |plan: &mut Plan| {
-        let mut mentions = SecondaryMap::new();
-        plan.steps().flat_map(Step::buffers).for_each(|id| mentions[id] += 1);
-        let mut body = std::mem::take(&mut plan.body);
+        let (mentions, mut body) = (mentions(plan), std::mem::take(&mut plan.body));
         let merged = Merger { plan, mentions, budget: cache_bytes / 2 }.merge(&mut body);
         plan.body = body;
         merged
@@ -128,34 +127,20 @@ impl Merger<'_> {
 
     fn join(&self, chain: &Chain, step: &Step) -> Option<Chain> {
         let reader = step.call()?;
+        if self.plan.writes(reader).any(|id| chain.calls().any(|call| call.buffers.contains(&id))) {
+            return None;
+        }
         let candidates = self.outer_axes(reader);
         let extend = |positions: &Vec<usize>| {
-            let follows =
-                |&at: &usize| chain.calls().zip(positions).all(|(writer, &own)| self.follows(writer, own, reader, at));
+            let follows = |&at: &usize| {
+                chain.calls().zip(positions).all(|(writer, &own)| follows(self.plan, writer, own, reader, at))
+            };
             Some([&positions[..], &[candidates.iter().copied().find(follows)?]].concat())
         };
         let shared: Vec<Vec<usize>> = chain.shared.iter().filter_map(extend).collect();
         let kept = chain.steps.len() == 1 || shared.len() == chain.shared.len();
         let longer = Chain { steps: [&chain.steps[..], std::slice::from_ref(step)].concat(), shared };
         (kept && longer.steps.len() <= LONGEST_CHAIN && self.cut(&longer).is_some()).then_some(longer)
-    }
-
-    /// Whether the reader, at any index along its axis `at`, touches only what the writer wrote at the same along `own`.
-    fn follows(&self, writer: &Call, own: usize, reader: &Call, at: usize) -> bool {
-        let index = |stage: &Stage, position: usize| stage.formula.index(stage.axes[position]);
-        let extent = |stage: &Stage, position: usize| stage.formula.extent(stage.axes[position]).clone();
-        let (writes, reads) = (&self.plan.kernel(writer).stages, &self.plan.kernel(reader).stages);
-        let undisturbed = self.plan.writes(reader).all(|id| !writer.buffers.contains(&id));
-        undisturbed
-            && extent(&writes[0], own) == extent(&reads[0], at)
-            && writes.iter().all(|written| {
-                let axis = written.target.index.iter().position(|it| *it == index(written, own));
-                reads.iter().all(|stage| {
-                    let mut loads =
-                        stage.formula.loads().filter(|place| reader.buffer(place) == writer.buffer(&written.target));
-                    loads.all(|place| axis.is_some_and(|axis| place.index[axis] == index(stage, at)))
-                })
-            })
     }
 
     fn extents(&self, chain: &Chain) -> Vec<Size> {
@@ -260,8 +245,7 @@ impl Merger<'_> {
                 .find(|it| call.buffer(&it.target) == id)
                 .expect("the call writes it");
             let along = |positions: &Vec<usize>| {
-                let index = stage.formula.index(stage.axes[positions[number]]);
-                stage.target.index.iter().position(|it| *it == index).expect("its readers follow this axis")
+                stage.runs_along(positions[number], &stage.target).expect("its readers follow this axis")
             };
             let axes: Vec<usize> = chain.shared[..lengths.len()].iter().map(along).collect();
             let buffer = &mut self.plan.buffers[id];

@@ -5,6 +5,7 @@ mod constants;
 mod copies;
 mod dead;
 mod layouts;
+mod locality;
 mod memory;
 mod probes;
 mod rows;

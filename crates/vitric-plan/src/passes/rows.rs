@@ -1,12 +1,12 @@
 //! Merges neighbouring maps and reductions that work row by row, so that a row stays in the nearest cache throughout.
 //! Softmax and the norms become single kernels this way.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Size, volume};
 
+use super::locality::{follows, mentions};
 use super::{TIDINESS, counted, past_probes};
-use crate::{Action, BufferId, Call, ExprId, Kernel, Kind, Place, Plan, Stage, Step, Storage, estimate};
+use crate::{Action, BufferId, Call, ExprId, Kernel, Kind, Plan, Stage, Step, Storage, estimate};
 
 /// With fewer rows than this, threads would go idle that the separate steps could use.
 const FEWEST_ROWS: i64 = 4;
@@ -41,8 +41,10 @@ fn join(plan: &mut Plan, first: &Call, second: &Call) -> Option<Call> {
     let Kind::Nest { rows } = group.kind else { return None };
     let lead = group.stages.first().filter(|_| rows > 0 || group.stages.len() == 1)?;
     let candidates = if rows == 0 { lead.axes.len() } else { rows };
+    plan.writes(first).find(|&id| stage.formula.loads().any(|place| second.buffer(place) == id))?;
+    let counterpart = |row| (0..stage.axes.len()).find(|&at| follows(plan, first, row, second, at));
     let mut shared: Vec<(usize, ExprId)> =
-        (0..candidates).filter_map(|row| Some((row, counterpart(plan, first, second, row)?))).collect();
+        (0..candidates).filter_map(|row| Some((row, stage.axes[counterpart(row)?]))).collect();
     keep_vector_axes_free(plan, (first, lead), (second, stage), &mut shared);
 
     let count = volume(&stage.formula.extents(&shared.iter().map(|it| it.1).collect::<Vec<_>>()));
@@ -60,25 +62,6 @@ fn join(plan: &mut Plan, first: &Call, second: &Call) -> Option<Call> {
     stages.push(stage);
     let kernel = plan.kernels.intern(Kernel { kind: Kind::Nest { rows: shared.len() }, stages });
     Some(Call { kernel, buffers, checked: Origin::union([&first.checked, &second.checked]) })
-}
-
-/// The second call's axis that, in all that it reads from the first, follows the first's axis number `row`.
-fn counterpart(plan: &Plan, first: &Call, second: &Call, row: usize) -> Option<ExprId> {
-    let reader = &plan.kernel(second).stages[0];
-    let mut found = None;
-    for writer in &plan.kernel(first).stages {
-        let index = writer.formula.index(writer.axes[row]);
-        for place in reader.formula.loads().filter(|place| second.buffer(place) == first.buffer(&writer.target)) {
-            let read = &place.index[writer.target.index.iter().position(|it| *it == index)?];
-            let axis = reader.axes.iter().copied().find(|&axis| reader.formula.index(axis) == *read)?;
-            if reader.formula.extent(axis) != writer.formula.extent(writer.axes[row])
-                || *found.get_or_insert(axis) != axis
-            {
-                return None;
-            }
-        }
-    }
-    found
 }
 
 /// Takes out of the rows any axis along which a stage's long accesses are contiguous, since vectors run along it.
@@ -123,8 +106,7 @@ fn move_to_front(stage: &mut Stage, rows: &[ExprId]) {
 }
 
 fn shrink_locals(plan: &mut Plan) {
-    let mut mentions: SecondaryMap<BufferId, u32> = SecondaryMap::new();
-    plan.steps().flat_map(Step::buffers).for_each(|id| mentions[id] += 1);
+    let mentions = mentions(plan);
     plan.rebuild_body(|plan, mut step, block| {
         if let Action::Run(call) = &mut step.action
             && let Kind::Nest { rows: rows @ 1.. } = plan.kernel(call).kind
@@ -146,14 +128,10 @@ fn shrink_locals(plan: &mut Plan) {
 /// Drops the row axes from the target of stage `number`.
 fn shrink(plan: &mut Plan, id: BufferId, kernel: &mut Kernel, number: usize, rows: usize) {
     let writer = &kernel.stages[number];
-    let Place { slot, index } = writer.target.clone();
-    let is_row = |&axis: &usize| writer.axes[..rows].iter().any(|&row| writer.formula.index(row) == index[axis]);
-    for axis in (0..index.len()).filter(is_row).collect::<Vec<_>>() {
+    let slot = writer.target.slot;
+    for axis in (0..rows).filter_map(|row| writer.runs_along(row, &writer.target)).collect::<Vec<_>>() {
         plan.buffers[id].shape[axis] = Size::ONE;
-        kernel
-            .places_mut()
-            .filter(|place| place.slot.index() == slot.index())
-            .for_each(|it| it.index[axis] = Size::ZERO);
+        kernel.places_mut().filter(|place| place.slot == slot).for_each(|it| it.index[axis] = Size::ZERO);
     }
     plan.buffers[id].storage = Storage::Scratch;
 }

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use vitric_generate::{Generated, generate};
 use vitric_graph::{Evaluator, Graph};
-use vitric_kernel::{Module, Target, simplify};
+use vitric_kernel::{Dot, Module, Signedness, Target, simplify};
 use vitric_machine::{
     Isa, allocate_registers, encode, link, schedule_after_allocation, schedule_before_allocation, select,
 };
@@ -15,7 +15,8 @@ use super::Effort;
 use super::executable::Compiled;
 
 /// What kernels are generated for when they are to be interpreted.
-const INTERPRETER: Target = Target { lanes: 8, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10 };
+const INTERPRETER: Target =
+    Target { lanes: 8, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10, dot: Dot::Pairs };
 
 /// Source code is laid out for the vectors that a C compiler is likely to use.
 const LANES_FOR_SOURCE: u8 = 8;
@@ -46,9 +47,13 @@ impl<'a> Recipe<'a> {
         // These would bury the model's own structure, which readers of source code look for.
         let native = |passes| if target.is_source() { Vec::new() } else { optional(passes) };
 
-        let graph = self.simplified(self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round));
         let lanes = if target.is_source() { LANES_FOR_SOURCE } else { target.lanes };
         let fusion = |enabled| fuse(Fusion { enabled, lanes });
+        let mut round = self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round);
+        if let (Dot::Quads(left), Some(_)) = (target.dot, self.evaluator) {
+            round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
+        }
+        let graph = self.simplified(round);
         let kernels = graph
             .lower(if optimize { fusion(true).or_plain(fusion(false)) } else { fusion(false) })
             .passes(optional(vec![passes::place_layouts()]))

@@ -191,6 +191,8 @@ pub(crate) fn instruction_set(target: Target) -> Result<Option<Isa>> {
         Target::Interpreter => return Ok(None),
         Target::X86_64V3 => (Isa::X86_64V3, "x86-64-v3 (AVX2 and FMA)"),
         Target::X86_64V4 => (Isa::X86_64V4, "x86-64-v4 (AVX-512)"),
+        Target::X86_64V3Vnni => (Isa::X86_64V3Vnni, "x86-64-v3-vnni (AVX2 and AVX-VNNI)"),
+        Target::X86_64V4Vnni => (Isa::X86_64V4Vnni, "x86-64-v4-vnni (AVX-512 with VNNI)"),
     };
     if !isa.runs_here() {
         return Err(Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {name}")));

@@ -10,6 +10,7 @@ mod condition;
 mod control;
 mod convert;
 mod divide;
+mod dot;
 mod emit;
 mod integer;
 mod lanes;
@@ -145,6 +146,7 @@ impl Selector<'_> {
             (&Expr::Convert(how, a), _) => self.convert(how, a, self.facts.ty(result)),
             (&Expr::MulAdd(a, b, c), _) => self.mul_add(result, a, b, c),
             (&Expr::DotPairs(a, b, c), _) => self.dot_pairs(result, a, b, c),
+            (&Expr::DotQuads(left, a, b, c), _) => self.dot_quads(result, left, a, b, c),
             (&Expr::Offset(pointer, bytes), _) => self.offset(result, pointer, bytes),
             (&Expr::Splat(a), _) => self.splat(a),
             (Expr::Pack(lanes), _) => self.pack(result, lanes),
@@ -165,7 +167,7 @@ impl Selector<'_> {
     }
 
     fn is_avx512(&self) -> bool {
-        self.isa == Isa::X86_64V4
+        self.isa.has_avx512()
     }
 
     fn vector(&self) -> Size {

@@ -91,7 +91,7 @@ impl Selector<'_> {
 
     /// Ties the result to an operand that a loop carries, so that the allocator cannot part the two.
     /// `operands` are the values behind the first of `sources`.
-    fn accumulate(&mut self, result: Value, form: Avx, operands: &[Value], sources: [Arg; 2]) -> VReg {
+    pub(super) fn accumulate(&mut self, result: Value, form: Avx, operands: &[Value], sources: [Arg; 2]) -> VReg {
         let size = self.size(result);
         let Some(position) = operands.iter().position(|&value| self.is_carried(value) && self.dies_at(value, result))
         else {
@@ -144,16 +144,5 @@ impl Selector<'_> {
         }
         let (from, sources) = (self.register(overwritten), [self.read(second), self.source(third)]);
         self.update(form.typed(self.facts.ty(result)).on(self.isa), self.size(result), from, &sources)
-    }
-
-    pub(super) fn dot_pairs(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
-        let (a, b) = if self.is_in_memory(a) && !self.is_in_memory(b) { (b, a) } else { (a, b) };
-        let (size, factors) = (self.vector(), [self.read(a), self.source_with(b, false)]);
-        let products = self.avx(forms::VPMADDWD, size, &factors);
-        if self.facts.bits(c) == Some(0) {
-            return products;
-        }
-        let terms = [self.read(c), Arg::Read(products, size)];
-        self.accumulate(result, forms::VPADDD, &[c], terms)
     }
 }

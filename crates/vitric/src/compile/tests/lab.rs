@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
 use vitric_graph::{Builder, Conv, DType, Graph, Input, Literal, Size, Tensor, Value};
-use vitric_kernel::Target;
+use vitric_kernel::{Dot, Signedness, Target};
 use vitric_machine::Isa;
 use vitric_pass::Counters;
 use vitric_runtime::{Context, Pool};
@@ -18,7 +18,13 @@ static COMPILER: LazyLock<Compiler> =
     LazyLock::new(|| Compiler::new(None, Effort::O2, Arc::new(Pool::new(Some(2))), Box::new(|| {}), None));
 
 /// The shape of AVX-512, interpreted so that it runs anywhere, with caches so small that every kind of blocking is used.
-const CRAMPED: Target = Target { lanes: 16, vector_registers: 32, l1_bytes: 1 << 10, l2_bytes: 16 << 10 };
+const CRAMPED: Target = Target {
+    lanes: 16,
+    vector_registers: 32,
+    l1_bytes: 1 << 10,
+    l2_bytes: 16 << 10,
+    dot: Dot::Quads(Signedness::Unsigned),
+};
 
 /// As a share of the largest output. Only Winograd's transforms round.
 const WINOGRAD_ERROR: f32 = 2e-5;
@@ -52,12 +58,17 @@ pub fn sizes(numbers: impl IntoIterator<Item = usize>) -> Vec<Size> {
 /// Every target that this machine runs, each also with small caches, and the interpreter.
 pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
     let recipe = |isa| Recipe::new(isa, effort, Some(&*COMPILER), &COMPILER.pool);
-    let native = [Isa::X86_64V3, Isa::X86_64V4].into_iter().filter(|isa| isa.runs_here()).map(|isa| recipe(Some(isa)));
+    let native = Isa::ALL.into_iter().filter(|isa| isa.runs_here()).map(|isa| recipe(Some(isa)));
     let cramped = |it: Recipe<'static>| Recipe {
         target: Target { l1_bytes: CRAMPED.l1_bytes, l2_bytes: CRAMPED.l2_bytes, ..it.target },
         ..it
     };
     native.flat_map(|it| [it, cramped(it)]).chain([Recipe { target: CRAMPED, ..recipe(None) }]).collect()
+}
+
+/// Any back end can expand any kind of dot product, so each kind is tried on every machine.
+pub fn recipes_with(dot: Dot) -> Vec<Recipe<'static>> {
+    recipes(Effort::O2).into_iter().map(|it| Recipe { target: Target { dot, ..it.target }, ..it }).collect()
 }
 
 pub fn count(counters: &Counters, component: &str, name: &str) -> u64 {
@@ -84,6 +95,10 @@ impl Lab {
 
     pub fn fixed() -> Self {
         Self { symbolic: false, integers: false, ..Self::new(0) }
+    }
+
+    pub fn quantised(seed: u64) -> Self {
+        Self { integers: true, ..Self::new(seed) }
     }
 
     fn random(&mut self, shape: &[usize]) -> (Array, Tensor) {
@@ -134,9 +149,22 @@ impl Lab {
         }
     }
 
-    fn in_some_type(&self, x: Value, y: Value, product: impl Fn(&Builder<'_>, Value, Value) -> Value) -> Value {
-        let dtype = if self.integers { DType::I16 } else { DType::F32 };
-        let [x, y] = [x, y].map(|it| self.b.cast(it, dtype).unwrap());
+    /// The same numbers as `I16`. Where they fit, they go through bytes and a zero point, as quantised ones do.
+    fn integers(&self, x: &Traced, rng: &mut Rng) -> Value {
+        let (b, dtype) = (&self.b, if rng.bool() { DType::I8 } else { DType::U8 });
+        let most = x.array.data.iter().fold(0.0, |most: f32, it| most.max(it.abs())) as i32;
+        if most > 127 || rng.u32(..8) == 0 {
+            return b.cast(x.value, DType::I16).unwrap();
+        }
+        let middle = if dtype == DType::I8 { 0 } else { 128 };
+        let zero = middle + [0, most - 128, 127 - most][rng.usize(..3)];
+        let bytes = b.cast(b.add(x.value, f64::from(zero)).unwrap(), dtype).unwrap();
+        b.sub(b.cast(bytes, DType::I16).unwrap(), i64::from(zero)).unwrap()
+    }
+
+    fn in_some_type(&self, sides: [&Traced; 2], product: impl Fn(&Builder<'_>, Value, Value) -> Value) -> Value {
+        let mut rng = self.rng.clone();
+        let [x, y] = sides.map(|it| if self.integers { self.integers(it, &mut rng) } else { it.value });
         self.b.cast(product(&self.b, x, y), DType::F32).unwrap()
     }
 
@@ -148,7 +176,7 @@ impl Lab {
             x.array.get(&super::array::with(at, last, k)) * y.array.get(&super::array::with(at, last - 1, k))
         };
         let array = Array::from_fn(&shape, |at| (0..x.array.shape[last]).map(|k| term(at, k)).sum());
-        Traced { value: self.in_some_type(x.value, y.value, |b, x, y| b.matmul(x, y).unwrap()), array }
+        Traced { value: self.in_some_type([x, y], |b, x, y| b.matmul(x, y).unwrap()), array }
     }
 
     pub fn conv(&self, x: &Traced, weights: &Traced, window: &Window) -> Traced {
@@ -175,7 +203,7 @@ impl Lab {
         let conv =
             Conv { strides: signed(&window.strides), dilations: signed(&window.dilations), groups: groups as i64 };
         let (before, after): (Vec<_>, Vec<_>) = [(0, 0); 2].iter().chain(&window.pads).copied().unzip();
-        let value = self.in_some_type(x.value, weights.value, |b, x, weights| {
+        let value = self.in_some_type([x, weights], |b, x, weights| {
             b.conv(b.pad(x, &sizes(before.clone()), &sizes(after.clone()), 0.0).unwrap(), weights, conv.clone())
                 .unwrap()
         });

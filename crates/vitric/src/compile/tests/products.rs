@@ -1,8 +1,9 @@
 //! Products and convolutions of random shapes, with random epilogues.
 
+use vitric_kernel::{Dot, Signedness};
 use vitric_pass::Counters;
 
-use super::lab::{Lab, Traced, Window, count, recipes, seeds};
+use super::lab::{Lab, Traced, Window, count, recipes, recipes_with, seeds};
 use crate::compile::Effort;
 
 /// Mostly small, and often on either side of a vector, a panel or a tile.
@@ -49,6 +50,33 @@ fn matrix_products_agree_with_naive_loops() {
         let product = lab.matmul(&left, &right);
         finish(lab, product, &[columns]);
     }
+}
+
+#[test]
+fn every_kind_of_integer_product_is_exact() {
+    let mut on_bytes = 0;
+    for seed in seeds(30) {
+        let mut lab = Lab::quantised(seed);
+        let (depth, columns) = (4 * lab.rng.usize(1..8), extent(&mut lab, 40));
+        let result = if lab.rng.bool() {
+            let (rows, depth) = (extent(&mut lab, 30), depth * lab.rng.usize(1..5));
+            let (left, right) = (matrix(&mut lab, &[2, rows, depth], true), matrix(&mut lab, &[depth, columns], false));
+            lab.matmul(&left, &right)
+        } else {
+            let (groups, taps) = (lab.rng.usize(1..3), lab.rng.usize(1..4));
+            let (image, weights) =
+                (lab.input(&[1, groups * depth, 4, 5]), lab.constant(&[groups * columns, depth, taps, 2]));
+            lab.conv(
+                &image,
+                &weights,
+                &Window { strides: vec![1, 2], dilations: vec![1, 1], pads: vec![(1, 0), (2, 1)] },
+            )
+        };
+        let dots = [Dot::Pairs, Dot::Quads(Signedness::Signed), Dot::Quads(Signedness::Unsigned)];
+        let counters = lab.check(&[result], &recipes_with(dots[seed as usize % 3]));
+        on_bytes += count(&counters, "graph", "byte_products");
+    }
+    assert!(on_bytes >= 6, "{on_bytes} were on bytes");
 }
 
 #[test]
