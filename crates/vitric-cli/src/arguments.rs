@@ -13,6 +13,8 @@ pub enum Command {
     Run(Run),
     /// Measure the time to the first result, the latency and the peak memory
     Bench(Bench),
+    /// Write a shared library or an object file, with its C header, that runs without vitric
+    Compile(crate::compile::Arguments),
     /// Show a model's inputs, outputs, weights and operators, and which of those are unsupported
     Inspect(Compilation),
     /// Compare optimised and unoptimised results, and name the first node where they part

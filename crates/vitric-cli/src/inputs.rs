@@ -33,7 +33,8 @@ impl Inputs {
         if self.files.is_empty() {
             return Ok(Feed { values: made_up::inputs(model, &self.shapes, seed)?, format: Format::Npy });
         }
-        read_all(self.files.iter().map(|text| split(text, model)).collect::<Result<_>>()?, Format::Npy)
+        let files = self.files.iter().map(|text| split(text, model).map(|(port, file)| (port, file.into())));
+        read_all(files.collect::<Result<_>>()?, Format::Npy)
     }
 }
 
@@ -51,8 +52,8 @@ pub fn fed_by_caller(model: &Model) -> impl Iterator<Item = &Port> {
 }
 
 /// Splits `NAME=FILE` after the longest name that the model has.
-fn split<'a>(text: &str, model: &'a Model) -> Result<(&'a Port, PathBuf)> {
-    let at = |(index, _)| Some((find(model, &text[..index]).ok()?, PathBuf::from(&text[index + 1..])));
+pub fn split<'a, 't>(text: &'t str, model: &'a Model) -> Result<(&'a Port, &'t str)> {
+    let at = |(index, _)| Some((find(model, &text[..index]).ok()?, &text[index + 1..]));
     text.rmatch_indices('=').find_map(at).ok_or_else(|| unknown(model, text.split('=').next().unwrap_or(text)))
 }
 
@@ -93,7 +94,7 @@ fn read_all(files: Vec<(&Port, PathBuf)>, format_of_none: Format) -> Result<Feed
     Ok(feed)
 }
 
-fn read(port: &Port, path: &Path) -> Result<(Value<'static>, Format)> {
+pub fn read(port: &Port, path: &Path) -> Result<(Value<'static>, Format)> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("npy") => Ok((Tensor::from_npy(&std::fs::read(path)?)?.into(), Format::Npy)),
         Some("pb") => Ok((Value::from_pb(&std::fs::read(path)?, port)?, Format::Pb)),

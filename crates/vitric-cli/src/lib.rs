@@ -6,6 +6,7 @@ mod arguments;
 mod bench;
 mod check;
 mod compilation;
+mod compile;
 mod diff;
 mod dump;
 mod explain;
@@ -37,6 +38,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(Run { compilation, .. })
         | Command::Bench(Bench { compilation, .. })
         | Command::Check(check::Check { compilation, .. })
+        | Command::Compile(compile::Arguments { compilation, .. })
         | Command::Opt(opt::Opt { compilation, .. })
         | Command::Explain(explain::Arguments { compilation, .. })
         | Command::Inspect(compilation)
@@ -47,6 +49,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(arguments) => run::run(&arguments, out),
         Command::Bench(arguments) => bench::bench(&arguments, out),
         Command::Check(arguments) => check::check(&arguments, out),
+        Command::Compile(arguments) => compile::compile(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments, out),
         Command::Opt(arguments) => opt::opt(&arguments, out),
         Command::Explain(arguments) => explain::explain(&arguments),

@@ -69,7 +69,7 @@ fn tensor(port: &Port, shape: &[usize], random: &mut Rng) -> Result<Tensor<'stat
     Ok(Tensor::from_bytes(element, shape, &bytes)?.into_owned())
 }
 
-fn bits(element: ElementType, number: f32) -> u64 {
+pub fn bits(element: ElementType, number: f32) -> u64 {
     match element {
         ElementType::F16 => f16::from_f32(number).to_bits().into(),
         ElementType::BF16 => bf16::from_f32(number).to_bits().into(),

@@ -17,5 +17,5 @@ mod stage;
 mod writer;
 
 pub use decisions::{Decision, Decisions};
-pub use entry::{Failure, Site};
+pub use entry::{Contract, Exported, Failure, Prepared, Program, Site, export};
 pub use module::{Generated, Interface, Launch, generate};

@@ -136,6 +136,30 @@ impl Facts {
         Some(holds)
     }
 
+    /// Changes one symbol's example so that those of `a` and `b` are equal, if that can be done. Unless `may_fix`, the
+    /// symbol must stay open. What was assumed earlier need not hold for the new examples.
+    pub(crate) fn adapt_examples(&mut self, a: &Size, b: &Size, may_fix: bool) {
+        let zero = self.resolve(&(a - b));
+        if self.example_of(&zero).is_none_or(|difference| difference == 0) {
+            return;
+        }
+        let mut solutions = Vec::new();
+        zero.each_symbol(&mut |symbol| {
+            let value = solve(&zero, symbol).filter(|value| may_fix || value.known().is_none());
+            solutions.extend(value.and_then(|value| self.example_of(&value)).map(|example| (symbol, example)));
+        });
+        solutions.retain(|&(_, example)| example > 0);
+        let Some((symbol, example)) = solutions.into_iter().max_by_key(|&(symbol, it)| (it > 1, symbol)) else {
+            return;
+        };
+        self.symbols[symbol.0 as usize].example = Some(example);
+        for at in 0..self.symbols.len() {
+            if let Entry { replacement: Some(value), example: Some(_), .. } = &self.symbols[at] {
+                self.symbols[at].example = self.example_of(value);
+            }
+        }
+    }
+
     /// Makes the symbol resolve to a size that it is known to equal.
     pub(crate) fn replace(&mut self, symbol: Symbol, value: &Size) {
         self.symbols[symbol.0 as usize].replacement = Some(self.resolve(value));

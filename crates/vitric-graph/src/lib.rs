@@ -20,7 +20,7 @@ mod tensor;
 mod uniform;
 mod verify;
 
-pub use builder::{Builder, Error, Input, Operand, Result};
+pub use builder::{Ahead, Builder, Error, Input, Need, Operand, Result};
 pub use dtype::DType;
 pub use facts::{Facts, Source};
 pub use graph::{Definition, Graph, Node, NodeId, Region, RegionId, TensorType, Value, Values};

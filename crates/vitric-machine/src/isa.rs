@@ -29,13 +29,28 @@ impl Isa {
         host::runs(self)
     }
 
-    /// With this machine's caches if it runs here, and otherwise those of a common processor of its kind.
+    /// As on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Isa::X86_64V3 => "x86-64-v3",
+            Isa::X86_64V4 => "x86-64-v4",
+            Isa::X86_64V3Vnni => "x86-64-v3-vnni",
+            Isa::X86_64V4Vnni => "x86-64-v4-vnni",
+        }
+    }
+
+    /// With this machine's caches if it runs here.
     pub fn target(self) -> Target {
-        let (vector_registers, usual_l2) = if self.has_avx512() { (32, 1 << 20) } else { (16, 512 << 10) };
-        let dot = if self.has_vnni() { Dot::Quads(Signedness::Unsigned) } else { Dot::Pairs };
+        let usual = self.usual_target();
         let [l1, l2] = if self.runs_here() { host::data_caches() } else { [None; 2] };
-        let (l1_bytes, l2_bytes) = (l1.unwrap_or(32 << 10), l2.unwrap_or(usual_l2));
-        Target { lanes: self.lanes(), vector_registers, l1_bytes, l2_bytes, dot }
+        Target { l1_bytes: l1.unwrap_or(usual.l1_bytes), l2_bytes: l2.unwrap_or(usual.l2_bytes), ..usual }
+    }
+
+    /// With the caches of a common processor of its kind.
+    pub fn usual_target(self) -> Target {
+        let (vector_registers, l2_bytes) = if self.has_avx512() { (32, 1 << 20) } else { (16, 512 << 10) };
+        let dot = if self.has_vnni() { Dot::Quads(Signedness::Unsigned) } else { Dot::Pairs };
+        Target { lanes: self.lanes(), vector_registers, l1_bytes: 32 << 10, l2_bytes, dot }
     }
 
     pub(crate) fn lanes(self) -> u8 {

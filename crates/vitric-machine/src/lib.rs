@@ -8,6 +8,7 @@
 mod allocate;
 pub mod counters;
 mod dead;
+mod export;
 mod facts;
 mod function;
 mod isa;
@@ -23,6 +24,7 @@ mod x86_64;
 use vitric_kernel::Function;
 use vitric_pass::{Lowering, Pass};
 
+pub use export::{Data, Elf, Library, Reference};
 pub use function::MachineFunction;
 pub use isa::Isa;
 pub use link::{Encoded, Image, link};

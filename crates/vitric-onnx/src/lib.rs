@@ -14,7 +14,7 @@ mod value;
 pub use error::{Error, Result};
 pub use file::proto;
 pub use flow::Flow;
-pub use import::{Generalization, Imported};
+pub use import::{Assumed, Attempt, Generalization, Imported};
 pub use model::{Model, NodeInfo, Unsupported};
 pub use ops::operator_table;
 pub use signature::{Dim, Port, Type};

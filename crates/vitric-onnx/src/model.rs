@@ -79,6 +79,12 @@ impl Model {
         Ok(Self { main, functions, nodes, opsets, weight_bytes, files })
     }
 
+    /// A model that has nothing but its signature, to stand for one that is already compiled.
+    pub fn declaring(inputs: Vec<Port>, outputs: Vec<Port>, weight_bytes: u64) -> Self {
+        let (functions, nodes, opsets, files) = Default::default();
+        Self { main: Body { inputs, outputs, ..Body::default() }, functions, nodes, opsets, weight_bytes, files }
+    }
+
     /// All of the graph's inputs, those with defaults included.
     pub fn inputs(&self) -> &[Port] {
         &self.main.inputs

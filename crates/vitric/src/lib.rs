@@ -15,6 +15,7 @@
 //! what a file holds without compiling it. The feature `ndarray` converts between [`Tensor`] and that crate's arrays.
 #![deny(missing_docs)]
 
+mod ahead;
 #[cfg(feature = "ndarray")]
 mod array;
 mod check;
@@ -38,6 +39,7 @@ mod storage;
 mod tensor;
 mod value;
 
+pub use ahead::{Build, Built};
 pub use check::Difference;
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};

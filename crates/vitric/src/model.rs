@@ -93,6 +93,16 @@ pub enum Dim {
     Open,
 }
 
+impl Dim {
+    pub(crate) fn to_onnx(&self) -> vitric_onnx::Dim {
+        match self {
+            Dim::Fixed(size) => vitric_onnx::Dim::Fixed(*size),
+            Dim::Named(name) => vitric_onnx::Dim::Named(name.clone()),
+            Dim::Open => vitric_onnx::Dim::Open,
+        }
+    }
+}
+
 impl Port {
     fn new(onnx: &vitric_onnx::Port) -> Self {
         let dim = |dim: &vitric_onnx::Dim| match dim {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use vitric_machine::Isa;
+
 use crate::remarks::{Listener, Watcher};
 
 /// Settings for a [`Session`](crate::Session).
@@ -55,6 +57,20 @@ pub enum Target {
     X86_64V4Vnni,
     /// No machine code: kernels are interpreted, slowly, on any processor.
     Interpreter,
+}
+
+impl Target {
+    /// `None` is the interpreter.
+    pub(crate) fn isa(self) -> Option<Isa> {
+        match self {
+            Target::Native => Isa::native(),
+            Target::Interpreter => None,
+            Target::X86_64V3 => Some(Isa::X86_64V3),
+            Target::X86_64V4 => Some(Isa::X86_64V4),
+            Target::X86_64V3Vnni => Some(Isa::X86_64V3Vnni),
+            Target::X86_64V4Vnni => Some(Isa::X86_64V4Vnni),
+        }
+    }
 }
 
 impl Options {

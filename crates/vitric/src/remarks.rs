@@ -6,6 +6,7 @@ use std::sync::Arc;
 use vitric_onnx::NodeInfo;
 use vitric_pass::{Observer, Origin, Step};
 
+use crate::compile::Failure;
 use crate::{Model, Options};
 
 pub(crate) type Listener = dyn Fn(Remark) + Send + Sync;
@@ -74,6 +75,11 @@ pub(crate) fn describe_step(Step { pass, rule, part, origin }: &Step, model: Opt
     let part = part.as_ref().map(|part| format!(", in kernel {part:?}"));
     let nodes = name_nodes(origin, nodes_of(model)).map(|nodes| format!(", at {nodes}"));
     [Some(pass.to_string()), rule, part, nodes].into_iter().flatten().collect()
+}
+
+/// A failure in words, with the nodes that it stands for.
+pub(crate) fn blame(Failure { origin, message }: &Failure, model: &Model) -> String {
+    name_nodes(origin, model.onnx.nodes()).map_or_else(|| message.clone(), |nodes| format!("{nodes}: {message}"))
 }
 
 /// The first few of the nodes that an origin stands for, if any.

@@ -102,6 +102,10 @@ impl<'a> Tensor<'a> {
         self.as_bytes().chunks_exact(dtype.bytes()).map(move |bytes| Literal { dtype, bits: bits(bytes) })
     }
 
+    pub(crate) fn elements_in_full(&self) -> String {
+        format!("[{}]", self.literals().map(|literal| self.show(literal)).collect::<Vec<_>>().join(", "))
+    }
+
     fn show(&self, literal: Literal) -> String {
         match self.element {
             ElementType::Bool => (literal.bits != 0).to_string(),

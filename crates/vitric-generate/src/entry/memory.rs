@@ -2,36 +2,78 @@
 
 use cranelift_entity::EntityRef;
 use vitric_graph::DType;
-use vitric_kernel::{Access, Builder, Compare, HostCall, Statement, Type, Value};
+use vitric_kernel::{Access, Compare, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
-use vitric_plan::{Buffer, BufferId, Storage};
-use vitric_runtime::{Host, Purpose};
+use vitric_plan::{Buffer, BufferId, Plan, Storage};
+use vitric_runtime::Purpose;
 
 use super::{Entry, Home, table_entry};
 use crate::element;
 use crate::index::{Index, Variables};
 
+/// Where each area of a workspace starts, and then where the last one ends.
+pub fn area_starts(code: &mut impl Variables, plan: &Plan, areas: &[Vec<BufferId>], workers: &Index) -> Vec<Index> {
+    let mut starts = vec![Index::default()];
+    for area in areas {
+        let end = &starts[starts.len() - 1] + &area_bytes(code, plan, area, workers);
+        starts.push(end.known().map_or_else(|| end.value(code.builder()).into(), Index::from));
+    }
+    starts
+}
+
+fn area_bytes(code: &mut impl Variables, plan: &Plan, area: &[BufferId], workers: &Index) -> Index {
+    let mut distinct: Vec<&Buffer> = Vec::new();
+    for buffer in area.iter().map(|&id| &plan.buffers[id]) {
+        let covers = |other: &&Buffer| other.storage == buffer.storage && other.bytes().at_least(buffer.bytes());
+        if !distinct.iter().any(covers) {
+            distinct.push(buffer);
+        }
+    }
+    let largest = distinct
+        .into_iter()
+        .fold(Index::default(), |largest, buffer| bytes(code, buffer, workers).max(code.builder(), &largest));
+    &(&largest + (Buffer::ALIGNMENT - 1)).over(code.builder(), &Buffer::ALIGNMENT.into()) * Buffer::ALIGNMENT
+}
+
+pub fn bytes(code: &mut impl Variables, buffer: &Buffer, workers: &Index) -> Index {
+    match buffer.storage {
+        Storage::Scratch => code.size(&buffer.worker_stride()).times(code.builder(), workers),
+        _ => code.size(&buffer.bytes()),
+    }
+}
+
 impl Entry<'_, '_> {
-    /// Computed symbols and the pointers of allocated buffers live on the stack, and start at 0.
-    pub(super) fn lay_out(&mut self, given: Vec<Option<Home>>, inputs: Value, constants: Value) {
+    pub(super) fn stack_cells(&mut self, count: usize) -> impl Iterator<Item = Access> + use<> {
+        let slot = (count > 0).then(|| self.b.slot(8 * count as u32));
+        slot.into_iter().flat_map(move |slot| (0..count).map(move |number| table_entry(slot, number)))
+    }
+
+    fn cleared(&mut self, place: Option<Access>, ty: Type) -> Home {
+        let (zero, place) = (self.b.integer(ty, 0), place.expect("there are enough cells"));
+        self.b.store(zero, place);
+        Home::Stored(place)
+    }
+
+    /// The symbols that are not given live on the stack, and start at 0.
+    pub(super) fn keep_symbols(&mut self, given: Vec<Option<Home>>) {
+        let mut cells = self.stack_cells(given.iter().filter(|home| home.is_none()).count());
+        self.symbols =
+            given.into_iter().map(|it| it.unwrap_or_else(|| self.cleared(cells.next(), Type::I64))).collect();
+    }
+
+    /// The pointers of allocated buffers live on the stack, and start as null.
+    pub(super) fn lay_out(&mut self, inputs: Value, constants: Value) {
         let plan = self.plan;
         let regions = plan.workspace.as_deref().expect("memory is planned");
         let placed: usize = regions.iter().map(Vec::len).sum();
         let written = plan.buffers.values().filter(|it| !it.is_constant() && !matches!(it.storage, Storage::Input(_)));
-        let frame = self.b.slot(8 * (given.len() + written.count() - placed + 1) as u32);
-        let mut cells = 0..;
-        let mut cell = |b: &mut Builder, ty: Type| {
-            let (zero, place) = (b.integer(ty, 0), table_entry(frame, cells.next().expect("the range is endless")));
-            b.store(zero, place);
-            Home::Stored(place)
-        };
-        self.symbols = given.into_iter().map(|home| home.unwrap_or_else(|| cell(&mut self.b, Type::I64))).collect();
+        let mut cells = self.stack_cells(written.count() - placed);
         self.place_workspace(regions);
         for (id, buffer) in &plan.buffers {
             self.homes[id] = self.homes[id].or_else(|| match buffer.storage {
                 Storage::Input(number) => Some(Home::Stored(table_entry(inputs, number))),
                 Storage::Constant(_) | Storage::Prepared => Some(Home::Stored(table_entry(constants, id.index()))),
-                Storage::Output | Storage::Temporary | Storage::Scratch => Some(cell(&mut self.b, Type::PTR)),
+                Storage::Output | Storage::Temporary | Storage::Scratch => Some(self.cleared(cells.next(), Type::PTR)),
             });
         }
     }
@@ -40,12 +82,7 @@ impl Entry<'_, '_> {
         if regions.is_empty() {
             return;
         }
-        let mut starts = vec![Index::default()];
-        for region in regions {
-            let bytes = self.region_bytes(region);
-            let end = &starts[starts.len() - 1] + &bytes;
-            starts.push(end.known().map_or_else(|| end.value(&mut self.b).into(), Index::from));
-        }
+        let starts = area_starts(self, self.plan, regions, &self.workers.clone());
         let none = self.b.integer(Type::PTR, 0);
         let workspace = self.allocate(none, &starts[regions.len()], Purpose::Temporary, &Origin::default());
         for (region, start) in regions.iter().zip(starts) {
@@ -55,34 +92,15 @@ impl Entry<'_, '_> {
         }
     }
 
-    fn region_bytes(&mut self, region: &[BufferId]) -> Index {
-        let mut distinct: Vec<&Buffer> = Vec::new();
-        for buffer in region.iter().map(|&id| &self.plan.buffers[id]) {
-            let covers = |other: &&Buffer| other.storage == buffer.storage && other.bytes().at_least(buffer.bytes());
-            if !distinct.iter().any(covers) {
-                distinct.push(buffer);
-            }
-        }
-        let largest = distinct
-            .into_iter()
-            .fold(Index::default(), |largest, buffer| self.bytes(buffer).max(&mut self.b, &largest));
-        &(&largest + (Buffer::ALIGNMENT - 1)).over(&mut self.b, &Buffer::ALIGNMENT.into()) * Buffer::ALIGNMENT
-    }
-
-    pub(super) fn bytes(&mut self, buffer: &Buffer) -> Index {
-        if buffer.storage != Storage::Scratch {
-            return self.size(&buffer.bytes());
-        }
-        let workers = self.b.load(Type::I64, Access::at(self.host, std::mem::offset_of!(Host, workers) as i32));
-        self.size(&buffer.worker_stride()).times(&mut self.b, &workers.into())
-    }
-
     pub(super) fn allocate(&mut self, previous: Value, bytes: &Index, purpose: Purpose, origin: &Origin) -> Value {
         let (bytes, result) = (bytes.value(&mut self.b), self.b.fresh(Type::PTR));
         self.b.push(Statement::Host { host: self.host, call: HostCall::Allocate { result, previous, bytes, purpose } });
         let null = self.b.integer(Type::PTR, 0);
         let given = self.b.compare(Compare::NotEqual, result, null);
-        self.require(given, origin, "there is not enough memory");
+        match self.no_memory {
+            Some(status) => self.b.check(given, status),
+            None => self.require(given, origin, "there is not enough memory"),
+        }
         result
     }
 
@@ -109,6 +127,11 @@ impl Entry<'_, '_> {
     pub(super) fn scalar(&mut self, id: BufferId, dtype: DType) -> Value {
         let pointer = self.pointer(id);
         element::load(&mut self.b, dtype, 1, pointer, 0, None)
+    }
+
+    pub(super) fn free(&mut self, id: BufferId) {
+        let null = self.b.integer(Type::PTR, 0);
+        self.replace(id, null);
     }
 
     /// Puts other memory in a buffer's place, and frees its own.

@@ -1,11 +1,12 @@
 //! The plan itself as a function: its size arithmetic, its memory, its control flow and its launches.
 
+mod export;
 mod launch;
 mod memory;
 mod records;
 mod setup;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Source};
 use vitric_kernel::{Access, Binary, Block, Builder, Compare, Function, Type, Value};
 use vitric_pass::Origin;
@@ -13,6 +14,7 @@ use vitric_plan::{Action, BufferId, Call, Plan, Step, Storage};
 use vitric_runtime::{Host, Purpose, Status};
 use vitric_size::{Name, Size, Symbol, Var};
 
+pub use export::{Contract, Exported, Prepared, Program, export};
 pub use launch::Failure;
 pub use records::Site;
 pub use setup::setup;
@@ -37,9 +39,16 @@ struct Entry<'a, 'p> {
     functions: &'a mut Functions<'p>,
     failures: &'a mut Vec<Failure>,
     host: Value,
+    /// The host that runs tasks, and the number of its workers.
+    threads: Value,
+    workers: Index,
     symbols: Vec<Home>,
     homes: SecondaryMap<BufferId, Option<Home>>,
+    /// The buffers that keep a block of the workspace, whatever steps would allocate or free for them.
+    planned: EntitySet<BufferId>,
     cancelled: Status,
+    /// The status of every failed allocation, unless each is to name its node.
+    no_memory: Option<Status>,
     launches: Vec<Launch>,
     sites: Vec<Site>,
     records: Option<Records>,
@@ -59,27 +68,57 @@ pub fn entry(functions: &mut Functions<'_>, failures: &mut Vec<Failure>) -> (Fun
     };
     let given: Vec<_> = plan.facts.symbols().map(&mut symbol_home).collect();
     let cancelled = register(failures, &Origin::default(), "the run was cancelled");
-    let (symbols, homes, launches, sites, records) = Default::default();
-    let mut entry = Entry { b, plan, functions, failures, host, symbols, homes, cancelled, launches, sites, records };
-    entry.lay_out(given, inputs, constants);
+    let mut entry = Entry::new(b, functions, failures, host, cancelled);
+    entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
+    entry.keep_symbols(given);
+    entry.lay_out(inputs, constants);
     plan.body.iter().for_each(|step| entry.step(step));
 
-    let mut filled = 0..;
-    for &output in &plan.outputs {
-        let mut fields = vec![entry.pointer(output)];
-        fields.extend(plan.buffers[output].shape.iter().map(|size| entry.size_value(size)));
-        fields
-            .into_iter()
-            .zip(&mut filled)
-            .for_each(|(field, number)| entry.b.store(field, table_entry(results, number)));
-    }
-    for (field, number) in entry.profile_fields().into_iter().zip(filled) {
+    let filled = entry.report_outputs(results);
+    for (field, number) in entry.profile_fields().into_iter().zip(filled..) {
         entry.b.store(field, table_entry(results, number));
     }
     (entry.b.finish(), entry.launches, entry.records.map(|_| entry.sites))
 }
 
-impl<'p> Entry<'_, 'p> {
+impl<'a, 'p> Entry<'a, 'p> {
+    fn new(
+        b: Builder,
+        functions: &'a mut Functions<'p>,
+        failures: &'a mut Vec<Failure>,
+        host: Value,
+        cancelled: Status,
+    ) -> Self {
+        Self {
+            b,
+            plan: functions.plan,
+            functions,
+            failures,
+            host,
+            threads: host,
+            workers: 1.into(),
+            symbols: Vec::new(),
+            homes: SecondaryMap::new(),
+            planned: EntitySet::new(),
+            cancelled,
+            no_memory: None,
+            launches: Vec::new(),
+            sites: Vec::new(),
+            records: None,
+        }
+    }
+
+    /// Writes each output's pointer and sizes to the table, and gives the number of these entries.
+    fn report_outputs(&mut self, table: Value) -> usize {
+        let (plan, mut fields) = (self.plan, Vec::new());
+        for &output in &plan.outputs {
+            fields.push(self.pointer(output));
+            fields.extend(plan.buffers[output].shape.iter().map(|size| self.size_value(size)));
+        }
+        fields.iter().enumerate().for_each(|(number, &field)| self.b.store(field, table_entry(table, number)));
+        fields.len()
+    }
+
     fn require(&mut self, condition: Value, origin: &Origin, message: &str) {
         self.b.check(condition, register(self.failures, origin, message));
     }
@@ -119,16 +158,19 @@ impl<'p> Entry<'_, 'p> {
                 self.require(holds, origin, message);
             }
             Action::Assign(sizes) => self.assign(sizes),
+            Action::Allocate(id) | Action::Free(id) if self.planned.contains(*id) => {}
             Action::Allocate(id) => {
                 let buffer = &self.plan.buffers[*id];
                 let purpose = if buffer.storage == Storage::Output { Purpose::Output } else { Purpose::Temporary };
-                let (previous, bytes) = (self.pointer(*id), self.bytes(buffer));
+                let (previous, bytes) = (self.pointer(*id), memory::bytes(self, buffer, &self.workers.clone()));
                 let memory = self.allocate(previous, &bytes, purpose, origin);
                 self.write(self.home(*id), memory);
             }
-            Action::Free(id) => {
-                let null = self.b.integer(Type::PTR, 0);
-                self.replace(*id, null);
+            Action::Free(id) => self.free(*id),
+            Action::Move { from, to } if self.planned.contains(*to) => {
+                let (memory, spare) = (self.pointer(*from), self.pointer(*to));
+                self.write(self.home(*to), memory);
+                self.write(self.home(*from), spare);
             }
             Action::Move { from, to } => {
                 let (memory, null) = (self.pointer(*from), self.b.integer(Type::PTR, 0));
@@ -155,7 +197,7 @@ impl<'p> Entry<'_, 'p> {
             self.look_for_cancellation();
         }
         let arguments = call.buffers.iter().map(|&id| self.pointer(id)).collect();
-        let (host, status_base) = (self.host, register_faults(self.failures, self.plan, call));
+        let (host, status_base) = (self.threads, register_faults(self.failures, self.plan, call));
         launch(self, host, &launcher, arguments, status_base);
     }
 

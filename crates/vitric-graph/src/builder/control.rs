@@ -51,6 +51,9 @@ impl Builder<'_> {
         let mut types = Vec::new();
         for (&first, &second) in firsts.iter().zip(&seconds) {
             let (mut ty, other) = (self.ty(first), self.ty(second));
+            if ty.shape.len() != other.shape.len() {
+                self.need_value(condition);
+            }
             ensure!(are_alike(&ty, &other), "the branches must agree in type and rank: found {ty} and {other}");
             for (size, other) in ty.shape.iter_mut().zip(other.shape).filter(|(size, other)| *size != other) {
                 let least = size.range().0.min(other.range().0).max(0);

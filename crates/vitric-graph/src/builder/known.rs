@@ -70,7 +70,11 @@ impl Builder<'_> {
 
     /// As [`Builder::known`], but it also fixes sizes and inputs that vary. `what` names the value in the refusal.
     pub fn require_known(&self, value: Value, what: &str) -> Result<Tensor> {
-        let unknown = || format!("{what} must be known when compiling, but depends on computed values");
+        let unknown = || {
+            self.need_value(value);
+            let source = if self.need().is_some() { "" } else { ", but depends on computed values" };
+            format!("{what} must be known when compiling{source}")
+        };
         self.evaluate(value, true).unwrap_or_else(|| Err(unknown())).map_err(Error)
     }
 

@@ -11,6 +11,7 @@ macro_rules! ensure {
     };
 }
 
+mod ahead;
 mod broadcast;
 mod control;
 mod indexing;
@@ -28,6 +29,7 @@ use rustc_hash::FxHashMap;
 use vitric_pass::Origin;
 use vitric_size::{Shape, Size, Symbol, Var};
 
+pub use ahead::{Ahead, Need};
 pub use maps::Operand;
 
 use crate::follow::{Elements, MOST_ELEMENTS};
@@ -66,6 +68,7 @@ pub struct Builder<'a> {
     region: Cell<RegionId>,
     origin: RefCell<Origin>,
     notes: RefCell<Notes>,
+    ahead: Option<Ahead>,
 }
 
 /// What has been learnt about the graph so far.
@@ -85,12 +88,14 @@ struct Notes {
     broadcasts: FxHashMap<(Size, Size), Size>,
     /// The revision of the facts that the graph's sizes are in terms of.
     revision: u32,
+    /// The first thing that a graph built ahead of time has had to do without.
+    need: Option<Need>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(evaluator: &'a dyn Evaluator) -> Self {
         let (graph, origin, notes) = Default::default();
-        Self { evaluator, graph, region: Cell::new(Graph::TOP), origin, notes }
+        Self { evaluator, graph, region: Cell::new(Graph::TOP), origin, notes, ahead: None }
     }
 
     pub fn finish(self, outputs: &[Value]) -> Graph {
@@ -117,7 +122,8 @@ impl<'a> Builder<'a> {
         facts.guard(Guard::Type { input, dtype, rank: example.shape.len() });
         let size_of = |(axis, &size): (usize, &usize)| {
             if size > 0 && example.symbolic_axes.contains(&axis) {
-                let symbol = facts.declare(Source::InputSize { input, axis }, size.min(2) as i64, Some(size as i64));
+                let least = if self.ahead.is_some() { 1 } else { size.min(2) as i64 };
+                let symbol = facts.declare(Source::InputSize { input, axis }, least, Some(size as i64));
                 return facts.size(symbol);
             }
             facts.guard(Guard::Size { input, axis, size });

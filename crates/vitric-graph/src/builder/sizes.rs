@@ -48,6 +48,10 @@ impl Builder<'_> {
         let Some(number) = self.example(size) else {
             return Err(crate::Error(format!("{what} must be known when compiling, but depends on computed values")));
         };
+        if self.is_made_up(size) {
+            self.need_size(size);
+            return Err(crate::Error(format!("{what} must be known when compiling")));
+        }
         self.decide_equal(size, number);
         Ok(number)
     }
@@ -56,6 +60,7 @@ impl Builder<'_> {
     pub fn require_equal(&self, a: impl Into<Size>, b: impl Into<Size>, rule: &str) -> Result<Size> {
         let (a, b) = (a.into(), b.into());
         if a != b {
+            self.adapt_examples(&a, &b);
             match self.decide_equal(&a, &b) {
                 Some(true) => {}
                 Some(false) => return Err(self.broken(rule, &a, &b)),

@@ -67,6 +67,10 @@ impl Assembler {
         (code, self.relocations)
     }
 
+    pub fn position(&self) -> usize {
+        self.length
+    }
+
     pub fn encode(&mut self, instruction: &Instruction) {
         let encoded = self.encoder.encode(instruction, self.length as u64);
         self.length += encoded.unwrap_or_else(|error| panic!("cannot encode {:?}: {error}", instruction.code()));

@@ -9,6 +9,7 @@ mod disassemble;
 mod encode;
 mod forms;
 mod frame;
+pub(crate) mod gate;
 pub(crate) mod host;
 mod instruction;
 mod registers;

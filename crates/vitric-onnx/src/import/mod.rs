@@ -1,5 +1,6 @@
 //! From a model and one call's inputs to a graph.
 
+mod ahead;
 mod attribute;
 mod item;
 mod layout;
@@ -12,6 +13,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use vitric_graph::{Builder, Evaluator, Graph, Input, Size, Tensor};
 
+pub use ahead::{Assumed, Attempt};
 pub(crate) use item::{Item, Outputs};
 pub(crate) use layout::{Layout, repeat_items};
 pub(crate) use node::Node;
@@ -58,12 +60,23 @@ impl Model {
         let mut declared = Declarations { b: &b, generalize, count: 0, named: FxHashMap::default() };
         let (inputs, arguments): (Vec<_>, Vec<_>) =
             self.inputs().iter().zip(examples).map(|(port, example)| declared.value(port, example.as_ref())).unzip();
-        let results = Scope::top(&Importer::new(self, &b, seed)).run_for(&self.main, arguments, wanted)?;
+        let (outputs, tensors) = self.build(&b, arguments, wanted, seed)?;
+        Ok(Imported { graph: b.finish(&tensors), inputs, outputs })
+    }
+
+    fn build(
+        &self,
+        b: &Builder,
+        arguments: Vec<Option<Item>>,
+        wanted: &[Port],
+        seed: u64,
+    ) -> Result<(Vec<Form>, Vec<vitric_graph::Value>)> {
+        let results = Scope::top(&Importer::new(self, b, seed)).run_for(&self.main, arguments, wanted)?;
         let (mut outputs, mut tensors) = (Vec::new(), Vec::new());
         for (port, item) in wanted.iter().zip(results) {
-            outputs.push(deliver(&b, port, item, &mut tensors)?);
+            outputs.push(deliver(b, port, item, &mut tensors)?);
         }
-        Ok(Imported { graph: b.finish(&tensors), inputs, outputs })
+        Ok((outputs, tensors))
     }
 }
 

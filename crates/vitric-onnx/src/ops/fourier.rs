@@ -58,6 +58,9 @@ pub fn stft(b: &Builder, node: &Node) -> Result<Value> {
 /// Its factors decide the stages, so it becomes a number unless it depends on data.
 fn fixed_length(b: &Builder, length: Size) -> Result<Size> {
     b.require_at_most(1, &length, "the transform's length must be positive")?;
+    if b.is_made_up(&length) {
+        return Ok(length);
+    }
     Ok(b.pin(&length, "the length").map_or(length, Size::from))
 }
 

@@ -1,5 +1,6 @@
 //! From a graph to a program.
 
+mod ahead;
 mod executable;
 mod pipeline;
 mod program;
@@ -14,7 +15,7 @@ use std::time::Instant;
 
 use vitric_graph::{Evaluator, Graph, Order, Tensor};
 use vitric_machine::Isa;
-use vitric_pass::{Counters, Limits, Listed, Observer, OrderError, Schedule, Snapshot};
+use vitric_pass::{Counters, Limits, Listed, Observer, OrderError, Schedule};
 use vitric_plan::passes::ProbeFilter;
 use vitric_runtime::{Context, Pool};
 
@@ -97,7 +98,7 @@ impl Compiler {
     }
 
     pub fn compile(&self, graph: Graph, counters: &mut Counters) -> Result<Program, Failure> {
-        self.observer.iter().for_each(|observer| observer(Snapshot { pass: "import", changed: true, ir: &graph }));
+        self.observe("import", &graph);
         let schedule = self.recipe().schedule().limited(self.limits.clone());
         let executable = schedule.run(graph, counters, self.observer.as_deref()).load()?;
         vitric_runtime::return_free_memory();

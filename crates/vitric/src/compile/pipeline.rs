@@ -3,12 +3,13 @@
 use cranelift_entity::PrimaryMap;
 use vitric_generate::{Generated, generate};
 use vitric_graph::{Evaluator, Graph};
-use vitric_kernel::{Dot, Module, Signedness, Target, simplify};
+use vitric_kernel::{Dot, Function, Module, Signedness, Target, simplify};
 use vitric_machine::{
-    Isa, allocate_registers, encode, link, schedule_after_allocation, schedule_before_allocation, select,
+    Encoded, Image, Isa, allocate_registers, encode, link, schedule_after_allocation, schedule_before_allocation,
+    select,
 };
 use vitric_pass::{Ir, Lowering, Pass, Pipeline, Schedule};
-use vitric_plan::{Fusion, fuse, passes};
+use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
 
 use super::Effort;
@@ -39,7 +40,13 @@ impl<'a> Recipe<'a> {
         Self { isa, target: isa.map_or(INTERPRETER, Isa::target), effort, evaluator, pool, probes: None }
     }
 
+    pub const ORDERLY: &'static str = "the pipeline keeps every pass's order";
+
     pub fn schedule(self) -> Schedule<'a, Graph, Compiled> {
+        self.finishing(self.planning().lower(generate(self.target, self.pool))).build().expect(Self::ORDERLY)
+    }
+
+    pub fn planning(self) -> Pipeline<'a, Graph, Plan> {
         let target = self.target;
         let optimize = self.effort != Effort::O0;
         let optional = |passes: Vec<Pass<'a, _>>| if optimize { passes } else { Vec::new() };
@@ -53,8 +60,7 @@ impl<'a> Recipe<'a> {
         if let (Dot::Quads(left), Some(_)) = (target.dot, self.evaluator) {
             round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
         }
-        let graph = self.simplified(round);
-        let kernels = graph
+        self.simplified(round)
             .lower(if optimize { fusion(true).or_plain(fusion(false)) } else { fusion(false) })
             .passes(optional(vec![passes::place_layouts()]))
             // Ahead of all that removes steps, so that a profile without the clean-up shows what was removed.
@@ -73,7 +79,11 @@ impl<'a> Recipe<'a> {
             .pass(passes::drop_unused_buffers())
             .pass(passes::plan_memory())
             .passes(self.probes.map_or_else(Vec::new, |it| vec![passes::name_probes(it), passes::clean_up_probes()]))
-            .lower(generate(target, self.pool))
+    }
+
+    /// For running in this process.
+    pub fn finishing<From: 'a>(self, generated: Pipeline<'a, From, Generated>) -> Pipeline<'a, From, Compiled> {
+        let kernels = generated
             .each_part(
                 |Generated { module, interface }| (interface, functions(module)),
                 self.simplified(simplify::round()),
@@ -81,21 +91,35 @@ impl<'a> Recipe<'a> {
                 move |parts, f| self.pool.map(parts, f),
             )
             .pass(count_statements());
-        let pipeline = match self.isa {
+        match self.isa {
             None => kernels.lower(Lowering::new("interpret", |generated, _| Compiled::Kernels(generated))),
             Some(isa) => kernels.each_part(
                 |Generated { module, interface }| (interface, functions(module)),
-                Pipeline::new()
-                    .lower(select(isa))
-                    .passes(Vec::from_iter(optimize.then(schedule_before_allocation)))
-                    .pass(allocate_registers())
-                    .passes(Vec::from_iter(optimize.then(schedule_after_allocation)))
-                    .lower(encode()),
+                self.back_end(Pipeline::new(), isa),
                 |interface, done| Compiled::Native(link(done), interface),
                 move |parts, f| self.pool.map(parts, f),
             ),
-        };
-        pipeline.build().expect("the pipeline keeps every pass's order")
+        }
+    }
+
+    /// For writing to a file.
+    pub fn encoding(self, isa: Isa) -> Pipeline<'a, Module, Image> {
+        Pipeline::new().each_part(
+            |module| ((), functions(module)),
+            self.back_end(self.simplified(simplify::round()), isa),
+            |(), done| link(done),
+            move |parts, f| self.pool.map(parts, f),
+        )
+    }
+
+    fn back_end(self, simplified: Pipeline<'a, Function>, isa: Isa) -> Pipeline<'a, Function, Encoded> {
+        let optimize = self.effort != Effort::O0;
+        simplified
+            .lower(select(isa))
+            .passes(Vec::from_iter(optimize.then(schedule_before_allocation)))
+            .pass(allocate_registers())
+            .passes(Vec::from_iter(optimize.then(schedule_after_allocation)))
+            .lower(encode())
     }
 
     /// Never, once, or to a fixed point.
@@ -108,7 +132,7 @@ impl<'a> Recipe<'a> {
     }
 }
 
-fn functions(module: Module) -> Vec<vitric_kernel::Function> {
+fn functions(module: Module) -> Vec<Function> {
     module.functions.into_iter().map(|(_, function)| function).collect()
 }
 

@@ -42,6 +42,10 @@ pub struct Constants {
 }
 
 impl Constants {
+    pub fn address(&self, buffer: usize) -> *const u8 {
+        self.addresses[buffer] as *const u8
+    }
+
     pub fn table(&self) -> u64 {
         self.addresses.as_ptr() as u64
     }

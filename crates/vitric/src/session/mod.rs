@@ -20,7 +20,7 @@ use self::cache::Cache;
 use self::call::{Call, Names, Routes};
 use self::version::{Runner, Version};
 use crate::compile::{Compiler, Effort, Failure};
-use crate::remarks::{Remark, name_nodes};
+use crate::remarks::{Remark, blame};
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
 
 const COMPILATIONS: Counter = Counter::new("session", "compilations", "Number of programs compiled");
@@ -172,9 +172,8 @@ impl Session {
     }
 
     /// Names the nodes that a failure stands for.
-    fn blame(&self, kind: ErrorKind, Failure { origin, message }: Failure) -> Error {
-        let nodes = name_nodes(&origin, self.model.onnx.nodes());
-        Error::new(kind, nodes.map(|nodes| format!("{nodes}: {message}")).unwrap_or(message))
+    fn blame(&self, kind: ErrorKind, failure: Failure) -> Error {
+        Error::new(kind, blame(&failure, &self.model))
     }
 }
 
@@ -186,18 +185,12 @@ impl fmt::Debug for Session {
 
 /// `None` is the interpreter.
 pub(crate) fn instruction_set(target: Target) -> Result<Option<Isa>> {
-    let (isa, name) = match target {
-        Target::Native => return Ok(Isa::native()),
-        Target::Interpreter => return Ok(None),
-        Target::X86_64V3 => (Isa::X86_64V3, "x86-64-v3 (AVX2 and FMA)"),
-        Target::X86_64V4 => (Isa::X86_64V4, "x86-64-v4 (AVX-512)"),
-        Target::X86_64V3Vnni => (Isa::X86_64V3Vnni, "x86-64-v3-vnni (AVX2 and AVX-VNNI)"),
-        Target::X86_64V4Vnni => (Isa::X86_64V4Vnni, "x86-64-v4-vnni (AVX-512 with VNNI)"),
-    };
-    if !isa.runs_here() {
-        return Err(Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {name}")));
+    match target.isa() {
+        Some(isa) if !isa.runs_here() => {
+            Err(Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {}", isa.name())))
+        }
+        isa => Ok(isa),
     }
-    Ok(Some(isa))
 }
 
 pub(crate) fn effort(level: OptLevel) -> Effort {

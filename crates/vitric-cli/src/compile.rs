@@ -1,0 +1,126 @@
+//! `vitric compile`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::Args;
+use vitric::{Build, Dim, ElementType, Model, Port, Tensor};
+
+use crate::arguments::Compilation;
+use crate::{inputs, made_up, note, whole_files};
+
+/// So that a note stays a note. The header has the rest.
+const LONGEST_NOTE: usize = 400;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A shared library (.so) or an object file (.o). Its header and vitric_host.c are written beside it
+    #[arg(short, long, value_name = "FILE", required = false, required_unless_present = "list_passes")]
+    #[arg(default_value_if("list_passes", "true", "-"))]
+    output: PathBuf,
+    /// The prefix of the symbols, so that several models fit into one program
+    #[arg(long, value_name = "PREFIX", default_value = "model")]
+    name: String,
+    /// Write the weights to a file of their own
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+    #[command(flatten)]
+    fixed: Fixed,
+    #[command(flatten)]
+    pub compilation: Compilation,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Inputs (as declared, if nothing is given)")]
+pub struct Fixed {
+    /// An input's sizes, as numbers or names: image=1x3x224x224, or ids=batch,length
+    #[arg(long = "shape", value_name = "NAME=SIZES", value_parser = assignment)]
+    shapes: Vec<String>,
+    /// Compile for one value of a small input: axes=0,2, or axes=FILE for a .npy or .pb file
+    #[arg(long = "value", value_name = "NAME=NUMBERS", value_parser = assignment)]
+    values: Vec<String>,
+}
+
+pub fn compile(Arguments { output, name, weights, fixed, compilation }: &Arguments) -> Result<()> {
+    let model = compilation.load()?;
+    let build = weights.iter().fold(Build::new(output).name(name), Build::weights);
+    let built = fixed.apply(build, &model)?.compile(&model, &compilation.options())?;
+    let (conditions, statistics) = (built.conditions().join("; or "), built.statistics().clone());
+    let (files, source) = (built.into_files(), compilation.model.canonicalize().ok());
+    if let Some((path, _)) = files.iter().find(|(path, _)| source.is_some() && path.canonicalize().ok() == source) {
+        bail!("{path:?} is the model itself, and would be overwritten");
+    }
+    whole_files::write(files)?;
+    if conditions.len() > LONGEST_NOTE {
+        note("note: not all sizes are accepted; the header says which");
+    } else if !conditions.is_empty() {
+        note(format_args!("note: sizes must be such that {}", conditions.escape_debug()));
+    }
+    compilation.report(&statistics)
+}
+
+impl Fixed {
+    pub fn apply(&self, mut build: Build, model: &Model) -> Result<Build> {
+        for text in &self.shapes {
+            let (port, sizes) = inputs::split(text, model)?;
+            build = build.shape(port.name(), shape(port, sizes).with_context(|| format!("in --shape {text:?}"))?);
+        }
+        for text in &self.values {
+            let (port, source) = inputs::split(text, model)?;
+            build = build.value(port.name(), value(port, source).with_context(|| format!("in --value {text:?}"))?);
+        }
+        Ok(build)
+    }
+}
+
+fn assignment(text: &str) -> Result<String, &'static str> {
+    if text.contains('=') { Ok(text.into()) } else { Err("expected an input's name, then = and what is given for it") }
+}
+
+/// An `x` parts the sizes unless a comma does, or unless there is only one, which may be a name with an `x` in it.
+fn shape(port: &Port, text: &str) -> Result<Vec<Dim>> {
+    let is_numbers = text.bytes().all(|it| it == b'x' || it.is_ascii_digit()) && text != "x";
+    let is_single = port.shape().is_some_and(|declared| declared.len() == 1) && !is_numbers;
+    let dim = |size: &str| match size.trim() {
+        "?" | "-1" => Ok(Dim::Open),
+        name if name.starts_with(|c: char| c.is_alphabetic() || c == '_') => Ok(Dim::Named(name.into())),
+        number => number.parse().map(Dim::Fixed).map_err(|_| anyhow!("{number:?} is neither a size nor a name")),
+    };
+    text.split_terminator(if is_single || text.contains(',') { ',' } else { 'x' }).map(dim).collect()
+}
+
+fn value(port: &Port, text: &str) -> Result<Tensor<'static>> {
+    if [".npy", ".pb"].iter().any(|extension| text.to_ascii_lowercase().ends_with(extension)) {
+        return inputs::read(port, Path::new(text))?.0.as_tensor().cloned().context("the file holds no tensor");
+    }
+    let element = port.element_type().context("the model declares no element type for it")?;
+    let mut bytes = Vec::new();
+    for number in text.split_terminator(',').map(str::trim) {
+        let bits = bits(element, number).with_context(|| format!("{number:?} is no {element}"))?;
+        bytes.extend(&bits.to_le_bytes()[..element.size()]);
+    }
+    let count = bytes.len() / element.size();
+    let fixed = |dim: &Dim| if let Dim::Fixed(size) = dim { Some(*size) } else { None };
+    let declared: Option<Vec<usize>> = port.shape().and_then(|dims| dims.iter().map(fixed).collect());
+    let shape = declared.unwrap_or(vec![count]);
+    ensure!(
+        shape.iter().try_fold(1, |n: usize, &size| n.checked_mul(size)) == Some(count),
+        "{port} cannot hold {count}"
+    );
+    Ok(Tensor::from_bytes(element, &shape, &bytes)?.into_owned())
+}
+
+fn bits(element: ElementType, number: &str) -> Option<u64> {
+    let (whole, width) = (number.parse::<i128>().ok(), 8 * element.size());
+    let within = |range: std::ops::Range<i128>| whole.filter(|it| range.contains(it)).map(|it| it as u64);
+    match element {
+        ElementType::Bool => number.parse::<bool>().ok().map(u64::from).or(within(0..2)),
+        ElementType::F64 => number.parse().ok().map(f64::to_bits),
+        ElementType::F16 | ElementType::BF16 | ElementType::F32 => Some(made_up::bits(element, number.parse().ok()?)),
+        ElementType::I8 | ElementType::I16 | ElementType::I32 | ElementType::I64 => {
+            within(-(1 << (width - 1))..1 << (width - 1))
+        }
+        ElementType::U8 | ElementType::U16 | ElementType::U32 | ElementType::U64 => within(0..1 << width),
+        _ => None,
+    }
+}

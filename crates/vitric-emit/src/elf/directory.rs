@@ -1,0 +1,60 @@
+//! The note by which vitric finds its way in a shared library. Notes are loaded, so it survives `strip`.
+//!
+//! It is a list of little-endian eight-byte words. The first is the format's version, whatever that version is.
+
+use std::ops::Range;
+
+use crate::FORMAT;
+
+pub const NOTE_NAME: &[u8] = b"vitric";
+pub const NOTE_TYPE: u32 = 1;
+
+/// Addresses, as for a library that is loaded at 0.
+#[derive(Default)]
+pub struct Directory {
+    /// The CRC-32 of [`Directory::checked_words`], the code, the signature and the messages.
+    pub checksum: u64,
+    pub code: Range<u64>,
+    pub signature: Range<u64>,
+    pub messages: Range<u64>,
+    pub weights: Range<u64>,
+    pub state: u64,
+    pub workspace: u64,
+    pub run: u64,
+}
+
+impl Directory {
+    fn checked_words(&self) -> impl Iterator<Item = u64> {
+        let ranges = [&self.code, &self.signature, &self.messages, &self.weights];
+        ranges.into_iter().flat_map(|it| [it.start, it.end]).chain([self.state, self.workspace, self.run])
+    }
+
+    pub fn checksum(&self, parts: &[&[u8]]) -> u64 {
+        let mut hasher = crc32fast::Hasher::new();
+        self.checked_words().for_each(|word| hasher.update(&word.to_le_bytes()));
+        parts.iter().for_each(|part| hasher.update(part));
+        hasher.finalize().into()
+    }
+
+    /// With the note's own header.
+    pub fn to_note(&self) -> Vec<u8> {
+        let words = [FORMAT, self.checksum].into_iter().chain(self.checked_words());
+        let description: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
+        let header = [NOTE_NAME.len() as u32 + 1, description.len() as u32, NOTE_TYPE].map(u32::to_le_bytes);
+        [header.as_flattened(), NOTE_NAME, b"\0\0", &description].concat()
+    }
+
+    pub fn from_description(bytes: &[u8]) -> Result<Self, String> {
+        let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+        match words[..] {
+            [FORMAT, checksum, c0, c1, s0, s1, m0, m1, w0, w1, state, workspace, run, ..] => {
+                let [code, signature, messages, weights] = [c0..c1, s0..s1, m0..m1, w0..w1];
+                Ok(Self { checksum, code, signature, messages, weights, state, workspace, run })
+            }
+            [format, ..] if format > FORMAT => {
+                Err(format!("it has format {format}, and this vitric reads only format {FORMAT}; use a newer one"))
+            }
+            _ => Err(super::read::DAMAGED.into()),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads back a shared library that vitric wrote.
+
+use std::ops::Range;
+
+use object::LittleEndian as LE;
+use object::elf::{ELFMAG, ET_DYN, ET_REL, FileHeader64, PT_LOAD, ProgramHeader64};
+use object::read::elf::{FileHeader, ProgramHeader};
+
+use super::directory::{Directory, NOTE_NAME, NOTE_TYPE};
+use crate::Signature;
+
+pub(super) const DAMAGED: &str = "it is damaged, or cut off";
+const FOREIGN: &str = "it is a program or a library, but not one that `vitric compile` wrote";
+
+/// What it takes to run a library without the system's loader.
+pub struct Loadable<'a> {
+    pub signature: Signature,
+    /// For each status.
+    pub messages: Vec<String>,
+    pub code: &'a [u8],
+    pub weights: &'a [u8],
+    /// The rest are addresses, as for a library that is loaded at 0. The code is never on the state's page.
+    pub code_start: u64,
+    pub state: u64,
+    pub workspace: u64,
+    pub run: u64,
+}
+
+pub fn is_elf(file: &[u8]) -> bool {
+    file.starts_with(&ELFMAG)
+}
+
+/// The checksum finds accidents. It is no defence against a file that was made to do harm.
+pub fn read_library(file: &[u8]) -> Result<Loadable<'_>, String> {
+    let is_cut_off = file.len() < size_of::<FileHeader64<LE>>();
+    let header = FileHeader64::<LE>::parse(file).ok().filter(|header| header.is_little_endian());
+    let header = header.ok_or(if is_cut_off { DAMAGED } else { FOREIGN })?;
+    match header.e_type(LE) {
+        ET_DYN => {}
+        ET_REL => return Err("it is an object file, which only a linker takes; compile the model to a .so".into()),
+        _ => return Err(FOREIGN.into()),
+    }
+    let segments = header.program_headers(LE, file).map_err(|_| DAMAGED)?;
+    let description = find_note(segments, file).map_err(|_| DAMAGED)?.ok_or(FOREIGN)?;
+    let directory = Directory::from_description(description)?;
+    header.section_headers(LE, file).map_err(|_| DAMAGED)?;
+    contents(&directory, segments, file).ok_or_else(|| DAMAGED.into())
+}
+
+fn find_note<'a>(segments: &[ProgramHeader64<LE>], file: &'a [u8]) -> object::Result<Option<&'a [u8]>> {
+    for segment in segments {
+        for note in segment.notes(LE, file)?.into_iter().flatten() {
+            let note = note?;
+            if note.name() == NOTE_NAME && note.n_type(LE) == NOTE_TYPE {
+                return Ok(Some(note.desc()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn contents<'a>(directory: &Directory, segments: &[ProgramHeader64<LE>], file: &'a [u8]) -> Option<Loadable<'a>> {
+    let at = |range: &Range<u64>| {
+        let (mut loaded, length) =
+            (segments.iter().filter(|it| it.p_type(LE) == PT_LOAD), range.end.checked_sub(range.start)?);
+        loaded.find_map(|segment| segment.data_range(LE, file, range.start, length).ok()?)
+    };
+    let (code, signature, messages) = (at(&directory.code)?, at(&directory.signature)?, at(&directory.messages)?);
+    if directory.checksum(&[code, signature, messages]) != directory.checksum {
+        return None;
+    }
+    Some(Loadable {
+        signature: Signature::from_json(signature.strip_suffix(b"\0")?)?,
+        messages: str::from_utf8(messages).ok()?.trim_end_matches('\0').split('\0').map(String::from).collect(),
+        code,
+        weights: at(&directory.weights)?,
+        code_start: directory.code.start,
+        state: directory.state,
+        workspace: directory.workspace,
+        run: directory.run,
+    })
+}

@@ -1,0 +1,14 @@
+//! The files that a model is shipped as: shared libraries, objects, headers and C.
+//!
+//! Internal to vitric: nothing here is a stable interface, though the files that it writes are.
+
+mod elf;
+mod header;
+mod signature;
+pub mod text;
+mod weights;
+
+pub use elf::{Contents, Loadable, is_elf, object_file, read_library, shared_library};
+pub use header::{HOST_FILE_NAME, element_type, header, host_source};
+pub use signature::{Dim, FORMAT, Port, Signature};
+pub use weights::Weights;

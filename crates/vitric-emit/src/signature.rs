@@ -1,0 +1,164 @@
+//! What a compiled model says about itself. As JSON, this is part of the public interface.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+use vitric_graph::DType;
+use vitric_kernel::Code;
+
+/// Rises with any change that an older vitric, or a program built against an older header, could not follow.
+pub const FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    /// The prefix of its symbols.
+    pub name: String,
+    pub target: String,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    /// What named sizes must satisfy besides being at least 1, in words. Any one entry will do; none means no limit.
+    pub conditions: Vec<String>,
+    pub weights_bytes: u64,
+    /// The name of the file beside the model's own that holds the weights, unless they are inside.
+    pub weights_file: Option<String>,
+    /// For one thread, if no size is open.
+    pub workspace_bytes: Option<i64>,
+    pub needs_allocator: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    pub name: String,
+    pub dtype: DType,
+    pub shape: Vec<Dim>,
+    /// For an output: it comes from the host's allocator rather than the workspace.
+    pub is_allocated: bool,
+    /// For an input: the only value that it may have, in words.
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Dim {
+    Fixed(usize),
+    Named(String),
+    Open,
+}
+
+impl Signature {
+    /// What each status means, from 0 on. `checks` are the model's own.
+    pub fn messages(&self, checks: impl Iterator<Item = String>) -> Vec<String> {
+        let mut messages = vec![String::from("unknown status"); Code::FIRST_CHECK as usize];
+        messages[0] = "success".into();
+        Code::ALL.into_iter().for_each(|code| messages[code as usize] = self.message(code));
+        messages.extend(checks);
+        messages
+    }
+
+    fn message(&self, code: Code) -> String {
+        match code {
+            Code::Processor => format!("this processor cannot run the target {}", self.target),
+            Code::Argument => "a pointer is null, or the host has too many workers".into(),
+            Code::Shape => {
+                let inputs: Vec<String> = self.inputs.iter().map(Port::to_string).collect();
+                let conditions = self.conditions.join("; or where ");
+                let link = if conditions.is_empty() { "" } else { ", where " };
+                format!("the inputs' sizes do not fit: the model takes {}{link}{conditions}", inputs.join(", "))
+            }
+            Code::Value => {
+                let fixed = |port: &Port| Some(format!("{} = {}", port.name.escape_debug(), port.value.as_ref()?));
+                let values: Vec<String> = self.inputs.iter().filter_map(fixed).collect();
+                format!("an input lacks the value that the model was compiled for: {}", values.join(", "))
+            }
+            Code::Workspace => "the workspace is missing or too small".into(),
+            Code::Weights => "the weights are missing, or come from another compilation".into(),
+            Code::Memory => "there is not enough memory, or the host has no allocator".into(),
+            Code::Cancelled => "the run was cancelled".into(),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        let ports = |ports: &[Port]| Value::from_iter(ports.iter().map(Port::to_json));
+        let object = json!({
+            "format": FORMAT,
+            "name": self.name,
+            "target": self.target,
+            "inputs": ports(&self.inputs),
+            "outputs": ports(&self.outputs),
+            "conditions": self.conditions,
+            "weights_bytes": self.weights_bytes,
+            "weights_file": self.weights_file,
+            "workspace_bytes": self.workspace_bytes,
+            "needs_allocator": self.needs_allocator,
+        });
+        object.to_string()
+    }
+
+    pub fn from_json(text: &[u8]) -> Option<Self> {
+        let object: Value = serde_json::from_slice(text).ok()?;
+        Some(Self {
+            name: string(&object["name"])?,
+            target: string(&object["target"])?,
+            inputs: list(&object["inputs"], Port::from_json)?,
+            outputs: list(&object["outputs"], Port::from_json)?,
+            conditions: list(&object["conditions"], string)?,
+            weights_bytes: object["weights_bytes"].as_u64()?,
+            weights_file: string(&object["weights_file"]),
+            workspace_bytes: object["workspace_bytes"].as_i64(),
+            needs_allocator: object["needs_allocator"].as_bool()?,
+        })
+    }
+}
+
+impl Port {
+    fn to_json(&self) -> Value {
+        let dim = |dim: &Dim| match dim {
+            Dim::Fixed(size) => json!(size),
+            Dim::Named(name) => json!(name),
+            Dim::Open => Value::Null,
+        };
+        let shape = Value::from_iter(self.shape.iter().map(dim));
+        let mut object = json!({ "name": self.name, "type": self.dtype.to_string(), "shape": shape });
+        if self.is_allocated {
+            object["allocated"] = true.into();
+        }
+        if let Some(value) = &self.value {
+            object["value"] = json!(value);
+        }
+        object
+    }
+
+    fn from_json(object: &Value) -> Option<Self> {
+        let dim = |dim: &Value| match dim {
+            Value::Null => Some(Dim::Open),
+            Value::String(name) => Some(Dim::Named(name.clone())),
+            _ => dim.as_u64()?.try_into().ok().map(Dim::Fixed),
+        };
+        Some(Self {
+            name: string(&object["name"])?,
+            dtype: DType::ALL.into_iter().find(|dtype| object["type"] == dtype.to_string())?,
+            shape: list(&object["shape"], dim)?,
+            is_allocated: object["allocated"] == true,
+            value: string(&object["value"]),
+        })
+    }
+}
+
+fn string(value: &Value) -> Option<String> {
+    value.as_str().map(String::from)
+}
+
+fn list<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> {
+    value.as_array()?.iter().map(read).collect()
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dim = |dim: &Dim| match dim {
+            Dim::Fixed(size) => size.to_string(),
+            Dim::Named(name) => name.escape_debug().to_string(),
+            Dim::Open => "?".into(),
+        };
+        let shape: Vec<String> = self.shape.iter().map(dim).collect();
+        write!(f, "{}: {}[{}]", self.name.escape_debug(), self.dtype, shape.join(", "))
+    }
+}

@@ -1,0 +1,60 @@
+//! An image that C can call, for a shared library or an object file.
+
+use std::ops::Range;
+
+use vitric_kernel::Export;
+
+use crate::{Image, Isa, x86_64};
+
+/// An image with a gate for each export after it. It runs at any multiple of 64 bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    pub code: Vec<u8>,
+    pub functions: Vec<Range<usize>>,
+    pub gates: Vec<Range<usize>>,
+    pub references: Vec<Reference>,
+}
+
+/// A place in the code that waits for the address of some data, as an ELF relocation.
+#[derive(Clone, Copy, Debug)]
+pub struct Reference {
+    pub at: usize,
+    pub data: Data,
+    pub r_type: u32,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Data {
+    Weights,
+    /// Eight writable bytes, at first 0, in which gates remember that the processor will do.
+    State,
+}
+
+/// What an ELF file must know of an architecture.
+#[derive(Clone, Copy, Debug)]
+pub struct Elf {
+    pub machine: u16,
+    /// The largest page size in use.
+    pub page: u64,
+}
+
+impl Isa {
+    pub fn export(self, Image { bytes, offsets }: Image, exports: &[Export]) -> Library {
+        let ends = offsets.iter().skip(1).copied().chain([bytes.len()]);
+        let functions = offsets.iter().zip(ends).map(|(&start, end)| start..end).collect();
+        let mut library = Library { code: bytes, functions, ..Library::default() };
+        x86_64::gate::append(self, &mut library, exports);
+        library
+    }
+
+    pub fn elf(self) -> Elf {
+        x86_64::gate::ELF
+    }
+
+    /// Does a linker's work, for code that will lie at the address `start` and data that will lie at `address`.
+    pub fn resolve(self, code: &mut [u8], reference: &Reference, start: u64, address: u64) {
+        let (place, target) = (start + reference.at as u64, address.wrapping_add_signed(reference.addend));
+        x86_64::relocate(&mut code[reference.at..], target.wrapping_sub(place) as i64);
+    }
+}

@@ -1,0 +1,82 @@
+//! A model compiled as far as kernel IR, from which every kind of file is written.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use vitric_emit::Signature;
+use vitric_generate::{Contract, Exported, Prepared};
+use vitric_kernel::Target;
+use vitric_machine::Isa;
+use vitric_pass::{Counter, Counters};
+use vitric_runtime::{FloatMode, Pool};
+
+use super::Build;
+use super::inputs::Inputs;
+use super::versions::Search;
+use crate::compile::Compiler;
+use crate::remarks::blame;
+use crate::session::effort;
+use crate::{Error, ErrorKind, Model, Options, Result};
+
+const PROGRAMS: Counter = Counter::new("ahead", "programs", "Number of programs, each for some of the sizes");
+
+pub(crate) struct Artifact {
+    pub signature: Signature,
+    /// For each status.
+    pub messages: Vec<String>,
+    /// Its module has not been simplified.
+    pub exported: Exported,
+    /// One for each of its programs.
+    #[expect(dead_code, reason = "only C output needs them")]
+    pub plans: Vec<Prepared>,
+    pub weights: Vec<u8>,
+}
+
+/// It folds constants with the plainest instructions that run here, so that their bits depend little on the machine.
+pub(crate) fn compiler(model: &Model, options: &Options) -> Result<Compiler> {
+    model.onnx.check_supported().map_err(Error::from_onnx)?;
+    let (isa, source) = (Isa::ALL.into_iter().find(|isa| isa.runs_here()), Arc::clone(&model.onnx));
+    let (pool, release) = (Arc::new(Pool::new(options.threads)), Box::new(move || source.release()));
+    let compiler = Compiler::new(isa, effort(options.level), pool, release, options.observer(Some(model)));
+    compiler.limited(options.limits(Some(model))).map_err(crate::passes::refused)
+}
+
+impl Build {
+    pub(crate) fn artifact(
+        &self,
+        (model, options, compiler): (&Model, &Options, &Compiler),
+        (target, target_name): (Target, &str),
+        counters: &mut Counters,
+    ) -> Result<Artifact> {
+        let (_mode, start) = (FloatMode::standard(), Instant::now());
+        let inputs = Inputs::new(model, self)?;
+        let search = Search { model, inputs: &inputs, seed: options.seed, evaluator: compiler };
+        let versions = search.run()?;
+        counters.add_run("import", start.elapsed(), true);
+        counters.add(PROGRAMS, versions.len());
+        let (mut outputs, conditions) = (search.output_ports(&versions), search.conditions(&versions));
+
+        let plans = versions.into_iter().map(|version| compiler.plan(version.graph, target, counters)).collect();
+        let packed = compiler.pack(plans, target, counters);
+        let (plans, weights, fingerprint) = packed.map_err(|it| Error::new(ErrorKind::Model, blame(&it, model)))?;
+        let ranks = inputs.fed.iter().map(|input| input.axes.len()).collect();
+        let values = inputs.fed.iter().enumerate().filter_map(|(number, it)| Some((number, it.value.as_ref()?)));
+        let contract = Contract { ranks, values: values.collect(), fingerprint };
+        let exported = compiler.export(&plans, &contract, target, counters);
+
+        outputs.iter_mut().zip(&exported.allocated_outputs).for_each(|(port, &is)| port.is_allocated = is);
+        let signature = Signature {
+            name: self.name.clone(),
+            target: target_name.into(),
+            inputs: search.input_ports(),
+            outputs,
+            conditions,
+            weights_bytes: weights.len() as u64,
+            weights_file: self.weights.as_ref().and_then(|path| Some(path.file_name()?.to_string_lossy().into())),
+            workspace_bytes: exported.workspace_bytes,
+            needs_allocator: exported.needs_allocator,
+        };
+        let messages = signature.messages(exported.checks.iter().map(|check| blame(check, model)));
+        Ok(Artifact { signature, messages, exported, plans, weights })
+    }
+}

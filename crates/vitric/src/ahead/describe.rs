@@ -1,0 +1,92 @@
+//! A compiled model's inputs, outputs and limits, in the names of its open sizes.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use vitric_emit::{Dim, Port};
+use vitric_graph::{Guard, Source};
+use vitric_size::{Size, Symbol};
+
+use super::inputs::{Axis, Input};
+use super::versions::{Search, Version, evaluate};
+use crate::Tensor;
+
+impl Search<'_> {
+    pub fn input_ports(&self) -> Vec<Port> {
+        let dim = |axis: &Axis| match *axis {
+            Axis::Fixed(size) => Dim::Fixed(size),
+            Axis::Symbol(symbol) => Dim::Named(self.inputs.symbols[symbol].clone()),
+        };
+        let port = |input: &Input| Port {
+            name: input.port.name().into(),
+            dtype: input.dtype,
+            shape: input.axes.iter().map(dim).collect(),
+            is_allocated: false,
+            value: input.value.clone().map(|value| Tensor::from_graph(value).elements_in_full()),
+        };
+        self.inputs.fed.iter().map(port).collect()
+    }
+
+    /// A size is given as the first version has it, if that holds for the examples of the others too.
+    pub fn output_ports(&self, versions: &[Version]) -> Vec<Port> {
+        let first = &versions[0];
+        let dim = |output: usize, axis: usize, size: &Size| {
+            let agrees = |other: &Version| {
+                let own = &other.outputs().nth(output).expect("versions have the same outputs").shape[axis];
+                let expected = evaluate(size, &self.bound(first, &other.examples).0);
+                other.graph.facts.example_of(own).is_some_and(|example| Some(example) == expected)
+            };
+            match size.known() {
+                _ if !versions.iter().all(agrees) => Dim::Open,
+                Some(number) => Dim::Fixed(number as usize),
+                None => Dim::Named(self.worded(first, size)),
+            }
+        };
+        let port = |(output, (port, ty)): (usize, (&crate::Port, &vitric_graph::TensorType))| Port {
+            name: port.name().into(),
+            dtype: ty.dtype,
+            shape: ty.shape.iter().enumerate().map(|(axis, size)| dim(output, axis, size)).collect(),
+            is_allocated: false,
+            value: None,
+        };
+        self.model.outputs().iter().zip(first.outputs()).enumerate().map(port).collect()
+    }
+
+    pub fn conditions(&self, versions: &[Version]) -> Vec<String> {
+        let conditions: Vec<String> = versions.iter().map(|version| self.condition(version)).collect();
+        match &conditions[..] {
+            [only] if only.is_empty() => Vec::new(),
+            _ => conditions.into_iter().map(|it| if it.is_empty() { "no size is 0".into() } else { it }).collect(),
+        }
+    }
+
+    fn condition(&self, version: &Version) -> String {
+        let fixed = self.inputs.symbols.iter().zip(&version.examples).filter(|(_, example)| **example <= 1);
+        let mut parts: Vec<String> = fixed.map(|(name, example)| format!("{name} == {example}")).collect();
+        for guard in version.graph.facts.guards() {
+            let (a, relation, b) = match guard {
+                Guard::Type { .. } | Guard::Size { .. } | Guard::Values { .. } => continue,
+                Guard::AtMost(a, b) if a.is(1) && b.as_var().is_some() => continue,
+                Guard::AtMost(a, b) if a.known().is_some() => (b, ">=", a),
+                Guard::AtMost(a, b) => (a, "<=", b),
+                Guard::Equal(a, b) => (a, "==", b),
+                Guard::Differ(a, b) => (a, "!=", b),
+            };
+            let (a, b) = (self.worded(version, a), self.worded(version, b));
+            let part = format!("{a} {relation} {b}");
+            if a != b && !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
+        parts.join(" and ")
+    }
+
+    fn worded(&self, version: &Version, size: &Size) -> String {
+        static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("s([0-9]+)").expect("the pattern is valid"));
+        let name = |found: &Captures<'_>| match version.graph.facts.source(Symbol(found[1].parse().expect("digits"))) {
+            Source::InputSize { input, axis } => self.inputs.symbols[self.inputs.symbol_at(input, axis)].as_str(),
+            Source::InputElement { .. } | Source::Computed => "?",
+        };
+        SYMBOL.replace_all(&size.to_string(), name).into()
+    }
+}

@@ -1,0 +1,163 @@
+//! What a compiled model will take: the declared inputs, as the caller's settings change them.
+
+use vitric_graph::{DType, Need, Tensor};
+use vitric_onnx::Assumed;
+
+use super::{Build, refused};
+use crate::model::listed;
+use crate::{Dim, Error, Model, Port, Result};
+
+/// The importer reads no input that has more.
+const MOST_ELEMENTS_FIXED: usize = 64;
+
+pub(super) struct Inputs<'a> {
+    model: &'a Model,
+    /// Those that the model's defaults do not stand in for.
+    pub fed: Vec<Input>,
+    /// The name of each open size.
+    pub symbols: Vec<String>,
+}
+
+pub(super) struct Input {
+    pub port: Port,
+    pub dtype: DType,
+    pub axes: Vec<Axis>,
+    pub value: Option<Tensor>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Axis {
+    Fixed(usize),
+    Symbol(usize),
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(model: &'a Model, build: &Build) -> Result<Self> {
+        let given = given_shapes(model, build)?;
+        let mut inputs = Self { model, fed: Vec::new(), symbols: Vec::new() };
+        for port in model.inputs() {
+            let shape = given.iter().rfind(|(own, _)| own.name() == port.name()).map(|(_, shape)| shape.clone());
+            if port.has_default() && shape.is_none() {
+                continue;
+            }
+            let name = port.name();
+            if port.is_sequence() {
+                return Err(refused(format!("input {name:?} is a sequence, but a compiled model takes only tensors")));
+            }
+            let untyped = || refused(format!("the model declares no element type for input {name:?}"));
+            let dtype = port.element_type().ok_or_else(untyped)?.dtype();
+            let value = build.values.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.to_graph());
+            value.iter().try_for_each(|value| check_value(port, value))?;
+            let unshaped =
+                || refused(format!("input {name:?} has no declared rank; give it with {}", shape_flag(port)));
+            let shape = shape.or_else(|| Some(port.shape()?.iter().map(|dim| implied(dim, &given)).collect()));
+            let shape = shape.ok_or_else(unshaped)?;
+            check_shape(port, &shape)?;
+            let axes = shape.iter().enumerate().map(|(axis, dim)| inputs.axis(name, axis, dim)).collect();
+            inputs.fed.push(Input { port: port.clone(), dtype, axes, value });
+        }
+        Ok(inputs)
+    }
+
+    fn axis(&mut self, input: &str, axis: usize, dim: &Dim) -> Axis {
+        let name = match dim {
+            Dim::Fixed(size) => return Axis::Fixed(*size),
+            // Some exporters give every open size this name.
+            Dim::Named(name) if name != "?" => name.clone(),
+            Dim::Named(_) | Dim::Open => format!("{input}.{axis}"),
+        };
+        Axis::Symbol(self.symbols.iter().position(|it| *it == name).unwrap_or_else(|| {
+            self.symbols.push(name);
+            self.symbols.len() - 1
+        }))
+    }
+
+    /// With this example for each symbol. One that is 0 or 1 is fixed.
+    pub fn assumed(&self, examples: &[usize]) -> Vec<Option<Assumed<'_>>> {
+        let assumed = |port: &Port| {
+            let input = self.fed.iter().find(|input| input.port.name() == port.name())?;
+            let open = |(number, axis): (usize, &Axis)| match *axis {
+                Axis::Symbol(symbol) if examples[symbol] > 1 => Some((number, symbol)),
+                _ => None,
+            };
+            let open = input.axes.iter().enumerate().filter_map(open).collect();
+            Some(Assumed { dtype: input.dtype, shape: input.shape(examples), open, value: input.value.as_ref() })
+        };
+        self.model.inputs().iter().map(assumed).collect()
+    }
+
+    pub fn symbol_at(&self, input: usize, axis: usize) -> usize {
+        let Axis::Symbol(symbol) = self.fed[input].axes[axis] else { unreachable!("a fixed size has no symbol") };
+        symbol
+    }
+
+    /// How to supply what is needed.
+    pub fn advice(&self, need: Need) -> String {
+        match need {
+            Need::Size { input, axis } => {
+                let (port, flag) = (&self.fed[input].port, shape_flag(&self.fed[input].port));
+                format!("axis {axis} of input {:?} decides it; give that a number with {flag}", port.name())
+            }
+            Need::Value { input } => {
+                let name = self.fed[input].port.name();
+                format!("input {name:?} decides it; fix its value with --value {}=NUMBERS", name.escape_debug())
+            }
+        }
+    }
+}
+
+impl Input {
+    pub fn shape(&self, examples: &[usize]) -> Vec<usize> {
+        let size = |axis: &Axis| match *axis {
+            Axis::Fixed(size) => size,
+            Axis::Symbol(symbol) => examples[symbol],
+        };
+        self.axes.iter().map(size).collect()
+    }
+}
+
+pub(super) fn shape_flag(port: &Port) -> String {
+    format!("--shape {}=SIZES", port.name().escape_debug())
+}
+
+/// A value's shape counts as given too.
+fn given_shapes<'a>(model: &'a Model, build: &Build) -> Result<Vec<(&'a Port, Vec<Dim>)>> {
+    let of_values = build.values.iter().map(|(name, it)| (name, it.shape().iter().map(|&n| Dim::Fixed(n)).collect()));
+    let port = |name: &String| {
+        let unknown = || Error::value(format!("the model has no input {name:?}; it takes {}", listed(model.inputs())));
+        model.inputs().iter().find(|port| port.name() == name).ok_or_else(unknown)
+    };
+    let shapes = build.shapes.iter().map(|(name, shape)| (name, shape.clone()));
+    shapes.chain(of_values).map(|(name, shape)| Ok((port(name)?, shape))).collect()
+}
+
+/// What is given for a named size in one input holds for the others.
+fn implied(dim: &Dim, given: &[(&Port, Vec<Dim>)]) -> Dim {
+    let mut pairs = given.iter().flat_map(|(port, shape)| port.shape().unwrap_or_default().iter().zip(shape));
+    let is_named = matches!(dim, Dim::Named(name) if name != "?");
+    pairs.find(|(declared, _)| is_named && *declared == dim).map_or(dim, |(_, given)| given).clone()
+}
+
+fn check_shape(port: &Port, shape: &[Dim]) -> Result<()> {
+    let fits = |(declared, given): (&Dim, &Dim)| !matches!(declared, Dim::Fixed(_)) || declared == given;
+    let size = |dim: &Dim| if let Dim::Fixed(size) = dim { *size.max(&1) } else { 1 };
+    if shape.iter().map(size).fold(1, usize::saturating_mul) >= vitric_size::Var::LIMIT as usize {
+        return Err(Error::value(format!("the shape of input {:?} is too large", port.name())));
+    }
+    if port.shape().is_none_or(|declared| declared.len() == shape.len() && declared.iter().zip(shape).all(fits)) {
+        return Ok(());
+    }
+    let sizes: Vec<String> = shape.iter().map(|dim| dim.to_onnx().to_string()).collect();
+    Err(Error::value(format!("input {:?} must be {}, not [{}]", port.name(), port.ty(), sizes.join(", "))))
+}
+
+fn check_value(port: &Port, value: &Tensor) -> Result<()> {
+    port.onnx.check(&vitric_onnx::Value::Tensor(value.clone())).map_err(Error::from_onnx)?;
+    if value.elements().count() > MOST_ELEMENTS_FIXED {
+        let name = port.name();
+        return Err(Error::value(format!(
+            "input {name:?} cannot be fixed: it has over {MOST_ELEMENTS_FIXED} elements"
+        )));
+    }
+    Ok(())
+}

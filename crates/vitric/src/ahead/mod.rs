@@ -1,0 +1,184 @@
+//! Compiling ahead of time, into files that run without vitric.
+
+mod artifact;
+mod describe;
+mod inputs;
+mod versions;
+
+use std::path::{Path, PathBuf};
+
+use vitric_emit::{Contents, HOST_FILE_NAME, Weights};
+use vitric_machine::Isa;
+use vitric_pass::Counters;
+
+use self::artifact::Artifact;
+use crate::compile::Compiler;
+use crate::{Dim, Error, ErrorKind, Model, Options, Result, Statistics, Target, Tensor};
+
+/// Says how to compile a model into a shared library or an object file, with a C header.
+///
+/// ```
+/// # std::env::set_current_dir("../../examples/digits")?;
+/// use vitric::{Build, Model, Options, Target};
+///
+/// let options = Options::new().target(Target::X86_64V3);
+/// let built = Build::new("digits.so").name("digits").compile(&Model::open("model.onnx")?, &options)?;
+/// let paths: Vec<_> = built.into_files().into_iter().map(|(path, _)| path).collect();
+/// assert_eq!(paths, ["digits.so", "digits.h", "vitric_host.c"].map(std::path::PathBuf::from));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Build {
+    output: PathBuf,
+    name: String,
+    shapes: Vec<(String, Vec<Dim>)>,
+    values: Vec<(String, Tensor<'static>)>,
+    weights: Option<PathBuf>,
+}
+
+/// The files of a [`Build`], which have not been written yet.
+pub struct Built {
+    files: Vec<(PathBuf, Vec<u8>)>,
+    conditions: Vec<String>,
+    statistics: Statistics,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Shared,
+    Object,
+}
+
+impl Build {
+    /// The path's extension, `so` or `o`, chooses the kind of file. The other files go beside it.
+    pub fn new(output: impl Into<PathBuf>) -> Self {
+        Self { output: output.into(), name: "model".into(), shapes: Vec::new(), values: Vec::new(), weights: None }
+    }
+
+    /// The prefix of the symbols and types. By default `model`.
+    pub fn name(self, prefix: impl Into<String>) -> Self {
+        Self { name: prefix.into(), ..self }
+    }
+
+    /// An input's sizes, in place of the declared ones. Sizes of one name are equal.
+    pub fn shape(mut self, input: impl Into<String>, sizes: impl IntoIterator<Item = Dim>) -> Self {
+        self.shapes.push((input.into(), sizes.into_iter().collect()));
+        self
+    }
+
+    /// Compiles for one value of a small input. A run must still be given it, and refuses any other.
+    pub fn value(mut self, input: impl Into<String>, value: Tensor<'_>) -> Self {
+        self.values.push((input.into(), value.into_owned()));
+        self
+    }
+
+    /// Puts the weights into a file of their own.
+    pub fn weights(self, path: impl Into<PathBuf>) -> Self {
+        Self { weights: Some(path.into()), ..self }
+    }
+
+    /// The target need not be one that this processor can run. The same model and settings give the same bytes.
+    pub fn compile(&self, model: &Model, options: &Options) -> Result<Built> {
+        let format = self.check()?;
+        let (compiler, mut counters) = (artifact::compiler(model, options)?, Counters::default());
+        let (isa, target) = machine(options.target)?;
+        let mut artifact = self.artifact((model, options, &compiler), (target, isa.name()), &mut counters)?;
+        let main = self.binary(format, &mut artifact, &compiler, isa, &mut counters);
+
+        let Artifact { signature, weights, .. } = artifact;
+        let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
+        contents.extend(self.weights.is_some().then_some(weights));
+        let files = self.paths().into_iter().zip(contents).collect();
+        Ok(Built { files, conditions: signature.conditions, statistics: Statistics(counters) })
+    }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        let beside = [self.output.with_extension("h"), self.output.with_file_name(HOST_FILE_NAME)];
+        [self.output.clone()].into_iter().chain(beside).chain(self.weights.clone()).collect()
+    }
+
+    fn check(&self) -> Result<Format> {
+        let wrong = |message: String| Err(Error::new(ErrorKind::Options, message));
+        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric());
+        if !self.name.starts_with(|c: char| c.is_ascii_alphabetic()) || !self.name.split('_').all(is_word) {
+            let rule = "start with a letter, and have only letters and digits, with single underscores between them";
+            return wrong(format!("the name {:?} must {rule}", self.name));
+        }
+        if self.name.eq_ignore_ascii_case("vitric") {
+            return wrong(format!("the name {:?} is taken by what all models share", self.name));
+        }
+        let paths: Vec<PathBuf> = self.paths().iter().map(|path| resolved(path)).collect();
+        if let Some(at) = (0..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
+            return wrong(format!("two of the files would both be {:?}", self.paths()[at]));
+        }
+        match self.output.extension().and_then(|it| it.to_str()) {
+            Some("so") => Ok(Format::Shared),
+            Some("o") => Ok(Format::Object),
+            _ => wrong(format!("the output's name must end in .so or .o, but it is {:?}", self.output)),
+        }
+    }
+
+    fn binary(
+        &self,
+        format: Format,
+        artifact: &mut Artifact,
+        compiler: &Compiler,
+        isa: Isa,
+        counters: &mut Counters,
+    ) -> Vec<u8> {
+        let module = std::mem::take(&mut artifact.exported.module);
+        let names: Vec<String> = module.functions.values().map(|function| function.name.clone()).collect();
+        let Artifact { signature, messages, exported, weights, .. } = &*artifact;
+        let (exports, image) = (&exported.exports, compiler.encode(module, isa, counters));
+        let weights = if self.weights.is_some() { Weights::ELSEWHERE } else { weights };
+        let library = &isa.export(image, exports);
+        let contents = Contents { signature, messages, isa, library, exports, names: &names, weights };
+        if format == Format::Shared {
+            vitric_emit::shared_library(&contents)
+        } else {
+            vitric_emit::object_file(&contents)
+        }
+    }
+}
+
+impl Built {
+    /// What the open sizes must satisfy besides being at least 1, in words. Any one will do; none means no limit.
+    pub fn conditions(&self) -> &[String] {
+        &self.conditions
+    }
+
+    /// What the compiler has done.
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    /// Each file's path and contents.
+    pub fn into_files(self) -> Vec<(PathBuf, Vec<u8>)> {
+        self.files
+    }
+}
+
+impl std::fmt::Debug for Built {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.files.iter().map(|(path, contents)| (path, contents.len()))).finish()
+    }
+}
+
+/// Only the native target is tuned to this machine's caches, so that a named one gives the same bytes on any.
+fn machine(target: Target) -> Result<(Isa, vitric_kernel::Target)> {
+    let lacking = || refused("there is no back end for this target; name another".into());
+    let isa = target.isa().ok_or_else(lacking)?;
+    Ok((isa, if target == Target::Native { isa.target() } else { isa.usual_target() }))
+}
+
+/// The same for all spellings of a path, as far as its folder exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_folder).unwrap_or(path.clone())
+}
+
+fn refused(message: String) -> Error {
+    Error::new(ErrorKind::Unsupported, message)
+}

@@ -1,0 +1,192 @@
+//! The graphs that together serve all the sizes that a model can take, as far as a search finds them.
+//!
+//! The importer settles questions about sizes by examples, and records guards. So the first graph is made for ordinary
+//! sizes, and then telling ones are tried, 1 above all. Each that no graph's guards admit gets a graph of its own.
+
+use vitric_graph::{Ahead, DType, Evaluator, Facts, Graph, Source};
+use vitric_onnx::Form;
+
+use super::inputs::{Axis, Inputs, shape_flag};
+use super::refused;
+use crate::{Error, Model, Result};
+
+const MOST_VERSIONS: usize = 12;
+const MOST_ATTEMPTS: usize = 96;
+/// Examples that have given way to the model's requirements settle within a few imports.
+const MOST_ADAPTATIONS: usize = 6;
+/// For all symbols at once, where the model takes no ordinary sizes.
+const OTHER_STARTS: [usize; 7] = [512, 224, 48, 32, 8, 2, 1];
+const TELLING_SIZES: [usize; 18] = [1, 0, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536];
+
+pub(super) struct Version {
+    pub graph: Graph,
+    /// For each of the inputs' symbols.
+    pub examples: Vec<usize>,
+}
+
+pub(super) struct Search<'a> {
+    pub model: &'a Model,
+    pub inputs: &'a Inputs<'a>,
+    pub seed: u64,
+    pub evaluator: &'a dyn Evaluator,
+}
+
+enum Refusal {
+    /// Other examples might do.
+    Sizes(Error),
+    Final(Error),
+}
+
+impl Search<'_> {
+    pub fn run(&self) -> Result<Vec<Version>> {
+        let mut versions = vec![self.first()?];
+        let mut tried: Vec<Vec<usize>> = Vec::new();
+        for size in TELLING_SIZES {
+            let mut base = 0;
+            while base < versions.len() {
+                for symbol in 0..self.inputs.symbols.len() {
+                    let Some(examples) = self.varied(&versions[0], &versions[base], symbol, size) else { continue };
+                    if tried.contains(&examples) || versions.iter().any(|it| self.admits(it, &examples)) {
+                        continue;
+                    }
+                    if versions.len() == MOST_VERSIONS || tried.len() == MOST_ATTEMPTS {
+                        return Ok(versions);
+                    }
+                    tried.push(examples.clone());
+                    let found = self.import(examples, false).ok();
+                    let found = found.filter(|it| self.has_like_outputs(&versions[0], it));
+                    versions.extend(found);
+                }
+                base += 1;
+            }
+        }
+        Ok(versions)
+    }
+
+    /// Ordinary sizes differ from each other, so that none is taken to equal another by chance, and halve well.
+    fn first(&self) -> Result<Version> {
+        let count = self.inputs.symbols.len();
+        let error = match self.adapted((0..count).map(|symbol| 64 + 32 * (symbol % 8)).collect()) {
+            Ok(version) => return Ok(version),
+            Err(Refusal::Sizes(error)) if count > 0 => error,
+            Err(Refusal::Sizes(error) | Refusal::Final(error)) => return Err(error),
+        };
+        for size in OTHER_STARTS {
+            match self.adapted(vec![size; count]) {
+                Ok(version) => return Ok(version),
+                Err(Refusal::Final(error)) => return Err(error),
+                Err(Refusal::Sizes(_)) => {}
+            }
+        }
+        let is_open = |input: &&super::inputs::Input| input.axes.iter().any(|it| matches!(it, Axis::Symbol(_)));
+        let open = &self.inputs.fed.iter().find(is_open).expect("each symbol belongs to an input").port;
+        let advice =
+            format!("Open sizes were made up; give those of input {:?} with {}", open.name(), shape_flag(open));
+        Err(Error::new(error.kind(), format!("{error}. {advice}")))
+    }
+
+    /// Imports until the examples are those that the graph's guards admit.
+    fn adapted(&self, mut examples: Vec<usize>) -> Result<Version, Refusal> {
+        for _ in 0..MOST_ADAPTATIONS {
+            let version = self.import(examples.clone(), true)?;
+            for (number, symbol) in self.symbols_of(&version.graph.facts) {
+                examples[symbol] = version.graph.facts.example(number).map_or(1, |it| it.max(1) as usize);
+            }
+            if examples == version.examples {
+                return Ok(version);
+            }
+        }
+        self.import(examples, false)
+    }
+
+    fn import(&self, examples: Vec<usize>, adapts: bool) -> Result<Version, Refusal> {
+        let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
+        let assumed = self.inputs.assumed(&examples);
+        let attempt = self.model.onnx.import_ahead(&assumed, &wanted, Ahead { adapts }, self.seed, self.evaluator);
+        if let Some(need) = attempt.need {
+            let cause = attempt.outcome.map_or_else(|it| it.to_string(), |_| "a branch cannot be compiled".into());
+            return Err(Refusal::Final(refused(format!("{cause}, and {}", self.inputs.advice(need)))));
+        }
+        let (graph, forms) = attempt.outcome.map_err(|error| Refusal::Sizes(Error::from_onnx(error)))?;
+        if let Some((port, _)) = wanted.iter().zip(&forms).find(|(_, form)| **form != Form::Tensor) {
+            let message = format!("output {:?} is no tensor, but a compiled model gives only tensors", port.name);
+            return Err(Refusal::Final(refused(message)));
+        }
+        Ok(Version { graph, examples })
+    }
+
+    /// Each of the graph's symbols that is an input's size, with the inputs' symbol that it stands for.
+    fn symbols_of(&self, facts: &Facts) -> impl Iterator<Item = (vitric_size::Symbol, usize)> {
+        facts.symbols().filter_map(|(number, source)| match source {
+            Source::InputSize { input, axis } => Some((number, self.inputs.symbol_at(input, axis))),
+            Source::InputElement { .. } | Source::Computed => None,
+        })
+    }
+
+    /// The base's examples with one changed, and with those that follow from it in the first version.
+    fn varied(&self, first: &Version, base: &Version, changed: usize, size: usize) -> Option<Vec<usize>> {
+        let mut examples = base.examples.clone();
+        examples[changed] = size;
+        let (facts, free) = (&first.graph.facts, self.bound(first, &examples).0);
+        for (number, symbol) in self.symbols_of(facts) {
+            let derived = facts.resolve(&facts.size(number));
+            if derived.known().is_none() {
+                examples[symbol] = evaluate(&derived, &free)?.try_into().ok()?;
+            }
+        }
+        (examples[changed] == size).then_some(examples)
+    }
+
+    fn admits(&self, version: &Version, examples: &[usize]) -> bool {
+        self.bound(version, examples).1
+    }
+
+    /// The value of each of the graph's symbols for these examples, and whether its guards hold.
+    pub fn bound(&self, version: &Version, examples: &[usize]) -> (Vec<i64>, bool) {
+        let call = Call { inputs: self.inputs, shapes: self.inputs.fed.iter().map(|it| it.shape(examples)).collect() };
+        let mut symbols = vec![0; version.graph.facts.symbols().len()];
+        let holds = version.graph.facts.bind(&call, &mut symbols).is_ok();
+        (symbols, holds)
+    }
+
+    /// The header gives each output one type and rank. A size of 0 is worth a version only if something is left to compute.
+    fn has_like_outputs(&self, first: &Version, other: &Version) -> bool {
+        let is_alike = |(a, b): (&vitric_graph::TensorType, &vitric_graph::TensorType)| {
+            a.dtype == b.dtype && a.shape.len() == b.shape.len()
+        };
+        let is_idle = other.examples.contains(&0) && other.outputs().any(|ty| ty.shape.iter().any(|size| size.is(0)));
+        first.outputs().zip(other.outputs()).all(is_alike) && !is_idle
+    }
+}
+
+impl Version {
+    pub fn outputs(&self) -> impl Iterator<Item = &vitric_graph::TensorType> {
+        self.graph.regions[Graph::TOP].results.iter().map(|&value| self.graph.ty(value))
+    }
+}
+
+pub(super) fn evaluate(size: &vitric_size::Size, symbols: &[i64]) -> Option<i64> {
+    size.evaluate(&|var| match var.name {
+        vitric_size::Name::Symbol(symbol) => Some(symbols[symbol.0 as usize]),
+        _ => None,
+    })
+}
+
+struct Call<'a> {
+    inputs: &'a Inputs<'a>,
+    shapes: Vec<Vec<usize>>,
+}
+
+impl vitric_graph::Inputs for Call<'_> {
+    fn dtype(&self, input: usize) -> DType {
+        self.inputs.fed[input].dtype
+    }
+
+    fn shape(&self, input: usize) -> &[usize] {
+        &self.shapes[input]
+    }
+
+    fn data(&self, input: usize) -> &[u8] {
+        self.inputs.fed[input].value.as_ref().map_or(&[], |value| &value.data)
+    }
+}
