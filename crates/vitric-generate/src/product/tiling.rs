@@ -9,7 +9,8 @@ const MOST_ROWS: i64 = 6;
 /// Panels side by side in a tile. Each is a stream from memory, and four keep the memory busy.
 const MOST_PANELS: i64 = 4;
 /// Tiles that run on one panel before the next is fetched, when the right side does not stay in the cache.
-const TILES_PER_FETCH: i64 = 32;
+const MOST_TILES_PER_FETCH: i64 = 32;
+const FEWEST_TILES_PER_FETCH: i64 = 10;
 
 /// The extents of one product in a batch, and what its operands weigh.
 pub struct Problem {
@@ -51,7 +52,15 @@ impl Tiling {
 
         let depth = estimate(&problem.depth).max(1);
         let stays_cached = depth * estimate(&problem.columns) * 4 <= l2 / 2;
-        let block_tiles = if stays_cached { (l1 / 2 / (rows * depth * 4)).clamp(1, 8) } else { TILES_PER_FETCH };
+        let tiles_within = |bytes: i64| bytes / (rows * depth * 4);
+        let block_tiles = match stays_cached {
+            true => tiles_within(l1 / 2).clamp(1, 8),
+            // The right side is fetched several times anyway, so the left side had better stay near.
+            false if row_tiles.at_least(MOST_TILES_PER_FETCH + 1) => {
+                tiles_within(l2 / 2).clamp(FEWEST_TILES_PER_FETCH, MOST_TILES_PER_FETCH)
+            }
+            false => MOST_TILES_PER_FETCH,
+        };
         let is_one_tile = row_tiles.at_most(1);
         let cached_depth = l2 / 4 / (panels * problem.panel_width * 4);
         Self {

@@ -59,12 +59,14 @@ fn byte_product(site: &Site, left_dtype: DType) -> Option<Value> {
 /// An `I16` tensor as bytes of the `wanted` type less an `I32` zero point, and whether that is known to be 0.
 fn bytes(site: &Site, value: Value, wanted: DType) -> Option<(Parts, bool)> {
     let least = |dtype| if dtype == DType::I8 { -128 } else { 0 };
+    // Not opened: products that share their left side would each take the names of all.
+    let operands_of = |value, op| site.graph.producer(value).filter(|it| it.op == Op::Map(op)).map(|it| &it.operands);
     let split = |value| {
-        let (widened, zero) = match site.open_map(value, MapOp::Sub) {
+        let (widened, zero) = match operands_of(value, MapOp::Sub) {
             Some(operands) => (operands[0], Some(site.unbroadcast(operands[1]))),
             None => (value, None),
         };
-        let raw = site.open_map(widened, MapOp::Cast)?[0];
+        let raw = operands_of(widened, MapOp::Cast)?[0];
         let TensorType { dtype: dtype @ (DType::I8 | DType::U8), shape } = site.graph.ty(raw) else { return None };
         let known = zero.map_or(Some((0, 0)), |zero| site.graph.constant_range(zero));
         let (low, high) = known.or_else(|| site.graph.byte_range(zero?))?;

@@ -10,7 +10,7 @@ use vitric_size::{Size, volume};
 
 use super::driver::{Rule, Site, rewrite};
 use super::views::with_unit_axes_of;
-use crate::{DType, Graph, Literal, MapOp, Op, Tensor, TensorType, Value, View};
+use crate::{DType, Graph, Literal, MapOp, Node, Op, Tensor, TensorType, Value, View};
 
 /// How many views may lie between an operand and its dequantisation.
 const MOST_VIEWS: usize = 4;
@@ -41,7 +41,8 @@ pub(super) fn through_views<T>(
     zero: impl Fn(Parts) -> Value,
 ) -> Option<(Parts, T)> {
     let mut views = Vec::new();
-    while let (Op::View(view), operands) = site.open(value)? {
+    while let Node { op: Op::View(view), operands, .. } = site.graph.producer(value)? {
+        site.open(value);
         (views.len() < MOST_VIEWS).then(|| views.push((view, operands, value)))?;
         value = operands[0];
     }
