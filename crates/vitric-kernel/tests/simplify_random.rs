@@ -9,9 +9,9 @@ use vitric_pass::{Counters, Ir, Pass};
 
 const MOST_ROUNDS: usize = 8;
 
-fn cases() -> impl Iterator<Item = (u64, Case)> {
+fn cases() -> impl Iterator<Item = Case> {
     let count = std::env::var("VITRIC_RANDOM_CASES").map_or(400, |count| count.parse().unwrap());
-    (0..count).map(|seed| (seed, Case::new(seed, [4, 8, 16][seed as usize % 3])))
+    (0..count).map(|seed| Case::new(seed, [4, 8, 16][seed as usize % 3]))
 }
 
 fn outcome(case: &Case, module: &Module) -> Outcome {
@@ -41,42 +41,40 @@ fn unfused_outcome(case: &Case, module: &Module) -> Outcome {
     outcome(case, &module)
 }
 
-/// Returns whether the pass changed anything.
-fn check(pass: &Pass<Function>, seed: u64, case: &Case, module: &mut Module) -> bool {
+/// Whether the pass changed anything, or its fault.
+fn apply(pass: &Pass<Function>, case: &Case, module: &mut Module) -> Result<bool, String> {
     let before = module.clone();
-    let mut changed = false;
     for (id, function) in &mut module.functions {
-        let claim = (pass.run)(function, &mut Counters::default());
-        assert_eq!(claim, *function != before.functions[id], "seed {seed}: the claim of {}", pass.name);
-        changed |= claim;
-    }
-    if changed {
-        let run = if pass.name == simplify::contract().name { unfused_outcome } else { outcome };
-        if let Some(fault) = module.verify().err().or_else(|| run(case, &before).difference(&run(case, module))) {
-            panic!("before:\n{before}\nafter:\n{module}\nseed {seed}, {}: {fault}", pass.name);
+        if (pass.run)(function, &mut Counters::default()) != (*function != before.functions[id]) {
+            return Err(format!("{} makes a false claim", pass.name));
         }
     }
-    changed
+    if module.functions == before.functions {
+        return Ok(false);
+    }
+    let run = if pass.name == simplify::contract().name { unfused_outcome } else { outcome };
+    let fault = module.verify().err().or_else(|| run(case, &before).difference(&run(case, module)));
+    fault.map_or(Ok(true), |fault| Err(format!("{}: {fault}", pass.name)))
 }
 
 #[test]
 fn each_pass_works_alone() {
-    for (seed, case) in cases() {
-        for pass in simplify::round() {
-            check(&pass, seed, &case, &mut case.module.clone());
-        }
+    let round = simplify::round();
+    for case in cases() {
+        case.check(|module| round.iter().find_map(|pass| apply(pass, &case, &mut module.clone()).err()));
     }
 }
 
 #[test]
 fn rounds_keep_meaning_and_reach_a_fixed_point() {
     let round = simplify::round();
-    for (seed, case) in cases() {
-        let mut module = case.module.clone();
-        let mut changers = || -> Vec<&str> {
-            round.iter().filter(|pass| check(pass, seed, &case, &mut module)).map(|pass| pass.name).collect()
-        };
-        let settles = (0..MOST_ROUNDS).any(|_| changers().is_empty());
-        assert!(settles, "seed {seed}: still changed by {:?}", changers());
-    }
+    let settle = |case: &Case, mut module: Module| {
+        for _ in 0..MOST_ROUNDS {
+            if !round.iter().try_fold(false, |changed, pass| apply(pass, case, &mut module).map(|it| it || changed))? {
+                return Ok(());
+            }
+        }
+        Err("the rounds do not settle".to_string())
+    };
+    cases().for_each(|case| case.check(|module| settle(&case, module.clone()).err()));
 }

@@ -4,6 +4,7 @@
 //! payload of a NaN, no float converted out of range. So two outcomes can be compared byte by byte.
 
 mod harness;
+mod shrink;
 mod statements;
 mod values;
 
