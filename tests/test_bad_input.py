@@ -33,9 +33,8 @@ def pb(array):
 
 
 @pytest.mark.parametrize("command", ["run", "bench", "inspect"])
-@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", npy(IMAGE), DIGITS.read_bytes()[:9000]], ids=len)
-def test_a_file_that_is_no_model(tmp_path, command, content):
-    (tmp_path / "bad.onnx").write_bytes(content)
+def test_a_model_that_is_cut_off(tmp_path, command):
+    (tmp_path / "bad.onnx").write_bytes(DIGITS.read_bytes()[:9000])
     with refused("bad.onnx", "no ONNX model, or it is cut off"):
         vitric(command, tmp_path / "bad.onnx")
 
@@ -80,7 +79,7 @@ BAD_FILES = {
     "nested.npy": (npy_with_header("[" * 5000), "not a plain array"),
     "garbled.npy": (npy_with_header("{'descr': "), "damaged header"),
     "vast.npy": (npy_with_header(f"{{'descr': '|u1', 'fortran_order': True, 'shape': {(2**40,) * 3}}}"), "too large"),
-    "picture.png": (b"\x89PNG", "must end in .npy or .pb"),
+    "picture.png": (b"\x89PNG", "must end in .npy, .npz or .pb"),
 }
 
 

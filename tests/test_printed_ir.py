@@ -72,7 +72,7 @@ def test_a_graph_can_become_a_plan(tmp_path):
         ("", "simplify", "line 1: expected return"),
         ("// note\n%x: f32[2] = param\nreturn %y", "simplify", "line 3: %y is not defined"),
         ("%x: f32[2] = constant [1.0]\nreturn %x", "simplify", "has 2 elements, but there are 1"),
-        ("%x: f32[9999999, 9999999] = constant [1.0, ..]\nreturn %x", "simplify", "at most"),
+        ("%x: f32[9999999, 9999999] = constant [1.0, ..]\nreturn %x", "simplify", "too large"),
         ("%x: f32[s4000000000] = param\nreturn", "simplify", "symbols are numbered below"),
         ("%x: f32[" + "(" * 100_000, "simplify", "nested more than"),
         ("%x: f32[2] = param\n%y: f32[3] = exp %x\nreturn %y", "simplify", "types do not fit"),

@@ -64,11 +64,11 @@ pub struct Bench {
 #[derive(Args)]
 #[command(next_help_heading = "Inputs (made up, if none is given)")]
 pub struct Inputs {
-    /// Read one input from a .npy or .pb file
+    /// Read one input from a .npy, .npz or .pb file
     #[arg(long = "input", value_name = "NAME=FILE", value_parser = named_file)]
     pub files: Vec<String>,
-    /// Read input_0, input_1, ... (.pb or .npy) from a folder. Repeat it for more runs in one session
-    #[arg(long = "inputs", value_name = "DIR", conflicts_with = "files")]
+    /// Read input_0, input_1, ... (.pb or .npy) from a folder, or named arrays from a .npz file. Repeat it for more runs
+    #[arg(long = "inputs", value_name = "DIR|NPZ", conflicts_with = "files")]
     pub folders: Vec<PathBuf>,
     /// The shape of a made-up input, as in image=1x3x224x224. Other open sizes are 1
     #[arg(long = "shape", value_name = "NAME=SIZES", value_parser = named_shape, conflicts_with_all = ["files", "folders"])]
@@ -97,6 +97,9 @@ pub struct Compilation {
     /// Seeds made-up inputs and the random operators
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+    /// Refuse to take more than this for weights and tensors, as in 512M or 2G [default: the machine's memory]
+    #[arg(long, value_name = "BYTES", value_parser = bytes)]
+    pub max_memory: Option<usize>,
     /// Print the compiler's counters to standard error
     #[arg(long, help_heading = REPORTS)]
     pub stats: bool,
@@ -139,6 +142,16 @@ fn named_shape(text: &str) -> Result<(String, Vec<usize>), &'static str> {
     let (name, sizes) = text.rsplit_once('=').ok_or(EXPECTED)?;
     let sizes = if sizes.is_empty() { Ok(vec![]) } else { sizes.split('x').map(str::parse).collect() };
     Ok((name.into(), sizes.map_err(|_| EXPECTED)?))
+}
+
+/// `K`, `KB` and `KiB` are all 1024.
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    const EXPECTED: &str = "expected a number of bytes, with K, M, G or T if you like, as in 512M";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let is_unit = |prefix: &&str| ["", "B", "iB"].iter().any(|end| unit.eq_ignore_ascii_case(&[prefix, *end].concat()));
+    let power = ["", "K", "M", "G", "T"].iter().position(is_unit).ok_or(EXPECTED)?;
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0).ok_or(EXPECTED)?;
+    Ok((number * 1024f64.powi(power as i32)) as usize)
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

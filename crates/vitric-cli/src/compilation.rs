@@ -30,6 +30,7 @@ impl Compilation {
             Target::Interpreter => vitric::Target::Interpreter,
         };
         let options = Options::new().opt_level(level).target(target).symbolic(self.symbolic).seed(self.seed);
+        let options = self.max_memory.into_iter().fold(options, Options::max_memory);
         let options = self.passes.apply(options.threads(self.threads.map_or(0, usize::from)));
         if self.print_after.is_empty() {
             return options;

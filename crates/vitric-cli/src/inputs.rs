@@ -1,4 +1,4 @@
-//! Where a run's inputs come from: named files, a folder, or nowhere.
+//! Where a run's inputs come from: named files, a folder, an archive, or nowhere.
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,11 @@ impl Inputs {
     }
 
     pub fn feed(&self, run: usize, model: &Model, seed: u64) -> Result<Feed> {
+        if let Some(archive) = self.folders.get(run).filter(|path| path.is_file()) {
+            let values =
+                all_of_archive(archive, model).with_context(|| format!("cannot read inputs from {archive:?}"))?;
+            return Ok(Feed { values, format: Format::Npy });
+        }
         if let Some(folder) = self.folders.get(run) {
             return read_all(files_in(folder, model)?, Format::Pb);
         }
@@ -97,7 +102,27 @@ fn read_all(files: Vec<(&Port, PathBuf)>, format_of_none: Format) -> Result<Feed
 pub fn read(port: &Port, path: &Path) -> Result<(Value<'static>, Format)> {
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("npy") => Ok((Tensor::from_npy(&std::fs::read(path)?)?.into(), Format::Npy)),
+        Some("npz") => Ok((one_of_archive(path, port)?.into(), Format::Npy)),
         Some("pb") => Ok((Value::from_pb(&std::fs::read(path)?, port)?, Format::Pb)),
-        _ => bail!("its name must end in .npy or .pb"),
+        _ => bail!("its name must end in .npy, .npz or .pb"),
     }
+}
+
+/// Arrays that were saved without names, as `arr_0`, `arr_1`, ..., count as the files in a folder do.
+fn all_of_archive(path: &Path, model: &Model) -> Result<Vec<(String, Value<'static>)>> {
+    let named = |(name, tensor): (String, Tensor<'static>)| {
+        let numbered = || fed_by_caller(model).nth(name.strip_prefix("arr_")?.parse().ok()?);
+        let port = find(model, &name).or_else(|unknown| numbered().ok_or(unknown))?;
+        Ok((port.name().into(), tensor.into()))
+    };
+    Tensor::from_npz(&std::fs::read(path)?)?.into_iter().map(named).collect()
+}
+
+/// The array that has the input's name, or else the only one.
+fn one_of_archive(path: &Path, port: &Port) -> Result<Tensor<'static>> {
+    let mut arrays = Tensor::from_npz(&std::fs::read(path)?)?;
+    let names: Vec<&String> = arrays.iter().map(|(name, _)| name).collect();
+    let found = names.iter().position(|name| *name == port.name()).or((names.len() == 1).then_some(0));
+    let at = found.with_context(|| format!("none of its arrays has that name: they are {names:?}"))?;
+    Ok(arrays.swap_remove(at).1)
 }

@@ -27,8 +27,10 @@ use clap::Parser;
 
 use crate::arguments::{Bench, Command, Run};
 
-/// A wrong command line gives 2, and a panic 101.
+/// A wrong command line gives 2.
 const REFUSED: u8 = 1;
+/// As for any panic.
+const BUG: u8 = 101;
 
 /// Returns the exit status. The first argument is the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
@@ -62,7 +64,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => 0,
         Err(error) => {
             note(format_args!("error: {error:#}"));
-            REFUSED
+            if error.downcast_ref().map(vitric::Error::kind) == Some(vitric::ErrorKind::Internal) {
+                BUG
+            } else {
+                REFUSED
+            }
         }
     }
 }

@@ -61,7 +61,11 @@ fn tensor(port: &Port, shape: &[usize], random: &mut Rng) -> Result<Tensor<'stat
     ensure!(length <= MOST_BYTES, "{element}{shape:?} is over the limit of {} GiB", MOST_BYTES >> 30);
     let name = port.name().to_lowercase();
     let is_one = element == ElementType::Bool || name.contains("mask") || name.contains("len");
-    let mut bytes = vec![0; length];
+    let mut bytes = Vec::new();
+    // There must be room for the tensor's own copy too.
+    ensure!(bytes.try_reserve_exact(2 * length).is_ok(), "there is not enough memory for {element}{shape:?}");
+    bytes.resize(length, 0);
+    bytes.shrink_to_fit();
     for place in bytes.chunks_exact_mut(element.size()) {
         let bits = bits(element, if is_one { 1.0 } else { random.f32() });
         place.copy_from_slice(&bits.to_le_bytes()[..element.size()]);

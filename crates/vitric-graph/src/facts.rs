@@ -166,6 +166,11 @@ impl Facts {
         self.revise();
     }
 
+    /// Only before any size mentions the symbol.
+    pub(crate) fn set_range(&mut self, symbol: Symbol, start: i64, end: i64) {
+        self.symbols[symbol.0 as usize].var = Var { end: end.into(), ..Var::symbol(symbol, start) };
+    }
+
     pub(crate) fn restate<'a>(&self, sizes: impl IntoIterator<Item = &'a mut Size>) {
         for size in sizes.into_iter().filter(|size| !self.is_current(size)) {
             *size = self.resolve(size);

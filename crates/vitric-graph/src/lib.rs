@@ -10,6 +10,7 @@ mod facts;
 mod follow;
 mod graph;
 mod guard;
+pub mod limits;
 mod map;
 mod op;
 mod order;

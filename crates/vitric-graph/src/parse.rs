@@ -1,21 +1,24 @@
-//! Reads the printed form back. A constant that is cut short repeats its printed elements, and input sizes start at 1.
+//! Reads the printed form back. Input sizes start at 1 unless their ranges are given.
 
 use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 use vitric_pass::Origin;
-use vitric_size::{Size, Symbol};
+use vitric_size::{Size, Symbol, Var};
 
+use crate::limits;
 use crate::{
     Combine, Conv, DType, Graph, If, Literal, Loop, MapOp, Op, RegionId, Source, Tensor, TensorType, Value, View,
 };
 
 type Parsed<T> = Result<T, String>;
 
-/// A symbol's number sizes a table, a constant takes memory and nesting takes stack, so text may ask for only so much.
+/// A symbol's number sizes a table, and nesting takes stack, so text may ask for only so much.
 const MOST_SYMBOLS: u32 = 1 << 16;
-const MOST_ELEMENTS: usize = 1 << 28;
 const DEEPEST: usize = 100;
+const MOST_VARIABLES: usize = 256;
+/// A constant that is cut short repeats its printed elements this far. The rest are 0, and take no memory.
+const MOST_ELEMENTS_REPEATED: usize = 1 << 12;
 
 impl FromStr for Graph {
     type Err = String;
@@ -54,6 +57,9 @@ impl<'a> Parser<'a> {
 
     fn declaration(&mut self) -> Parsed<()> {
         let Symbol(number) = self.symbol_name()?;
+        if self.eat("in") {
+            return self.range(Symbol(number));
+        }
         self.expect("is")?;
         let (kind, at) = (self.word(), self.number()?);
         self.expect("of input")?;
@@ -61,9 +67,20 @@ impl<'a> Parser<'a> {
         self.declare_below(number);
         match kind {
             "axis" => self.graph.facts.declare(Source::InputSize { input, axis: at }, 1, None),
-            _ => self.graph.facts.declare(Source::InputElement { input, position: at }, -vitric_size::Var::LIMIT, None),
+            _ => self.graph.facts.declare(Source::InputElement { input, position: at }, -Var::LIMIT, None),
         };
         Ok(())
+    }
+
+    fn range(&mut self, symbol: Symbol) -> Parsed<()> {
+        self.declare_below(symbol.0 + 1);
+        match self.list(Self::number)?[..] {
+            [start, end] if -Var::LIMIT <= start && start < end && end <= Var::LIMIT => {
+                self.graph.facts.set_range(symbol, start, end);
+                Ok(())
+            }
+            _ => self.expected("a start and a greater end before this"),
+        }
     }
 
     fn region(&mut self, region: RegionId) -> Parsed<()> {
@@ -82,7 +99,9 @@ impl<'a> Parser<'a> {
         while self.eat("%") {
             let name = self.word();
             self.expect(":")?;
-            results.push((name, TensorType { dtype: self.named(&DType::ALL)?, shape: self.list(Self::size)? }));
+            let ty = TensorType { dtype: self.named(&DType::ALL)?, shape: self.list(Self::size)? };
+            limits::check_shape(&ty.shape, |size| size.known()).map_err(|refusal| refusal.0)?;
+            results.push((name, ty));
             self.eat(",");
         }
         let (names, types): (Vec<_>, Vec<_>) = results.into_iter().unzip();
@@ -156,8 +175,8 @@ impl<'a> Parser<'a> {
 
     fn tensor(&mut self, ty: &TensorType) -> Parsed<Tensor> {
         let shape = ty.known_shape().ok_or("a constant's sizes are numbers")?;
-        if shape.iter().fold(1, |reach: usize, &size| reach.saturating_mul(size.max(1))) > MOST_ELEMENTS {
-            return Err(format!("a constant has at most {MOST_ELEMENTS} elements"));
+        if ty.shape.iter().any(|size| size.constant() < 0) {
+            return Err("a size is negative".into());
         }
         let items = self.list(|parser| match ty.dtype {
             _ if parser.eat("..") => Ok(None),
@@ -170,7 +189,11 @@ impl<'a> Parser<'a> {
         if printed.len() != count && !is_cut_short {
             return Err(format!("{ty} has {count} elements, but there are {}", printed.len()));
         }
-        Ok(Tensor::from_literals(ty.dtype, shape, printed.iter().copied().cycle().take(count)))
+        let repeated = printed.iter().copied().cycle().take(count.min(MOST_ELEMENTS_REPEATED).max(printed.len()));
+        let front = Tensor::from_literals(ty.dtype, shape, repeated);
+        let mut data = bytemuck::try_zeroed_vec(count * ty.dtype.bytes()).map_err(|()| format!("{ty} is too large"))?;
+        data[..front.data.len()].copy_from_slice(&front.data);
+        Ok(Tensor { data: data.into(), ..front })
     }
 
     fn size(&mut self) -> Parsed<Size> {
@@ -192,6 +215,11 @@ impl<'a> Parser<'a> {
                 () if self.eat("/") => product.floor_div(self.nested(Self::factor)?),
                 () => return Ok(product),
             };
+            let mut variables = 0;
+            product.each_var(&mut |_| variables += 1);
+            if variables > MOST_VARIABLES {
+                return Err(format!("a product has at most {MOST_VARIABLES} variables, once it is multiplied out"));
+            }
         }
     }
 

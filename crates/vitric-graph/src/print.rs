@@ -1,4 +1,6 @@
 //! The printed form. Values are numbered as they appear, so equal graphs print alike.
+//!
+//! The alternate form, `{:#}`, adds what else a pass may look at: the symbols' ranges, and all of each small constant.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -23,8 +25,9 @@ impl Display for Literal {
 
 impl Display for Tensor {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let more = if self.elements().len() > MOST_ELEMENTS_PRINTED { ", .." } else { "" };
-        write!(f, "[{}{more}]", list(self.elements().take(MOST_ELEMENTS_PRINTED)))
+        let most = if f.alternate() { crate::follow::MOST_ELEMENTS } else { MOST_ELEMENTS_PRINTED };
+        let more = if self.elements().len() > most { ", .." } else { "" };
+        write!(f, "[{}{more}]", list(self.elements().take(most)))
     }
 }
 
@@ -38,7 +41,7 @@ impl Display for Op {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let word = |it: &dyn fmt::Debug| format!("{it:?}").to_lowercase();
         match self {
-            Op::Constant(tensor) => write!(f, "constant {tensor}"),
+            Op::Constant(tensor) => f.write_str("constant ").and_then(|()| tensor.fmt(f)),
             Op::Size(size) => write!(f, "size [{size}]"),
             Op::Iota => write!(f, "iota"),
             Op::Map(op) => f.write_str(&word(op)),
@@ -79,6 +82,11 @@ impl Display for Graph {
                 Source::Computed => {}
             }
         }
+        if f.alternate() {
+            for var in self.facts.symbols().map(|(symbol, _)| self.facts.var(symbol)) {
+                writeln!(f, "; {} in [{}, {}]", var.name, var.start, var.end)?;
+            }
+        }
         Printer { graph: self, order: &Order::new(self), numbers: FxHashMap::default(), f }.region(Graph::TOP, "")
     }
 }
@@ -107,7 +115,8 @@ impl Printer<'_, '_> {
     fn node(&mut self, id: NodeId, indent: &str) -> fmt::Result {
         let node = &self.graph.nodes[id];
         let results = if node.results.is_empty() { String::new() } else { self.typed(&node.results) + " = " };
-        let line = format!("{results}{} {}", node.op, self.names(&node.operands));
+        let op = if self.f.alternate() { format!("{:#}", node.op) } else { node.op.to_string() };
+        let line = format!("{results}{op} {}", self.names(&node.operands));
         write!(self.f, "{indent}{}", line.trim_end())?;
         if !node.origin.nodes().is_empty() {
             write!(self.f, " {}", node.origin)?;

@@ -12,6 +12,7 @@ mod signature;
 mod value;
 
 pub use error::{Error, Result};
+pub use file::foreign::stand_in;
 pub use file::proto;
 pub use flow::Flow;
 pub use import::{Assumed, Attempt, Generalization, Imported};

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use crate::error::{Error, Result, bail, invalid};
 use crate::file::body::{self, Body, Function, Functions, Loader};
 use crate::file::mapped::Files;
-use crate::file::proto;
+use crate::file::{foreign, proto};
 use crate::{Port, Type, Value, ops};
 
 #[derive(Debug)]
@@ -60,12 +60,8 @@ impl Model {
     }
 
     fn load(content: Bytes, files: Files) -> Result<Self> {
-        if content.starts_with(b"version https://git-lfs") {
-            bail!("this is a Git LFS pointer, not the model itself; fetch it with `git lfs pull`");
-        }
-        let damaged = |error| invalid!("this is no ONNX model, or it is cut off ({error})");
-        let proto = proto::Model::decode(content).map_err(damaged)?;
-        let Some(graph) = proto.graph else { bail!("this is no ONNX model, or it is cut off (it holds no graph)") };
+        let proto = proto::Model::decode(content.clone()).map_err(|error| unreadable(&content, &error.to_string()))?;
+        let graph = proto.graph.ok_or_else(|| unreadable(&content, "it holds no graph"))?;
         if proto.opsets.is_empty() {
             bail!("the model names no opset: it is cut off, or older than ONNX 1.0");
         }
@@ -75,7 +71,7 @@ impl Model {
         for input in &mut main.inputs {
             input.has_default = initialized.contains(input.name.as_str());
         }
-        let Loader { files, nodes, weight_bytes, opsets } = loader;
+        let Loader { files, nodes, weight_bytes, opsets, .. } = loader;
         Ok(Self { main, functions, nodes, opsets, weight_bytes, files })
     }
 
@@ -166,6 +162,17 @@ impl Model {
             return None;
         }
         self.functions.get(&(node.domain.clone(), node.operator.clone(), node.overload.clone()))
+    }
+}
+
+fn unreadable(content: &[u8], fault: &str) -> vitric_graph::Error {
+    match foreign::instead_of_model(content) {
+        Some(what) => invalid!("this is {what}"),
+        // The decoder follows 100 messages, and a subgraph takes three.
+        None if fault.ends_with("recursion limit reached") => {
+            invalid!("its subgraphs or types are nested too deeply; the limit is 30 subgraphs")
+        }
+        None => invalid!("this is no ONNX model, or it is cut off ({fault})"),
     }
 }
 

@@ -46,8 +46,23 @@ impl Port {
         if self.ty.admits(value) {
             return Ok(());
         }
-        Err(Error::Input(format!("input {:?} must be {}, but it is {value}", self.name, self.ty)))
+        let (wanted, given) = (self.ty.tensor().0, value.tensors().first().map(|first| first.dtype));
+        let advice = wanted.filter(|_| given.is_some() && given != wanted).and_then(numpy_name);
+        let advice = advice.map(|name| format!("; convert it, in NumPy with array.astype(numpy.{name})"));
+        let (name, ty) = (&self.name, &self.ty);
+        Err(Error::Input(format!("input {name:?} must be {ty}, but it is {value}{}", advice.unwrap_or_default())))
     }
+}
+
+fn numpy_name(dtype: DType) -> Option<String> {
+    let kind = match dtype {
+        DType::Bool => return Some("bool_".into()),
+        DType::F16 | DType::F32 | DType::F64 => "float",
+        _ if dtype.is_integer() && dtype.is_signed() => "int",
+        _ if dtype.is_integer() => "uint",
+        _ => return None,
+    };
+    Some(format!("{kind}{}", 8 * dtype.bytes()))
 }
 
 impl Type {

@@ -57,7 +57,7 @@ fn every_cut_of_a_model_is_refused() {
     let weight = proto::Tensor { raw_data: Some(vec![1; 64].into()), ..typed(1, &[16]) };
     let whole = Bytes::from(model_of(proto::Graph { initializers: vec![weight], ..Default::default() }));
     assert_eq!(Model::from_bytes(whole.clone()).unwrap().weight_bytes(), 64);
-    for length in 0..whole.len() - 2 {
+    for length in 1..whole.len() - 2 {
         let error = Model::from_bytes(whole.slice(..length)).unwrap_err().to_string();
         assert!(error.contains("cut off"), "at {length}: {error}");
     }

@@ -26,6 +26,7 @@ pub struct Counters {
     counts: BTreeMap<Counter, u64>,
     times: BTreeMap<&'static str, Duration>,
     pub(crate) allowance: Allowance,
+    pub(crate) last_begun: Option<&'static str>,
 }
 
 impl Counters {
@@ -49,6 +50,11 @@ impl Counters {
         for (pass, time) in other.times() {
             self.add_time(pass, time);
         }
+    }
+
+    /// After a panic, the pass that was running.
+    pub fn last_begun(&self) -> Option<&'static str> {
+        self.last_begun
     }
 
     pub fn get(&self, counter: Counter) -> u64 {

@@ -99,7 +99,9 @@ impl<'a> Manager<'a> {
         (self.steps_left == Some(0) || self.limits.disabled.iter().any(|it| it == name)) && self.is_optional(name)
     }
 
-    fn begin(&mut self, name: &str) -> Instant {
+    fn begin(&mut self, name: &'static str) -> Instant {
+        self.counters.last_begun = Some(name);
+        assert!(self.limits.crash_in.as_deref() != Some(name), "a crash was asked for");
         let left = self.steps_left.filter(|_| self.is_optional(name));
         self.counters.allowance = Allowance { left, ..Allowance::default() };
         Instant::now()

@@ -14,6 +14,8 @@ pub struct Limits {
     pub disabled: Vec<String>,
     pub steps: Option<u64>,
     pub on_last_step: Option<Arc<StepObserver>>,
+    /// A pass that panics when its turn comes, to try what follows a bug.
+    pub crash_in: Option<String>,
 }
 
 /// Called as soon as the last allowed step has been taken, since what follows may crash.

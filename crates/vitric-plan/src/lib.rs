@@ -4,6 +4,7 @@
 
 mod buffer;
 mod draw;
+mod extent;
 mod formula;
 mod fuse;
 mod kernel;
@@ -14,6 +15,7 @@ mod verify;
 mod work;
 
 pub use buffer::{Buffer, BufferId, Layout, Storage, estimate};
+pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};
 pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};

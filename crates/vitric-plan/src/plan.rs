@@ -8,7 +8,7 @@ use vitric_graph::{Facts, Source};
 use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
-use crate::{Buffer, BufferId, Kernel, KernelId, Kernels, Place, Slot};
+use crate::{Buffer, BufferId, Extent, Kernel, KernelId, Kernels, Place, Slot};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -19,6 +19,7 @@ pub struct Plan {
     pub body: Vec<Step>,
     pub outputs: Vec<BufferId>,
     pub facts: Facts,
+    pub extents: Vec<Extent>,
     /// The regions of the workspace, in order. Each is as large as the largest of its buffers, no two of which are live
     /// at once. Any other buffer that a run writes is allocated by a step. `None` until memory is planned.
     pub workspace: Option<Vec<Vec<BufferId>>>,

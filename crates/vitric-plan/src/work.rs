@@ -3,7 +3,7 @@
 use vitric_graph::MapOp;
 use vitric_size::{Name, Size, Var, volume};
 
-use crate::{Call, Expr, ExprId, Kind, Place, Plan, Stage, Storage};
+use crate::{Call, Expr, ExprId, Kind, Place, Plan, Stage, Storage, estimate};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -44,6 +44,19 @@ impl Plan {
         let bytes =
             shared.map(|(it, touches)| number(&volume(&it.shape)).min(repeats * touches) * it.dtype.bytes() as f64);
         Work { operations: repeats * operations, bytes: bytes.sum() }
+    }
+}
+
+impl Stage {
+    /// How often its innermost expression is worked out, where sizes are numbers.
+    pub fn most_trips(&self) -> i64 {
+        let count = |axes: &[ExprId]| estimate(&volume(&self.formula.extents(axes)));
+        let outer = count(&self.axes);
+        if self.formula.exprs.values().all(|(expr, _)| expr.own_axes().is_empty()) {
+            return outer;
+        }
+        let expressions = self.formula.exprs.values().zip(dependencies(self, &|_| false));
+        expressions.map(|((expr, _), axes)| count(&axes).saturating_mul(count(expr.own_axes()))).fold(outer, i64::max)
     }
 }
 

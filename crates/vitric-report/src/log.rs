@@ -131,8 +131,17 @@ pub(crate) fn read_verdicts(log: &str, statistic: Statistic) -> Result<Vec<Entry
 }
 
 fn each_line<'a>(log: &'a str, mut read: impl FnMut(&'a str) -> Result<(), String>) -> Result<(), Damage> {
-    let lines = log.trim_start_matches('\u{feff}').lines();
-    (1..).zip(lines).try_for_each(|(line, text)| read(text.trim_end()).map_err(|fault| Damage { line, fault }))
+    (1..).zip(log.lines()).try_for_each(|(line, text)| read(own_part(text)).map_err(|fault| Damage { line, fault }))
+}
+
+/// Drops what stands before the tag: a time stamp, or output of the program's that lacked a line end.
+fn own_part(line: &str) -> &str {
+    let line = line.trim_end();
+    let is_tagged = |rest: &&str| {
+        let mut tags = [Statistic::Perf, Statistic::Simd, Statistic::Par].into_iter().map(Statistic::tag);
+        *rest == START || tags.any(|tag| rest.strip_prefix(tag).is_some_and(|fields| fields.starts_with(',')))
+    };
+    line.match_indices('=').map(|(at, _)| &line[at..]).find(is_tagged).unwrap_or(line)
 }
 
 fn entry(line: &str, statistic: Statistic) -> Result<Option<Entry<'_>>, String> {

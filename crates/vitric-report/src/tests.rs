@@ -33,6 +33,15 @@ Statistics end all ops ordered_by time, tot_time,  812.5000000
 }
 
 #[test]
+fn what_a_program_prints_around_the_lines_changes_nothing() {
+    let log = run(&[("vitric.Conv", "a", 5.0), ("vitric.Relu", "b", 2.0)]);
+    let expected = timed(&log).summarize().unwrap();
+    for end in ["\r\n", "\nloss == 0.3\n", "\n 50%|#####\r", "\nstep 3... ", "\nsee the ==PERF-REPORT== lines\n"] {
+        assert_eq!(timed(&format!("\u{feff}{}", log.replace('\n', end))).summarize().unwrap(), expected, "{end:?}");
+    }
+}
+
+#[test]
 fn nodes_and_totals_are_trimmed_each_on_their_own() {
     let times = [(1.0, 100.0), (2.0, 20.0), (4.0, 10.0), (100.0, 1.0)];
     let log: String = times.iter().map(|&(a, b)| run(&[("onnx.A", "a", a), ("onnx.B", "b", b)])).collect();

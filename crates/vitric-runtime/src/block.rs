@@ -2,10 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use crate::Pool;
 use crate::memory::{HUGE_PAGE, Memory};
+use crate::{Budget, Pool, Shortage};
 
 /// Bytes that start at a multiple of 64 and are not cleared.
 #[derive(Debug)]
@@ -14,6 +14,8 @@ pub struct Block {
     memory: Option<Memory>,
     len: usize,
     home: Weak<Returns>,
+    /// And the bytes that it takes of that.
+    budget: Option<(Arc<Budget>, usize)>,
 }
 
 impl Block {
@@ -22,8 +24,15 @@ impl Block {
         Some(Self::lent(Memory::new(bytes)?, bytes, Weak::new()))
     }
 
+    /// One that counts against the budget for as long as it lives.
+    pub fn within(budget: &Arc<Budget>, bytes: usize) -> Result<Self, Shortage> {
+        let mut block = budget.spend(bytes, || Self::new(bytes))?;
+        block.budget = Some((Arc::clone(budget), bytes));
+        Ok(block)
+    }
+
     pub(crate) fn lent(memory: Memory, len: usize, home: Weak<Returns>) -> Self {
-        Self { memory: Some(memory), len, home }
+        Self { memory: Some(memory), len, home, budget: None }
     }
 
     pub fn len(&self) -> usize {
@@ -70,6 +79,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        self.budget.iter().for_each(|(budget, bytes)| budget.give_back(*bytes));
         if let (Some(home), Some(memory)) = (self.home.upgrade(), self.memory.take()) {
             let mut spare = home.lock();
             if spare.len() < spare.capacity() {

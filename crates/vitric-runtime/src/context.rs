@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::heap::Heap;
 use crate::timeline::{Shift, Timeline};
-use crate::{Block, FloatMode, Host, Pool, Purpose, Status, Task};
+use crate::{Block, Budget, FloatMode, Host, Pool, Purpose, Shortage, Status, Task};
 
 /// Serves one run at a time, and keeps its temporary memory for the next.
 #[repr(C)]
@@ -25,6 +25,17 @@ impl Context {
         let workers = pool.threads() as i64;
         let host = Host { parallel, allocate, free, clock, workers, cancelled: AtomicU32::new(0) };
         Self { host, pool, heap: Heap::default(), epoch: Instant::now(), timeline: None }
+    }
+
+    /// Call this before the first run.
+    pub fn within(mut self, budget: &Arc<Budget>) -> Self {
+        self.heap.budget = Arc::clone(budget);
+        self
+    }
+
+    /// Why this run was refused memory, if it was.
+    pub fn shortage(&self) -> Option<Shortage> {
+        self.heap.shortage
     }
 
     /// From now on, notes when each worker is busy.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use crate::block::Returns;
 use crate::memory::Memory;
-use crate::{Block, Purpose};
+use crate::{Block, Budget, Purpose, Shortage};
 
 /// Smaller outputs are left to the global allocator, which reuses them well by itself.
 const LARGE_OUTPUT: usize = 16 << 10;
@@ -25,16 +25,25 @@ pub(crate) struct Heap {
     spare: Vec<Memory>,
     returns: Arc<Returns>,
     large_outputs: usize,
+    /// Each live block takes its `bytes` of this.
+    pub budget: Arc<Budget>,
+    /// Why this run was refused a block.
+    pub shortage: Option<Shortage>,
 }
 
 impl Heap {
     pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Option<*mut u8> {
-        let memory = match purpose {
-            Purpose::Temporary => reuse(&mut self.spare, bytes, usize::MAX)?,
-            Purpose::Output if bytes < LARGE_OUTPUT => Memory::new(bytes)?,
+        self.allocate_with_room(bytes, bytes, purpose)
+    }
+
+    fn allocate_with_room(&mut self, bytes: usize, room: usize, purpose: Purpose) -> Option<*mut u8> {
+        let memory = self.budget.spend(bytes, || match purpose {
+            Purpose::Temporary => reuse(&mut self.spare, room, usize::MAX),
+            Purpose::Output if room < LARGE_OUTPUT => Memory::new(room),
             // The caller may keep an output for long, so it gets no block far larger than itself.
-            Purpose::Output => reuse(&mut self.returns.lock(), bytes, bytes.saturating_mul(2))?,
-        };
+            Purpose::Output => reuse(&mut self.returns.lock(), room, room.saturating_mul(2)),
+        });
+        let memory = memory.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
         let start = memory.start();
         self.live.push(Live { memory, bytes, purpose });
         Some(start)
@@ -46,14 +55,15 @@ impl Heap {
         let old = &mut self.live[index];
         let (kept, capacity) = (old.bytes.min(bytes), old.memory.capacity());
         if bytes <= capacity && purpose == old.purpose {
-            old.bytes = bytes;
+            let growth = self.budget.spend(bytes - kept, || Some(()));
+            growth.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
+            self.budget.give_back(std::mem::replace(&mut old.bytes, bytes) - kept);
             return Some(previous);
         }
         let room = if bytes > capacity { bytes.max(capacity + capacity / 2) } else { bytes };
-        let start = self.allocate(room, purpose)?;
+        let start = self.allocate_with_room(bytes, room, purpose)?;
         // SAFETY: these are two different live blocks, and each holds at least `kept` bytes.
         unsafe { start.copy_from_nonoverlapping(previous, kept) };
-        self.live.last_mut()?.bytes = bytes;
         self.free(previous);
         Some(start)
     }
@@ -65,6 +75,7 @@ impl Heap {
 
     pub fn take(&mut self, start: *const u8) -> Block {
         let Live { memory, bytes, .. } = self.live.swap_remove(self.position(start));
+        self.budget.give_back(bytes);
         if bytes < LARGE_OUTPUT {
             return Block::lent(memory, bytes, Weak::new());
         }
@@ -76,6 +87,7 @@ impl Heap {
         while let Some(live) = self.live.pop() {
             self.reclaim(live);
         }
+        self.shortage = None;
         let outputs = std::mem::take(&mut self.large_outputs);
         if outputs > 0 {
             let mut returned = self.returns.lock();
@@ -85,6 +97,7 @@ impl Heap {
     }
 
     fn reclaim(&mut self, live: Live) {
+        self.budget.give_back(live.bytes);
         if live.purpose == Purpose::Temporary {
             self.spare.push(live.memory);
         }
@@ -136,6 +149,21 @@ mod tests {
             heap.finish();
             drop(output);
             assert!(spare_bytes(&heap) <= 3 * bytes);
+        }
+    }
+
+    #[test]
+    fn only_live_bytes_count_against_the_budget() {
+        let mut heap = Heap { budget: Arc::new(Budget::new(Some(1000))), ..Heap::default() };
+        let _weights = Block::within(&heap.budget, 100).unwrap();
+        for _ in 0..3 {
+            let output = heap.allocate(400, Purpose::Output).unwrap();
+            let output = heap.reallocate(output, 300, Purpose::Output).unwrap();
+            heap.allocate(600, Purpose::Temporary).unwrap();
+            assert_eq!(heap.reallocate(output, 301, Purpose::Output), None);
+            assert!(heap.shortage.unwrap().to_string().ends_with("1001 bytes are needed, and the limit is 1000"));
+            heap.take(output);
+            heap.finish();
         }
     }
 

@@ -3,6 +3,7 @@
 //! Internal to vitric: nothing here is a stable interface.
 
 mod block;
+mod budget;
 mod code;
 mod context;
 mod float_mode;
@@ -14,6 +15,7 @@ mod share;
 mod timeline;
 
 pub use block::{Block, Filled};
+pub use budget::{Budget, Shortage};
 pub use code::Code;
 pub use context::Context;
 pub use float_mode::FloatMode;

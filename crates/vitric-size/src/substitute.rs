@@ -29,11 +29,19 @@ impl Size {
     }
 
     /// The value, where `value_of` knows each variable in it. A divisor below 1 gives 0.
+    ///
+    /// Beyond 64 bits it is the nearest number that has them. Terms that are too large to add never cancel.
     pub fn evaluate(&self, value_of: &dyn Fn(&Var) -> Option<i64>) -> Option<i64> {
-        self.terms().iter().try_fold(self.constant(), |sum, term| {
-            let times = |product: i64, atom: &Atom| Some(product.saturating_mul(atom.evaluate(value_of)?));
-            Some(sum.saturating_add(term.factors.iter().try_fold(term.coefficient, times)?))
-        })
+        let mut sum = Some(i128::from(self.constant()));
+        for term in self.terms() {
+            let mut product = Some(i128::from(term.coefficient));
+            for atom in &term.factors {
+                let factor = atom.evaluate(value_of)?;
+                product = if factor == 0 { Some(0) } else { product.and_then(|it| it.checked_mul(factor.into())) };
+            }
+            sum = sum.zip(product).and_then(|(sum, product)| sum.checked_add(product));
+        }
+        Some(sum.map_or(i64::MAX, |sum| sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64))
     }
 
     /// Whether any variable passes the test.

@@ -2,6 +2,12 @@
 
 use std::fmt;
 
+use vitric_runtime::Shortage;
+
+use crate::Model;
+use crate::compile::Failure;
+use crate::remarks::blame;
+
 /// A result whose error is vitric's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,6 +36,10 @@ pub enum ErrorKind {
     Log,
     /// A setting cannot be followed: it names no pass, say.
     Options,
+    /// The system has no more memory to give, or the limit on it is reached. The session remains usable.
+    Memory,
+    /// A bug in vitric has stopped a compilation. The message names a file that reproduces it.
+    Internal,
 }
 
 impl Error {
@@ -39,6 +49,16 @@ impl Error {
 
     pub(crate) fn value(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Value, message)
+    }
+
+    pub(crate) fn memory(bytes: usize) -> Self {
+        Self::new(ErrorKind::Memory, format!("{} for {bytes} bytes", Shortage::MESSAGE))
+    }
+
+    /// Names the nodes that it stands for. A lack of memory has its own kind, wherever it arises.
+    pub(crate) fn from_failure(kind: ErrorKind, failure: &Failure, model: &Model) -> Self {
+        let kind = if failure.message.starts_with(Shortage::MESSAGE) { ErrorKind::Memory } else { kind };
+        Self::new(kind, blame(failure, model))
     }
 
     pub(crate) fn from_onnx(error: vitric_onnx::Error) -> Self {

@@ -1,13 +1,20 @@
-//! NumPy's `.npy` files.
+//! NumPy's `.npy` and `.npz` files.
 
-use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{Cursor, Read};
 
 use npyz::{Endianness, NpyHeader, Order};
+use zip::ZipArchive;
 
-use crate::{ElementType, Error, Result, Tensor};
+use crate::tensor::byte_count;
+use crate::{ElementType, Error, Result, Tensor, storage};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const HEADER_ALIGNMENT: usize = 64;
+/// NumPy reads no longer header either.
+const LONGEST_HEADER: usize = 10_000;
+/// A small archive can claim to hold a thousand times its size, and more.
+const MOST_BYTES_INFLATED: u64 = 2 << 30;
 
 /// NumPy's letter for each kind of element. The size in bytes completes its name.
 const KINDS: [(char, &[ElementType]); 4] = {
@@ -18,20 +25,31 @@ const KINDS: [(char, &[ElementType]); 4] = {
 impl Tensor<'_> {
     /// Reads the contents of a `.npy` file, in either byte order and either axis order.
     pub fn from_npy(file: &[u8]) -> Result<Tensor<'static>> {
-        let (header, data) = split(file)?;
-        let (element, big_endian) = element_type(&header)?;
-        let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
-        let in_file = |error| Error::value(format!("this .npy file is cut off or damaged: {error}"));
-        Tensor::from_bytes(element, &shape, data).map_err(in_file)?;
+        refuse_stand_in(file)?;
+        read(file, file.len() as u64)
+    }
 
-        let mut data = Cow::Borrowed(data);
-        if big_endian {
-            data.to_mut().chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
+    /// Reads the contents of a `.npz` file, compressed or not. The arrays have the names that `numpy.load` gives them.
+    pub fn from_npz(file: &[u8]) -> Result<Vec<(String, Tensor<'static>)>> {
+        refuse_stand_in(file)?;
+        let damaged = |error| Error::value(format!("this is no .npz file, or it is damaged: {}", shown(error)));
+        let mut archive = ZipArchive::new(Cursor::new(file)).map_err(damaged)?;
+        let mut room = MOST_BYTES_INFLATED + file.len() as u64;
+        for number in 0..archive.len() {
+            let limit = MOST_BYTES_INFLATED >> 30;
+            room = room.checked_sub(archive.by_index_raw(number).map_err(damaged)?.size()).ok_or_else(|| {
+                Error::value(format!("this .npz file unpacks to over {limit} GiB; save it with numpy.savez instead"))
+            })?;
         }
-        if header.order() == Order::Fortran {
-            data = to_row_major(&data, &shape, element.size()).into();
-        }
-        Tensor::from_bytes(element, &shape, &data).map(Tensor::into_owned)
+        let count = archive.len();
+        let array = |number| {
+            let member = archive.by_index(number).map_err(damaged)?;
+            let (name, length) = (String::from_utf8_lossy(member.name_raw()).into_owned(), member.size());
+            let tensor =
+                read(member, length).map_err(|error| Error::new(error.kind(), format!("{name:?}: {error}")))?;
+            Ok((name.strip_suffix(".npy").unwrap_or(&name).into(), tensor))
+        };
+        (0..count).map(array).collect()
     }
 
     /// The contents of a `.npy` file. NumPy has no bfloat16, and no 8-bit float or narrower type.
@@ -44,34 +62,77 @@ impl Tensor<'_> {
 
         let before = MAGIC.len() + 4;
         let length = (before + fields.len() + 1).next_multiple_of(HEADER_ALIGNMENT) - before;
-        let stated = u16::try_from(length).map_err(|_| Error::value("a .npy file cannot hold so many axes"))?;
         let header = format!("{fields:0$}\n", length - 1);
-        Ok([MAGIC, &[1, 0], &stated.to_le_bytes(), header.as_bytes(), self.as_bytes()].concat())
+        let parts = [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), header.as_bytes(), self.as_bytes()];
+        let (mut file, total) = (Vec::new(), before + length + self.as_bytes().len());
+        file.try_reserve_exact(total).map_err(|_| Error::memory(total))?;
+        parts.iter().for_each(|part| file.extend_from_slice(part));
+        Ok(file)
     }
 }
 
-fn split(file: &[u8]) -> Result<(NpyHeader, &[u8])> {
-    if !file.starts_with(MAGIC) {
+pub(crate) fn refuse_stand_in(file: &[u8]) -> Result<()> {
+    vitric_onnx::stand_in(file).map_or(Ok(()), |what| Err(Error::value(format!("this is {what}"))))
+}
+
+/// Nothing large is allocated until the header agrees with the file's `length`.
+fn read(mut file: impl Read, length: u64) -> Result<Tensor<'static>> {
+    let (header, header_length) = read_header(&mut file)?;
+    let (element, big_endian) = element_type(&header)?;
+    let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
+    let damaged = |fault: &dyn Display| Error::value(format!("this .npy file is cut off or damaged: {fault}"));
+    let (needed, given) = (byte_count(element, &shape)?, length.saturating_sub(header_length as u64));
+    if needed as u64 != given {
+        return Err(damaged(&format_args!("{element}{shape:?} takes {needed} bytes, but there are {given}")));
+    }
+    let mut data = storage::written(needed, |data| {
+        // An archive checks its sum only once the end is asked for.
+        file.read_exact(data).and_then(|()| file.read(&mut [0])).map_err(|error| damaged(&shown(error)))?;
+        if big_endian {
+            data.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
+        }
+        Ok(())
+    })?;
+    if header.order() == Order::Fortran {
+        data = storage::written(needed, |target| {
+            to_row_major(&data, target, &shape, element.size());
+            Ok(())
+        })?;
+    }
+    Tensor::from_bytes(element, &shape, &data).map_err(|error| damaged(&error))?;
+    Ok(Tensor::from_graph(vitric_graph::Tensor { dtype: element.dtype(), shape, data }))
+}
+
+/// And how many bytes it takes.
+fn read_header(file: &mut impl Read) -> Result<(NpyHeader, usize)> {
+    let mut bytes = Vec::new();
+    let mut more = |bytes: &mut Vec<u8>, count: usize| {
+        let got = file.take(count as u64).read_to_end(bytes).ok().filter(|&got| got == count);
+        got.ok_or_else(|| Error::value("this .npy file is cut off inside its header"))
+    };
+    let version = more(&mut bytes, MAGIC.len() + 2);
+    if !bytes.starts_with(MAGIC) {
         return Err(Error::value("this is no .npy file: it does not begin as one"));
     }
+    let width = if version.map(|_| bytes[MAGIC.len()])? == 1 { 2 } else { 4 };
+    more(&mut bytes, width)?;
+    let stated = bytes.iter().rev().take(width).fold(0, |length, &byte| length << 8 | usize::from(byte));
+    if stated > LONGEST_HEADER {
+        return Err(Error::value(format!("this .npy file has a damaged header: it claims to be {stated} bytes long")));
+    }
+    more(&mut bytes, stated)?;
     // The parser's time is exponential in the nesting, and a plain array's header has just a dictionary and a tuple.
-    let text = text_of_header(file).ok_or_else(|| Error::value("this .npy file is cut off inside its header"))?;
-    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+    if bytes[bytes.len() - stated..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
         return Err(Error::value("this .npy file holds records, not a plain array of numbers"));
     }
-    let mut rest = file;
-    let header = NpyHeader::from_reader(&mut rest).map_err(|error| {
-        Error::value(format!("this .npy file has a damaged header: {}", error.to_string().escape_debug()))
-    })?;
-    Ok((header, rest))
+    let header = NpyHeader::from_reader(&bytes[..])
+        .map_err(|error| Error::value(format!("this .npy file has a damaged header: {}", shown(error))))?;
+    Ok((header, bytes.len()))
 }
 
-fn text_of_header(file: &[u8]) -> Option<&[u8]> {
-    match *file.strip_prefix(MAGIC)? {
-        [1, _, a, b, ref rest @ ..] => rest.get(..u16::from_le_bytes([a, b]).into()),
-        [_, _, a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
-        _ => None,
-    }
+/// A library's message may quote the file.
+fn shown(error: impl Display) -> String {
+    error.to_string().escape_debug().to_string()
 }
 
 /// And whether it is stored big-endian.
@@ -84,11 +145,10 @@ fn element_type(header: &NpyHeader) -> Result<(ElementType, bool)> {
     Ok((*element.ok_or_else(unsupported)?, name.endianness() == Endianness::Big))
 }
 
-fn to_row_major(column_major: &[u8], shape: &[usize], width: usize) -> Vec<u8> {
-    let source = |position: usize| {
+fn to_row_major(column_major: &[u8], row_major: &mut [u8], shape: &[usize], width: usize) {
+    for (position, element) in row_major.chunks_exact_mut(width).enumerate() {
         let step = |(rest, source), &size: &usize| (rest / size, source * size + rest % size);
-        shape.iter().rev().fold((position, 0), step).1
-    };
-    let elements = (0..column_major.len() / width).map(|position| &column_major[source(position) * width..][..width]);
-    elements.flatten().copied().collect()
+        let (_, source) = shape.iter().rev().fold((position, 0), step);
+        element.copy_from_slice(&column_major[source * width..][..width]);
+    }
 }

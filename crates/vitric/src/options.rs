@@ -20,6 +20,7 @@ pub struct Options {
     pub(crate) target: Target,
     pub(crate) symbolic: bool,
     pub(crate) seed: u64,
+    pub(crate) max_memory: Option<usize>,
     pub(crate) profiling: crate::profile::Settings,
     pub(crate) disabled: Vec<String>,
     pub(crate) step_limit: Option<u64>,
@@ -105,6 +106,12 @@ impl Options {
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
+
+    /// The bytes that the session's packed weights and the tensors of all its running calls may take together. A call
+    /// that needs more fails with [`ErrorKind::Memory`](crate::ErrorKind::Memory). By default, the machine's memory.
+    pub fn max_memory(self, bytes: usize) -> Self {
+        Self { max_memory: Some(bytes), ..self }
+    }
 }
 
 impl fmt::Debug for Options {
@@ -115,6 +122,7 @@ impl fmt::Debug for Options {
             .field("target", &self.target)
             .field("symbolic", &self.symbolic)
             .field("seed", &self.seed)
+            .field("max_memory", &self.max_memory)
             .field("profile", &self.profiling.enabled)
             .field("disabled_passes", &self.disabled)
             .field("step_limit", &self.step_limit)

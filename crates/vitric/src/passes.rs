@@ -62,7 +62,8 @@ impl Options {
                 listener(Remark::LastStep { number, step: describe_step(step, model.as_ref()) })
             }) as _
         });
-        Limits { disabled: self.disabled.clone(), steps: self.step_limit, on_last_step }
+        let crash_in = std::env::var("VITRIC_CRASH_IN").ok();
+        Limits { disabled: self.disabled.clone(), steps: self.step_limit, on_last_step, crash_in }
     }
 
     /// A compiler that has no model.

@@ -7,7 +7,7 @@ use vitric_graph::Graph;
 use vitric_kernel::{Function, Module};
 use vitric_pass::{Counters, Ir, Pass, Pipeline, STEPS, Snapshot};
 
-use crate::compile::Compiler;
+use crate::compile::{Compiler, is_reproducer};
 use crate::passes::refused;
 use crate::{Error, ErrorKind, Options, Result, Statistics};
 
@@ -17,6 +17,7 @@ const SIMPLIFY: &str = "simplify";
 impl Options {
     /// Reads a graph or kernels as a [`Snapshot`](crate::Snapshot) prints them, runs `passes` in order, and prints the
     /// result. `simplify` stands for all of that level's passes, repeated until nothing changes.
+    /// With no passes, the reproducer of an [internal error](ErrorKind::Internal) is replayed.
     ///
     /// This is for work on the compiler. The printed forms are internal, and may change with any version.
     pub fn run_passes(&self, text: &str, passes: &[impl AsRef<str>]) -> Result<(String, Statistics)> {
@@ -24,7 +25,13 @@ impl Options {
         let mut job = Job { options: self, compiler: &self.bare_compiler()?, counters: Counters::default() };
         // Headings and comments become blank, so that line numbers stay true.
         let is_code = |line: &&str| !["//", "***"].iter().any(|start| line.trim_start().starts_with(start));
-        let text: String = text.lines().flat_map(|line| [Some(line).filter(is_code).unwrap_or(""), "\n"]).collect();
+        let whole = text.trim_start_matches('\u{feff}');
+        let text: String = whole.lines().flat_map(|line| [Some(line).filter(is_code).unwrap_or(""), "\n"]).collect();
+        if names.is_empty() && is_reproducer(whole) {
+            let graph = text.parse().map_err(unreadable)?;
+            let counters = job.compiler.replay(whole, graph, self.observer(None).as_deref())?;
+            return Ok(("// The reproducer's pipeline ran without a fault.\n".into(), Statistics(counters)));
+        }
         let printed = match text.split_whitespace().take(3).any(|word| word == "function") {
             true => job.kernels(vitric_kernel::parse(&text).map_err(unreadable)?, &names)?,
             false => job.graph(text.parse().map_err(unreadable)?, &names)?,

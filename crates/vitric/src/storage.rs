@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use vitric_runtime::Block;
 
-use crate::Element;
+use crate::{Element, Error, Result};
 
 #[derive(Clone)]
 pub(crate) enum Storage<'a> {
@@ -44,6 +44,17 @@ pub(crate) fn aligned_copy(bytes: &[u8]) -> Bytes {
         block.as_mut_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         block.filled(bytes.len())
     })
+}
+
+/// As aligned as a copy. `write` is given zeros.
+pub(crate) fn written(length: usize, write: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes> {
+    let mut block = Block::new(length).ok_or_else(|| Error::memory(length))?;
+    // SAFETY: the block is new, and its bytes are all initialised before they are borrowed. That ends with `write`.
+    unsafe {
+        block.as_mut_ptr().write_bytes(0, length);
+        write(std::slice::from_raw_parts_mut(block.as_mut_ptr(), length))?;
+        Ok(Bytes::from_owner(block.filled(length)))
+    }
 }
 
 pub(crate) fn from_elements<T: Element>(elements: Vec<T>) -> Bytes {

@@ -7,8 +7,6 @@ use vitric_graph::Literal;
 use crate::storage::{self, Storage};
 use crate::{Element, ElementType, Error, Result};
 
-/// The compiler reasons about sizes on the promise that no tensor comes near this many elements.
-const MOST_ELEMENTS: usize = vitric_size::Var::LIMIT as usize;
 const ELEMENTS_SHOWN: usize = 10;
 
 /// Elements in row-major order, which the tensor owns or borrows for `'a`. A clone shares them.
@@ -53,10 +51,7 @@ impl<'a> Tensor<'a> {
     }
 
     fn new(element: ElementType, shape: Vec<usize>, storage: Storage<'a>) -> Result<Self> {
-        if shape.iter().fold(1, |reach: usize, &size| reach.saturating_mul(size.max(1))) >= MOST_ELEMENTS {
-            return Err(Error::value(format!("the shape {shape:?} is too large")));
-        }
-        let (needed, given) = (shape.iter().product::<usize>() * element.size(), storage.bytes().len());
+        let (needed, given) = (byte_count(element, &shape)?, storage.bytes().len());
         if needed != given {
             return Err(Error::value(format!("{element}{shape:?} takes {needed} bytes, but there are {given}")));
         }
@@ -116,6 +111,12 @@ impl<'a> Tensor<'a> {
             _ => literal.bits.to_string(),
         }
     }
+}
+
+/// Refuses a shape that no tensor may have.
+pub(crate) fn byte_count(element: ElementType, shape: &[usize]) -> Result<usize> {
+    let count = vitric_graph::limits::element_count(shape).map_err(|refusal| Error::value(refusal.0))?;
+    Ok(count * element.size())
 }
 
 impl fmt::Display for Tensor<'_> {

@@ -24,6 +24,7 @@ impl<'a> Value<'a> {
     /// Reads the contents of a `.pb` file: a `TensorProto`, a `SequenceProto` or an `OptionalProto`.
     /// The file does not say which it is, so `port` must.
     pub fn from_pb(file: &[u8], port: &Port) -> Result<Value<'static>> {
+        crate::npy::refuse_stand_in(file)?;
         let value = vitric_onnx::Value::decode(Bytes::copy_from_slice(file), port.ty());
         value.map(Value::from_onnx).map_err(|error| Error::value(error.to_string()))
     }

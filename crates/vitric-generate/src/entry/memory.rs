@@ -5,7 +5,7 @@ use vitric_graph::DType;
 use vitric_kernel::{Access, Compare, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Plan, Storage};
-use vitric_runtime::Purpose;
+use vitric_runtime::{Purpose, Shortage};
 
 use super::{Entry, Home, table_entry};
 use crate::element;
@@ -59,6 +59,7 @@ impl Entry<'_, '_> {
         let mut cells = self.stack_cells(given.iter().filter(|home| home.is_none()).count());
         self.symbols =
             given.into_iter().map(|it| it.unwrap_or_else(|| self.cleared(cells.next(), Type::I64))).collect();
+        self.check_given_extents();
     }
 
     /// The pointers of allocated buffers live on the stack, and start as null.
@@ -99,7 +100,7 @@ impl Entry<'_, '_> {
         let given = self.b.compare(Compare::NotEqual, result, null);
         match self.no_memory {
             Some(status) => self.b.check(given, status),
-            None => self.require(given, origin, "there is not enough memory"),
+            None => self.require(given, origin, Shortage::MESSAGE),
         }
         result
     }

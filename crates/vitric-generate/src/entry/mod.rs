@@ -1,6 +1,7 @@
 //! The plan itself as a function: its size arithmetic, its memory, its control flow and its launches.
 
 mod export;
+mod extents;
 mod launch;
 mod memory;
 mod records;
@@ -19,6 +20,7 @@ pub use launch::Failure;
 pub use records::Site;
 pub use setup::setup;
 
+use self::extents::Waiting;
 use self::launch::{launch, register, register_faults};
 use self::records::Records;
 use crate::functions::{Functions, Launcher};
@@ -52,6 +54,7 @@ struct Entry<'a, 'p> {
     launches: Vec<Launch>,
     sites: Vec<Site>,
     records: Option<Records>,
+    waiting: Waiting,
 }
 
 fn table_entry(table: Value, number: usize) -> Access {
@@ -92,6 +95,7 @@ impl<'a, 'p> Entry<'a, 'p> {
         Self {
             b,
             plan: functions.plan,
+            waiting: Waiting::new(functions.plan),
             functions,
             failures,
             host,
@@ -147,6 +151,7 @@ impl<'a, 'p> Entry<'a, 'p> {
                 let inside = self.b.compare(Compare::LessUnsigned, above_start, span);
                 self.require(inside, origin, "a size that it computes is out of range");
                 self.write(self.symbols[symbol.0 as usize], number);
+                self.check_extents_of(&[*symbol]);
             }
             Action::Assert { condition, message } => {
                 let holds = self.scalar(*condition, DType::Bool);
@@ -204,6 +209,7 @@ impl<'a, 'p> Entry<'a, 'p> {
     fn assign(&mut self, sizes: &[(Symbol, Size)]) {
         let numbers: Vec<Value> = sizes.iter().map(|(_, size)| self.size_value(size)).collect();
         sizes.iter().zip(numbers).for_each(|((symbol, _), number)| self.write(self.symbols[symbol.0 as usize], number));
+        self.check_extents_of(&Vec::from_iter(sizes.iter().map(|&(symbol, _)| symbol)));
     }
 
     fn repeat(&mut self, trips: Symbol, limit: Option<&Size>, condition: Option<BufferId>, body: &'p [Step]) {

@@ -99,6 +99,7 @@ impl Builder<'_> {
             let changed = self.changed_sizes(&params, &self.results(op.body), &varying)?;
             if changed.is_empty() {
                 let types = self.loop_types(&mut op, &params);
+                types.iter().try_for_each(|ty| self.check_extent(&ty.shape))?;
                 return Ok(self.push_many(Op::Loop(op), &state, types));
             }
             varying.extend(changed);

@@ -1,11 +1,12 @@
 //! What a value holds, as far as that can be known when compiling.
 
-use vitric_size::{Size, Var};
+use vitric_size::{Size, Var, volume};
 
 use crate::extract::Cone;
 use crate::facts::clamped;
 use crate::follow::{self, Elements, Proof, Step, follow, followed_volume, is_followed};
-use crate::{Builder, DType, Error, Guard, Literal, Result, Source, Tensor, Value};
+use crate::limits::{MOST_ELEMENTS_EVALUATED, MOST_LISTED};
+use crate::{Builder, DType, Error, Guard, Literal, Op, Result, Source, Tensor, Value};
 
 /// How far to go for an answer. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +39,7 @@ impl Builder<'_> {
     pub fn sizes(&self, value: Value) -> Result<Vec<Size>> {
         let ty = self.ty(value);
         ensure!(ty.dtype.is_integer() || ty.dtype == DType::Bool, "expected integers, found {ty}");
+        self.check_listed(value, "sizes")?;
         let count = |size| self.pin(size, "the number of sizes").map(Size::from);
         let value = self.relabel(value, &ty.shape.iter().map(count).collect::<Result<Vec<_>>>()?);
         match self.followed(value, Means::Measures) {
@@ -57,6 +59,7 @@ impl Builder<'_> {
     pub fn numbers(&self, value: Value, what: &str) -> Result<Vec<i64>> {
         let dtype = self.dtype(value);
         ensure!(dtype.is_integer() || dtype == DType::Bool, "{what} must be integers, found {dtype}");
+        self.check_listed(value, what)?;
         match self.elements(value) {
             Some(sizes) => sizes.iter().map(|size| self.pin(size, what)).collect(),
             None => Ok(self.require_known(value, what)?.elements().map(Literal::to_i64).collect()),
@@ -78,6 +81,20 @@ impl Builder<'_> {
         self.evaluate(value, true).unwrap_or_else(|| Err(unknown())).map_err(Error)
     }
 
+    fn check_listed(&self, value: Value, what: &str) -> Result<()> {
+        let count = self.example(&volume(&self.shape(value))).unwrap_or(0);
+        ensure!(count <= MOST_LISTED as i64, "{what}: a list of {count} is over the limit of {MOST_LISTED}");
+        Ok(())
+    }
+
+    /// The elements of all that the cone computes.
+    fn cost(&self, cone: &Cone) -> i64 {
+        let graph = self.graph();
+        let computed = cone.nodes.iter().map(|&id| &graph.nodes[id]).filter(|it| !matches!(it.op, Op::Constant(_)));
+        let elements = computed.filter_map(|node| self.example(&volume(&graph.ty(node.results[0]).shape)));
+        elements.fold(0, i64::saturating_add)
+    }
+
     fn evaluate(&self, value: Value, insist: bool) -> Option<Result<Tensor, String>> {
         if let Some(tensor) = self.graph().constant(value) {
             return Some(Ok(tensor.clone()));
@@ -90,6 +107,11 @@ impl Builder<'_> {
         let varies = !open.is_empty() || cone.params.iter().any(|param| self.notes.borrow().examples[param].varies);
         if (varies && !insist) || open.iter().any(|size| self.example(size).is_none()) {
             return None;
+        }
+        if self.cost(&cone) > MOST_ELEMENTS_EVALUATED {
+            return Some(Err(format!(
+                "a value that must be known when compiling takes over {MOST_ELEMENTS_EVALUATED} elements to compute"
+            )));
         }
         for size in &open {
             self.pin(size, "a size").ok()?;

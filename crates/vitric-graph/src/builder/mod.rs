@@ -33,6 +33,7 @@ pub use ahead::{Ahead, Need};
 pub use maps::Operand;
 
 use crate::follow::{Elements, MOST_ELEMENTS};
+use crate::limits;
 use crate::{DType, Evaluator, Graph, Guard, Literal, NodeId, Op, RegionId, Source, Tensor, TensorType, Value};
 
 /// Why a model's operation cannot be built.
@@ -203,10 +204,18 @@ impl<'a> Builder<'a> {
         for size in &ty.shape {
             self.require_at_most(0, size, "a size must not be negative")?;
         }
-        let example = |size| self.graph().facts.example_of(size).unwrap_or(1).max(1);
-        let volume = ty.shape.iter().map(example).fold(1, i64::saturating_mul);
-        ensure!(volume < Var::LIMIT, "{ty} is too large: a tensor holds fewer than 2^47 elements");
+        self.check_extent(&ty.shape)?;
+        for size in op.sizes() {
+            ensure!(
+                limits::magnitude(size, self.example(size)) < Var::LIMIT,
+                "the position {size} is too large: the limit is 2^47"
+            );
+        }
         Ok(self.push(op, operands, ty))
+    }
+
+    fn check_extent(&self, shape: &[Size]) -> Result<()> {
+        limits::check_shape(shape, |size| self.example(size))
     }
 
     fn push(&self, op: Op, operands: &[Value], ty: TensorType) -> Value {

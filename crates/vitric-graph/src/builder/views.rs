@@ -12,6 +12,7 @@ impl Builder<'_> {
         for size in shape {
             self.require_at_most(0, size, "a size must not be negative").map_err(wrong)?;
         }
+        self.check_extent(shape)?;
         self.require_equal(volume(&own), volume(shape), "a reshape must keep the number of elements").map_err(wrong)?;
         Ok(self.relabel(x, shape))
     }

@@ -66,6 +66,7 @@ pub struct Loader {
     pub files: Files,
     pub nodes: Vec<NodeInfo>,
     pub weight_bytes: u64,
+    pub densified_bytes: usize,
     /// In force for the nodes being loaded.
     pub opsets: Vec<(String, i64)>,
 }
@@ -150,18 +151,18 @@ impl Loader {
     }
 
     fn dense(&mut self, proto: proto::Tensor) -> Result<Stored> {
-        self.store(proto.data_type, |files| tensor::decode(proto, files))
+        self.store(proto.data_type, |it| tensor::decode(proto, &mut it.files))
     }
 
     fn sparse(&mut self, proto: proto::SparseTensor) -> Result<Stored> {
-        self.store(proto.values.data_type, |files| tensor::decode_sparse(proto, files))
+        self.store(proto.values.data_type, |it| tensor::decode_sparse(proto, &mut it.files, &mut it.densified_bytes))
     }
 
-    fn store(&mut self, code: i32, decode: impl FnOnce(&mut Files) -> Result<Tensor>) -> Result<Stored> {
+    fn store(&mut self, code: i32, decode: impl FnOnce(&mut Self) -> Result<Tensor>) -> Result<Stored> {
         if element::dtype(code.into()).is_err() {
             return Ok(Err(element::unsupported_name(code.into())));
         }
-        let tensor = decode(&mut self.files)?;
+        let tensor = decode(self)?;
         self.weight_bytes += tensor.data.len().div_ceil(element::per_byte(tensor.dtype)) as u64;
         Ok(Ok(tensor))
     }

@@ -11,13 +11,14 @@ use bytes::Bytes;
 use memmap2::Mmap;
 use rustc_hash::FxHashMap;
 
+use super::foreign::stand_in;
 use crate::error::{Error, Result, bail, ensure};
 
 /// A model's own file and those of its external data, each mapped once.
 #[derive(Debug, Default)]
 pub struct Files {
-    /// Where external data is looked for. A model from memory has no folder.
-    folder: Option<PathBuf>,
+    /// External data is looked for beside it. A model from memory has none.
+    model: Option<PathBuf>,
     external: FxHashMap<String, Bytes>,
     maps: Vec<Arc<Mmap>>,
 }
@@ -32,7 +33,7 @@ impl AsRef<[u8]> for Shared {
 
 impl Files {
     pub fn open(path: &Path) -> Result<(Self, Bytes)> {
-        let mut files = Self { folder: path.parent().map(Path::to_path_buf), ..Self::default() };
+        let mut files = Self { model: Some(path.into()), ..Self::default() };
         let content = files.map(path)?;
         Ok((files, content))
     }
@@ -47,10 +48,13 @@ impl Files {
             Path::new(location).components().all(stays_inside),
             "its data is in {location:?}, but external data must lie within the model's folder"
         );
-        let Some(folder) = &self.folder else {
+        let Some(model) = &self.model else {
             bail!("its data is in the file {location:?}, which can be found only if the model is opened by its path")
         };
-        let content = self.map(&folder.join(location))?;
+        let content = self.map(&resolve(model, location)?)?;
+        if let Some(what) = stand_in(&content) {
+            bail!("its data is in {location:?}, but that is {what}");
+        }
         self.external.insert(location.into(), content.clone());
         Ok(content)
     }
@@ -82,4 +86,34 @@ impl Files {
             let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
         }
     }
+}
+
+/// The file that a location leads to, with all links followed.
+fn resolve(model: &Path, location: &str) -> Result<PathBuf> {
+    let real = |path: &Path| path.canonicalize().map_err(|cause| Error::Read { path: path.into(), cause });
+    let folder = real(model.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")))?;
+    let path = folder.join(location);
+    if let Ok(false) = path.try_exists() {
+        let advice = "the model keeps weights in this file; download or copy it to there, under this name";
+        return Err(Error::Read {
+            path,
+            cause: io::Error::new(io::ErrorKind::NotFound, format!("it is missing, and {advice}")),
+        });
+    }
+    let file = real(&path)?;
+    ensure!(
+        homes(folder, &real(model)?).iter().any(|home| file.starts_with(home)),
+        "its data is in {location:?}, a link to {file:?}, but external data must lie within the model's folder; \
+         put the file itself there, or a hard link to it"
+    );
+    ensure!(file.is_file(), "its data is in {location:?}, which is no plain file");
+    Ok(file)
+}
+
+/// Where links may lead: to the model's folder, to that of the file which the model itself links to, and to the
+/// `blobs` of a Hugging Face cache, which lie beside its `snapshots` or one level up.
+fn homes(folder: PathBuf, model: &Path) -> Vec<PathBuf> {
+    let snapshots = folder.ancestors().find(|it| it.ends_with("snapshots"));
+    let blobs = snapshots.into_iter().flat_map(|it| it.ancestors().skip(1).take(2)).map(|it| it.join("blobs"));
+    blobs.chain(model.parent().map(Path::to_path_buf)).chain([folder.clone()]).collect()
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod body;
 pub(crate) mod element;
+pub(crate) mod foreign;
 pub(crate) mod mapped;
 pub mod order;
 pub mod proto;

@@ -1,15 +1,12 @@
 //! Between `TensorProto` and our tensors.
 
 use bytes::Bytes;
+use vitric_graph::limits::{self, MOST_BYTES_DENSIFIED};
 use vitric_graph::{DType, Tensor};
-use vitric_size::Var;
 
 use super::mapped::Files;
 use super::{element, proto};
 use crate::error::{Result, bail, ensure, invalid};
-
-/// A sparse tensor is stored densely, so a few bytes of file could ask for any amount of memory.
-const MOST_BYTES_DENSIFIED: usize = 1 << 30;
 
 pub fn decode(mut proto: proto::Tensor, files: &mut Files) -> Result<Tensor> {
     let dtype = element::dtype(proto.data_type.into())?;
@@ -39,18 +36,26 @@ pub fn encode(tensor: &Tensor, name: &str) -> proto::Tensor {
     }
 }
 
-pub fn decode_sparse(proto: proto::SparseTensor, files: &mut Files) -> Result<Tensor> {
+/// `densified` counts the bytes of the model's sparse tensors so far.
+pub fn decode_sparse(proto: proto::SparseTensor, files: &mut Files, densified: &mut usize) -> Result<Tensor> {
     let (values, indices) = (decode(proto.values, files)?, decode(proto.indices, files)?);
     let (shape, count) = checked_shape(&proto.dims)?;
     let (dtype, width, stored) = (values.dtype, values.dtype.bytes(), values.elements().len());
-    ensure!(count * width <= MOST_BYTES_DENSIFIED, "the sparse {dtype}{shape:?} is over the limit of 1 GiB when dense");
+    *densified += count * width;
+    let limit = MOST_BYTES_DENSIFIED >> 30;
+    ensure!(
+        *densified <= MOST_BYTES_DENSIFIED,
+        "with {dtype}{shape:?}, sparse tensors are over the limit of {limit} GiB"
+    );
     ensure!(indices.dtype.is_integer(), "a sparse tensor's indices must be integers, not {}", indices.dtype);
     let indexed = match indices.shape[..] {
         [rows] if rows == stored => &[count][..],
         [rows, rank] if rows == stored && rank == shape.len() => &shape,
         _ => bail!("indices of shape {:?} do not fit {stored} values of a sparse {shape:?}", indices.shape),
     };
-    let (mut data, mut indices) = (vec![0; count * width], indices.elements().map(|index| index.to_i64()));
+    let no_memory = |()| invalid!("there is not enough memory for {dtype}{shape:?}");
+    let mut data: Vec<u8> = bytemuck::try_zeroed_vec(count * width).map_err(no_memory)?;
+    let mut indices = indices.elements().map(|index| index.to_i64());
     for value in values.data.chunks_exact(width) {
         let position = indexed.iter().zip(&mut indices).try_fold(0, |before, (&size, index)| {
             ensure!((0..size as i64).contains(&index), "the sparse index {index} is outside 0..{size}");
@@ -61,13 +66,12 @@ pub fn decode_sparse(proto: proto::SparseTensor, files: &mut Files) -> Result<Te
     Ok(Tensor { dtype, shape, data: data.into() })
 }
 
-/// The shape and its number of elements. Even beside a size of 0, the other sizes must have a product that fits.
+/// The shape and its number of elements.
 fn checked_shape(dims: &[i64]) -> Result<(Vec<usize>, usize)> {
+    limits::check_rank(dims.len())?;
     ensure!(dims.iter().all(|&size| size >= 0), "the shape {dims:?} has a negative size");
-    let reach = dims.iter().fold(1i64, |product, &size| product.saturating_mul(size.max(1)));
-    ensure!(reach < Var::LIMIT, "the shape {dims:?} is too large");
     let shape: Vec<usize> = dims.iter().map(|&size| size as usize).collect();
-    let count = shape.iter().product();
+    let count = limits::element_count(&shape)?;
     Ok((shape, count))
 }
 

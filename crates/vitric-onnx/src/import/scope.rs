@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
+use vitric_graph::limits::{self, MOST_DEPTH, MOST_GRAPH_NODES, MOST_MODEL_NODES};
 use vitric_graph::{Builder, Error, Result, Tensor};
 use vitric_pass::Origin;
 
@@ -10,12 +11,6 @@ use super::{Item, Node};
 use crate::error::{ensure, invalid};
 use crate::file::body::{self, Attribute, Body, Function, Stored};
 use crate::{Model, Port, ops};
-
-/// Of subgraphs and calls together. This also ends a function that calls itself.
-const MOST_DEPTH: usize = 64;
-
-/// Functions that each call the next twice would otherwise take for ever to inline.
-const MOST_NODES: usize = 1 << 20;
 
 pub struct Importer<'a> {
     model: &'a Model,
@@ -94,9 +89,10 @@ impl<'a> Scope<'a> {
     fn expand(&self, source: &'a body::Node) -> Result<Vec<Item>> {
         let Importer { model, b, expanded, .. } = self.importer;
         ensure!(
-            expanded.replace(expanded.get() + 1) < MOST_NODES,
-            "the model has over {MOST_NODES} nodes once inlined"
+            expanded.replace(expanded.get() + 1) < MOST_MODEL_NODES,
+            "the model has over {MOST_MODEL_NODES} nodes once inlined"
         );
+        ensure!(b.graph().nodes.len() < MOST_GRAPH_NODES, "the model expands to over {MOST_GRAPH_NODES} operations");
         let info = &model.nodes()[source.number as usize];
         let input = |name: &String| Ok(if name.is_empty() { Item::Absent } else { self.item(name)? });
         let inputs = source.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
@@ -111,6 +107,11 @@ impl<'a> Scope<'a> {
                 outputs
             }
         };
+        for output in &outputs {
+            if let Item::Tensor(value) = output {
+                limits::check_rank(b.rank(*value))?;
+            }
+        }
         let named = source.outputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         ensure!(named <= outputs.len(), "it names {named} outputs, but gives {}", outputs.len());
         Ok(outputs)

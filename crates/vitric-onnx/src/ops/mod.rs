@@ -179,6 +179,7 @@ pub fn operator_table() -> String {
 
 /// Distinct axes of a tensor of this rank, counted from the end where they are negative.
 pub(crate) fn axes_of(rank: usize, axes: &[i64]) -> Result<Vec<usize>> {
+    vitric_graph::limits::check_rank(rank)?;
     let (count, mut found) = (rank as i64, Vec::with_capacity(axes.len()));
     for axis in axes {
         ensure!((-count..count).contains(axis), "a tensor of rank {rank} has no axis {axis}");

@@ -25,7 +25,8 @@ pub struct Lowerer<'a> {
 
 impl<'a> Lowerer<'a> {
     pub fn new(graph: &'a Graph, order: &'a Order, analysis: &'a Analysis<'a>, options: Fusion) -> Self {
-        let plan = Plan { facts: graph.facts.clone(), ..Plan::default() };
+        let plan =
+            Plan { facts: graph.facts.clone(), extents: crate::extent::extents(graph, order), ..Plan::default() };
         let (block, stored, unclaimed) = Default::default();
         Self { graph, order, analysis, options, plan, block, stored, unclaimed }
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use vitric_emit::Signature;
 use vitric_generate::{Contract, Exported, Prepared};
+use vitric_graph::Graph;
 use vitric_kernel::Target;
 use vitric_machine::Isa;
 use vitric_pass::{Counter, Counters};
@@ -38,10 +39,16 @@ pub(crate) fn compiler(model: &Model, options: &Options) -> Result<Compiler> {
     let (isa, source) = (Isa::ALL.into_iter().find(|isa| isa.runs_here()), Arc::clone(&model.onnx));
     let (pool, release) = (Arc::new(Pool::new(options.threads)), Box::new(move || source.release()));
     let compiler = Compiler::new(isa, effort(options.level), pool, release, options.observer(Some(model)));
-    compiler.limited(options.limits(Some(model))).map_err(crate::passes::refused)
+    compiler.with_max_memory(options.max_memory).limited(options.limits(Some(model))).map_err(crate::passes::refused)
 }
 
 impl Build {
+    /// That of the most general program, for a reproducer.
+    pub(super) fn first_graph(&self, model: &Model, options: &Options, compiler: &Compiler) -> Option<Graph> {
+        let search = Search { model, inputs: &Inputs::new(model, self).ok()?, seed: options.seed, evaluator: compiler };
+        Some(search.run().ok()?.into_iter().next()?.graph)
+    }
+
     pub(crate) fn artifact(
         &self,
         (model, options, compiler): (&Model, &Options, &Compiler),
@@ -58,7 +65,7 @@ impl Build {
 
         let plans = versions.into_iter().map(|version| compiler.plan(version.graph, target, counters)).collect();
         let packed = compiler.pack(plans, target, counters);
-        let (plans, weights, fingerprint) = packed.map_err(|it| Error::new(ErrorKind::Model, blame(&it, model)))?;
+        let (plans, weights, fingerprint) = packed.map_err(|it| Error::from_failure(ErrorKind::Model, &it, model))?;
         let ranks = inputs.fed.iter().map(|input| input.axes.len()).collect();
         let values = inputs.fed.iter().enumerate().filter_map(|(number, it)| Some((number, it.value.as_ref()?)));
         let contract = Contract { ranks, values: values.collect(), fingerprint };

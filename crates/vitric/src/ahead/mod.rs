@@ -83,8 +83,12 @@ impl Build {
         let format = self.check()?;
         let (compiler, mut counters) = (artifact::compiler(model, options)?, Counters::default());
         let (isa, target) = machine(options.target)?;
-        let mut artifact = self.artifact((model, options, &compiler), (target, isa.name()), &mut counters)?;
-        let main = self.binary(format, &mut artifact, &compiler, isa, &mut counters);
+        let build = || {
+            let mut artifact = self.artifact((model, options, &compiler), (target, isa.name()), &mut counters)?;
+            Ok((self.binary(format, &mut artifact, &compiler, isa, &mut counters), artifact))
+        };
+        let (main, artifact) =
+            compiler.catching_bugs(Some(isa), build, || self.first_graph(model, options, &compiler))?;
 
         let Artifact { signature, weights, .. } = artifact;
         let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];

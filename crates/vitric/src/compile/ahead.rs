@@ -73,7 +73,7 @@ impl Compiler {
         let finishing = self.recipe().finishing(Pipeline::new()).build().expect(Recipe::ORDERLY);
         let mut executable = finishing.run(generated, &mut Counters::default(), None).load()?;
         std::mem::swap(&mut executable.interface.plan, &mut plan);
-        let constants = shared.prepare(&executable, &self.pool, &self.release, counters)?;
+        let constants = shared.prepare(&executable, self, &self.release, counters)?;
         Ok((Plan { setup: Vec::new(), ..executable.interface.plan }, constants))
     }
 

@@ -5,6 +5,7 @@ mod executable;
 mod pipeline;
 mod program;
 mod readings;
+mod reproducer;
 mod setup;
 #[cfg(test)]
 mod tests;
@@ -17,10 +18,11 @@ use vitric_graph::{Evaluator, Graph, Order, Tensor};
 use vitric_machine::Isa;
 use vitric_pass::{Counters, Limits, Listed, Observer, OrderError, Schedule};
 use vitric_plan::passes::ProbeFilter;
-use vitric_runtime::{Context, Pool};
+use vitric_runtime::{Budget, Context, Pool};
 
 pub use program::Program;
 pub use readings::Readings;
+pub use reproducer::is_reproducer;
 pub use vitric_generate::Failure;
 
 use self::pipeline::Recipe;
@@ -29,7 +31,7 @@ use self::weights::Weights;
 /// Elements, in all of a graph's values, up to which interpreting it is quicker than compiling it.
 const MOST_ELEMENTS_INTERPRETED: i64 = 1 << 14;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
     O0,
     O1,
@@ -49,6 +51,7 @@ pub struct Compiler {
     observer: Option<Arc<Observer<'static>>>,
     limits: Limits,
     probes: Option<Box<ProbeFilter>>,
+    budget: Arc<Budget>,
     weights: Mutex<Weights>,
 }
 
@@ -68,12 +71,22 @@ impl Compiler {
             observer,
             limits: Limits::default(),
             probes: None,
+            budget: Arc::default(),
             weights: Mutex::default(),
         }
     }
 
     pub fn probed(self, probes: Option<Box<ProbeFilter>>) -> Self {
         Self { probes, ..self }
+    }
+
+    pub fn with_max_memory(self, bytes: Option<usize>) -> Self {
+        Self { budget: Arc::new(Budget::new(bytes)), ..self }
+    }
+
+    /// For runs of its programs, which share one limit on memory with its weights.
+    pub fn context(&self) -> Context {
+        Context::new(Arc::clone(&self.pool)).within(&self.budget)
     }
 
     /// A pass may be named even where a lower effort, or the lack of probes, would not run it.
@@ -104,7 +117,7 @@ impl Compiler {
         vitric_runtime::return_free_memory();
         let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
         let start = Instant::now();
-        let constants = weights.prepare(&executable, &self.pool, &self.release, counters)?;
+        let constants = weights.prepare(&executable, self, &self.release, counters)?;
         counters.add_run("prepare-weights", start.elapsed(), false);
         Ok(Program::new(executable, constants))
     }
@@ -117,14 +130,14 @@ impl Compiler {
 
         let program =
             self.compile_alone(Recipe::new(isa, Effort::O1, None, &self.pool), graph, &mut Counters::default())?;
-        program.run_closed(&mut Context::new(Arc::clone(&self.pool)), &symbols)
+        program.run_closed(&mut self.context(), &symbols)
     }
 
     /// A program that shares nothing with the session's.
     fn compile_alone(&self, recipe: Recipe<'_>, graph: Graph, counters: &mut Counters) -> Result<Program, Failure> {
         let limits = Limits { disabled: self.limits.disabled.clone(), ..Limits::default() };
         let executable = recipe.schedule().limited(limits).run(graph, counters, None).load()?;
-        let constants = Weights::default().prepare(&executable, &self.pool, &|| {}, counters)?;
+        let constants = Weights::default().prepare(&executable, self, &|| {}, counters)?;
         Ok(Program::new(executable, constants))
     }
 }

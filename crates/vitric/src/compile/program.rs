@@ -73,6 +73,10 @@ impl Program {
         // SAFETY: the run has succeeded, and these are its last fields.
         let outcome =
             outcome.map(|()| has_probes.then(|| unsafe { Readings::take(context, &results[output_fields..]) }));
+        let outcome = outcome.map_err(|failure| match context.shortage() {
+            Some(shortage) => Failure { message: shortage.to_string(), ..failure },
+            None => failure,
+        });
         context.finish();
         RESULTS.set(results);
         outcome

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::Tensor;
+use vitric_graph::limits::MOST_ELEMENTS_FOLDED;
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Call, Plan, Storage};
-use vitric_runtime::{Block, Context, Pool};
+use vitric_runtime::{Block, Budget};
 
-use super::Failure;
 use super::executable::Executable;
+use super::{Compiler, Failure};
 
 /// Read in place, a constant as small as a bias is unaligned, and keeps far more of the file than itself in memory.
 const LARGEST_COPIED: usize = 64 << 10;
@@ -28,6 +29,7 @@ pub type Shares = SecondaryMap<BufferId, Option<Share>>;
 
 pub struct Setup<'a> {
     pub executable: &'a Executable,
+    pub compiler: &'a Compiler,
     pub shares: Shares,
     /// The buffers that a run uses.
     pub kept: EntitySet<BufferId>,
@@ -44,16 +46,24 @@ pub fn bytes_of(buffer: &Buffer) -> usize {
 }
 
 /// Shares of one new block, for buffers of these sizes.
-pub fn allocate(sizes: &[usize]) -> Result<Vec<Share>, Failure> {
+pub fn allocate(sizes: &[usize], budget: &Arc<Budget>) -> Result<Vec<Share>, Failure> {
     let bytes = sizes.iter().fold(0, |sum: usize, &size| sum.saturating_add(size));
-    let message = || format!("there is not enough memory for {bytes} bytes of constants");
-    let mut block = Block::new(bytes).ok_or_else(|| Failure { origin: Origin::default(), message: message() })?;
+    let mut block =
+        Block::within(budget, bytes).map_err(|it| Failure { origin: Origin::default(), message: it.to_string() })?;
     let (mut next, block) = (block.as_mut_ptr() as u64, Arc::new(block));
     let mut share = |&size: &usize| {
         next += size as u64;
         Share { block: Arc::clone(&block), address: next - size as u64 }
     };
     Ok(sizes.iter().map(&mut share).collect())
+}
+
+/// Refuses a setup that would keep the compiler busy for hours, though it needs little memory.
+pub fn check_work(plan: &Plan) -> Result<(), Failure> {
+    let is_endless = |call: &Call| plan.kernel(call).stages.iter().any(|it| it.most_trips() > MOST_ELEMENTS_FOLDED);
+    let Some(step) = plan.setup.iter().find(|step| step.call().is_some_and(is_endless)) else { return Ok(()) };
+    let message = format!("folding its constants is too much work: the limit is {MOST_ELEMENTS_FOLDED} elements");
+    Err(Failure { origin: step.origin.clone(), message })
 }
 
 pub fn source(buffer: &Buffer) -> Option<&Tensor> {
@@ -79,7 +89,7 @@ impl<'a> Setup<'a> {
         let constants = self.kept.iter().filter_map(|id| Some((id, &source(&buffers[id])?.data)));
         let small: Vec<_> = constants.filter(|(_, data)| data.len() <= LARGEST_COPIED).collect();
         let sizes: Vec<usize> = small.iter().map(|&(id, _)| bytes_of(&buffers[id])).collect();
-        for ((id, data), share) in small.into_iter().zip(allocate(&sizes)?) {
+        for ((id, data), share) in small.into_iter().zip(allocate(&sizes, &self.compiler.budget)?) {
             // SAFETY: the share is new, and at least as large as the constant.
             unsafe { (share.address as *mut u8).copy_from_nonoverlapping(data.as_ptr(), data.len()) };
             self.shares[id] = Some(share);
@@ -92,7 +102,6 @@ impl<'a> Setup<'a> {
         &mut self,
         calls: impl DoubleEndedIterator<Item = (usize, &'a Call)>,
         mut wanted: EntitySet<BufferId>,
-        pool: &Arc<Pool>,
         release: &dyn Fn(),
     ) -> Result<(), Failure> {
         let plan = self.plan();
@@ -104,9 +113,9 @@ impl<'a> Setup<'a> {
                 due.push((number, call, spent));
             }
         }
-        let (mut context, mut resident) = (Context::new(Arc::clone(pool)), 0);
+        let (mut context, mut resident) = (self.compiler.context(), 0);
         for (number, call, spent) in due.into_iter().rev() {
-            self.make_ready(target(plan, call), pool)?;
+            self.make_ready(target(plan, call))?;
             let addresses = call.buffers.iter().map(|&id| self.address(id));
             let arguments: Vec<u64> = [context.host() as u64].into_iter().chain(addresses).collect();
             // SAFETY: each buffer has its full size, those that are read have been written, and no program sees the
@@ -123,14 +132,14 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    fn make_ready(&mut self, id: BufferId, pool: &Pool) -> Result<(), Failure> {
+    fn make_ready(&mut self, id: BufferId) -> Result<(), Failure> {
         let bytes = bytes_of(&self.plan().buffers[id]);
         if self.shares[id].is_none() {
-            self.shares[id] = allocate(&[bytes])?.pop();
+            self.shares[id] = allocate(&[bytes], &self.compiler.budget)?.pop();
         }
         let Share { block, address } = self.shares[id].as_ref().expect("the buffer has its memory");
         let start = *address as usize - block.as_ptr().addr();
-        block.populate(start..start + bytes, pool);
+        block.populate(start..start + bytes, &self.compiler.pool);
         Ok(())
     }
 }

@@ -7,11 +7,11 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Counters};
 use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan};
-use vitric_runtime::{Block, Pool};
+use vitric_runtime::{Block, Budget};
 
-use super::Failure;
 use super::executable::Executable;
-use super::setup::{Setup, Share, Shares, allocate, bytes_of, source, target};
+use super::setup::{Setup, Share, Shares, allocate, bytes_of, check_work, source, target};
+use super::{Compiler, Failure};
 
 const PREPARED_BYTES: Counter = Counter::new("weights", "prepared_bytes", "Number of bytes packed or folded");
 const SHARED: Counter = Counter::new("weights", "shared", "Number of packed weights that were already there");
@@ -70,7 +70,7 @@ impl Weights {
     pub fn prepare(
         &mut self,
         executable: &Executable,
-        pool: &Arc<Pool>,
+        compiler: &Compiler,
         release: &dyn Fn(),
         counters: &mut Counters,
     ) -> Result<Constants, Failure> {
@@ -81,12 +81,13 @@ impl Weights {
         kept.extend(plan.steps().skip(calls.len()).flat_map(|step| step.buffers()));
         let targets = order.iter().map(|&number| target(plan, calls[number]));
         let needed: Vec<BufferId> = targets.filter(|&id| kept.contains(id)).collect();
-        let (shares, wanted) = self.place(plan, &history, &needed, counters)?;
+        let (shares, wanted) = self.place(plan, &history, &needed, &compiler.budget, counters)?;
+        check_work(plan)?;
 
-        let mut setup = Setup { executable, shares, kept };
+        let mut setup = Setup { executable, compiler, shares, kept };
         setup.copy_small_constants()?;
         release();
-        setup.run(order.into_iter().map(|number| (number, calls[number])), wanted, pool, release)?;
+        setup.run(order.into_iter().map(|number| (number, calls[number])), wanted, release)?;
         release();
         for &id in &needed {
             let share = setup.shares[id].as_ref().expect("it has been placed");
@@ -125,6 +126,7 @@ impl Weights {
         plan: &Plan,
         history: &SecondaryMap<BufferId, HistoryId>,
         needed: &[BufferId],
+        budget: &Arc<Budget>,
         counters: &mut Counters,
     ) -> Result<(Shares, EntitySet<BufferId>), Failure> {
         let earlier = |id: BufferId| {
@@ -135,7 +137,7 @@ impl Weights {
         let mut seen: rustc_hash::FxHashSet<HistoryId> = found.keys().copied().collect();
         let new: Vec<BufferId> = needed.iter().copied().filter(|&id| seen.insert(history[id])).collect();
         let sizes: Vec<usize> = new.iter().map(|&id| bytes_of(&plan.buffers[id])).collect();
-        found.extend(new.iter().map(|&id| history[id]).zip(allocate(&sizes)?));
+        found.extend(new.iter().map(|&id| history[id]).zip(allocate(&sizes, budget)?));
         counters.add(PREPARED_BYTES, sizes.iter().sum());
         counters.add(SHARED, needed.len() - new.len());
 

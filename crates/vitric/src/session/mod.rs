@@ -20,7 +20,7 @@ use self::cache::Cache;
 use self::call::{Call, Names, Routes};
 use self::version::{Runner, Version};
 use crate::compile::{Compiler, Effort, Failure};
-use crate::remarks::{Remark, blame};
+use crate::remarks::Remark;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
 
 const COMPILATIONS: Counter = Counter::new("session", "compilations", "Number of programs compiled");
@@ -70,7 +70,7 @@ impl Session {
         let release = Box::new(move || source.release());
         let compiler =
             Compiler::new(isa, effort(options.level), Arc::clone(&pool), release, options.observer(Some(&model)));
-        let compiler = compiler.probed(options.profiling.filter(&model));
+        let compiler = compiler.probed(options.profiling.filter(&model)).with_max_memory(options.max_memory);
         let compiler = compiler.limited(options.limits(Some(&model))).map_err(crate::passes::refused)?;
 
         let generalization = Generalization { open_sizes: options.symbolic, ..Generalization::default() };
@@ -110,7 +110,7 @@ impl Session {
         let idle = lock(&self.idle).pop();
         let mut scratch = idle.unwrap_or_else(|| {
             let runner =
-                Runner::new(Arc::clone(&self.pool), self.options.profiling.enabled && self.options.profiling.workers);
+                Runner::new(self.compiler.context(), self.options.profiling.enabled && self.options.profiling.workers);
             Box::new(Scratch { routes: Routes::default(), symbols: Vec::new(), runner })
         });
         let outputs = self.run_with(inputs, &mut scratch);
@@ -149,13 +149,16 @@ impl Session {
         self.cache.for_each(|version| version.note_changes(call, &mut wider));
         let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
         let (start, earlier_steps) = (Instant::now(), counters.get(STEPS));
-        let imported = onnx.import(&examples, &wanted, &wider, self.options.seed, &self.compiler);
-        let imported = imported.map_err(Error::from_onnx)?;
-        counters.add_run("import", start.elapsed(), true);
-        drop(examples);
-        let version = Version::compile(imported, &self.compiler, counters);
-        let version = Arc::new(version.map_err(|failure| self.blame(ErrorKind::Model, failure))?);
-        assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
+        let import = |examples: Vec<_>| onnx.import(&examples, &wanted, &wider, self.options.seed, &self.compiler);
+        let compile = || {
+            let imported = import(examples).map_err(Error::from_onnx)?;
+            counters.add_run("import", start.elapsed(), true);
+            let version = Version::compile(imported, &self.compiler, counters);
+            let version = version.map_err(|failure| self.blame(ErrorKind::Model, failure))?;
+            assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
+            Ok(Arc::new(version))
+        };
+        let version = self.compiler.catching_bugs(None, compile, || Some(import(call.to_onnx()).ok()?.graph))?;
 
         self.options.remark_on_steps(counters.get(STEPS) - earlier_steps);
         *generalization = wider;
@@ -173,7 +176,7 @@ impl Session {
 
     /// Names the nodes that a failure stands for.
     fn blame(&self, kind: ErrorKind, failure: Failure) -> Error {
-        Error::new(kind, blame(&failure, &self.model))
+        Error::from_failure(kind, &failure, &self.model)
     }
 }
 

@@ -7,7 +7,7 @@ use vitric_graph::{Facts, Guard, Inputs};
 use vitric_onnx::{Form, Generalization, Imported, NodeInfo};
 use vitric_pass::Counters;
 use vitric_report::StepName;
-use vitric_runtime::{Context, Pool};
+use vitric_runtime::Context;
 
 use super::call::Call;
 use crate::compile::{Compiler, Failure, Program, Readings};
@@ -35,8 +35,7 @@ struct Pointers(Vec<*const u8>);
 unsafe impl Send for Pointers {}
 
 impl Runner {
-    pub fn new(pool: Arc<Pool>, watch_workers: bool) -> Self {
-        let mut context = Context::new(pool);
+    pub fn new(mut context: Context, watch_workers: bool) -> Self {
         if watch_workers {
             context.watch_workers();
         }
