@@ -129,6 +129,8 @@ pub enum Target {
     V4,
     #[value(name = "x86-64-v4-vnni")]
     V4Vnni,
+    Aarch64,
+    Aarch64Baseline,
     Interpreter,
 }
 

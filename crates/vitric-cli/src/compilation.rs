@@ -27,8 +27,16 @@ impl Compilation {
             Target::V4 => vitric::Target::X86_64V4,
             Target::V3Vnni => vitric::Target::X86_64V3Vnni,
             Target::V4Vnni => vitric::Target::X86_64V4Vnni,
+            Target::Aarch64 => vitric::Target::AArch64,
+            Target::Aarch64Baseline => vitric::Target::AArch64Baseline,
             Target::Interpreter => vitric::Target::Interpreter,
         };
+        if target == vitric::Target::Native && target.is_interpreted() {
+            static NOTICE: Once = Once::new();
+            NOTICE.call_once(|| {
+                note("note: there is no back end for this machine, so vitric is interpreting, which is slow")
+            });
+        }
         let options = Options::new().opt_level(level).target(target).symbolic(self.symbolic).seed(self.seed);
         let options = self.max_memory.into_iter().fold(options, Options::max_memory);
         let options = self.passes.apply(options.threads(self.threads.map_or(0, usize::from)));

@@ -12,6 +12,8 @@ pub struct Target {
     pub l1_bytes: u32,
     pub l2_bytes: u32,
     pub dot: Dot,
+    /// Whether a multiply-add, or a [`crate::Expr::DotQuads`], takes the splat of one lane of a vector for nothing.
+    pub multiplies_by_lane: bool,
 }
 
 /// The quickest exact way to sum products of 8-bit numbers.
@@ -25,8 +27,14 @@ pub enum Dot {
 
 impl Target {
     /// Portable source code. It has no vectors: those are left to whatever compiles it.
-    pub const SOURCE: Target =
-        Target { lanes: 1, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10, dot: Dot::Pairs };
+    pub const SOURCE: Target = Target {
+        lanes: 1,
+        vector_registers: 16,
+        l1_bytes: 32 << 10,
+        l2_bytes: 512 << 10,
+        dot: Dot::Pairs,
+        multiplies_by_lane: false,
+    };
 
     pub fn is_source(self) -> bool {
         self.lanes == 1

@@ -7,8 +7,8 @@ use regalloc2::{OperandConstraint, Output, PReg, PRegSet, RegClass, RegallocOpti
 use smallvec::SmallVec;
 use vitric_pass::Counters;
 
+use crate::counters;
 use crate::function::{Instruction, MachineFunction, Operation};
-use crate::{counters, x86_64};
 
 /// The unit in which regalloc2 measures spill slots.
 const WORD: usize = 8;
@@ -21,12 +21,37 @@ thread_local! {
     static TABLES: Cell<Option<Box<regalloc2::Ctx>>> = const { Cell::new(None) };
 }
 
-/// What the allocator must know about a target.
+/// What the allocator must know about each class of a target's registers.
 pub(crate) struct RegisterFile {
-    pub allocatable: MachineEnv,
-    pub lost_in_calls: PRegSet,
-    /// For each class.
+    pub preferred: [PRegSet; 3],
+    /// The others, which a function must save before it uses them.
+    pub preserved: [PRegSet; 3],
+    pub lost_in_calls: [PRegSet; 3],
     pub spill_bytes: [usize; 3],
+}
+
+impl RegisterFile {
+    pub fn counts(&self) -> [usize; 3] {
+        [0, 1, 2].map(|class| self.preferred[class].into_iter().chain(self.preserved[class]).count())
+    }
+
+    fn environment(&self) -> MachineEnv {
+        MachineEnv {
+            preferred_regs_by_class: self.preferred,
+            non_preferred_regs_by_class: self.preserved,
+            scratch_by_class: [None; 3],
+            fixed_stack_slots: Vec::new(),
+        }
+    }
+
+    /// Each clobber costs the allocator time, and a function of many calls seldom has anything but integers.
+    fn clobbers(&self, instructions: &[&Instruction]) -> PRegSet {
+        let mut is_used = [false; 3];
+        for operand in instructions.iter().flat_map(|instruction| &instruction.operands) {
+            is_used[operand.class() as usize] = true;
+        }
+        (0..3).filter(|&class| is_used[class]).flat_map(|class| self.lost_in_calls[class]).collect()
+    }
 }
 
 pub(crate) fn allocate(function: &mut MachineFunction, counts: &mut Counters) {
@@ -133,6 +158,7 @@ fn transfer(from: Allocation, to: Allocation, spill_area: u32) -> Instruction {
 struct View<'a> {
     function: &'a MachineFunction,
     registers: RegisterFile,
+    clobbers: PRegSet,
     instructions: Vec<&'a Instruction>,
     ranges: Vec<InstRange>,
     predecessors: Vec<SmallVec<[BlockId; 2]>>,
@@ -150,11 +176,12 @@ impl<'a> View<'a> {
                 predecessors[successor.index()].push(BlockId::new(number));
             }
         }
-        Self { function, registers: x86_64::register_file(function), instructions, ranges, predecessors }
+        let registers = function.isa.backend().register_file(function);
+        Self { function, clobbers: registers.clobbers(&instructions), registers, instructions, ranges, predecessors }
     }
 
     fn allocate(&self) -> Output {
-        let (name, allocatable) = (&self.function.name, &self.registers.allocatable);
+        let (name, allocatable) = (&self.function.name, &self.registers.environment());
         let options = RegallocOptions { algorithm: Algorithm::Ion, validate_ssa: cfg!(test), verbose_log: false };
         let mut tables = TABLES.take().unwrap_or_default();
         if let Err(error) = regalloc2::run_with_ctx(self, allocatable, &options, &mut tables) {
@@ -226,7 +253,7 @@ impl regalloc2::Function for View<'_> {
             return PRegSet::empty();
         }
         // A register may not be both a result and a clobber.
-        let mut lost = self.registers.lost_in_calls;
+        let mut lost = self.clobbers;
         let results = instruction.operands.iter().filter(|operand| operand.kind() == regalloc2::OperandKind::Def);
         for register in results.copied().filter_map(crate::function::physical) {
             lost.remove(register);

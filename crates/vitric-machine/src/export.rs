@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use vitric_kernel::Export;
 
-use crate::{Image, Isa, x86_64};
+use crate::{Image, Isa};
 
 /// An image with a gate for each export after it. It runs at any multiple of 64 bytes.
 #[derive(Clone, Debug, Default)]
@@ -44,17 +44,17 @@ impl Isa {
         let ends = offsets.iter().skip(1).copied().chain([bytes.len()]);
         let functions = offsets.iter().zip(ends).map(|(&start, end)| start..end).collect();
         let mut library = Library { code: bytes, functions, ..Library::default() };
-        x86_64::gate::append(self, &mut library, exports);
+        self.backend().append_gates(self, &mut library, exports);
         library
     }
 
     pub fn elf(self) -> Elf {
-        x86_64::gate::ELF
+        self.backend().elf()
     }
 
     /// Does a linker's work, for code that will lie at the address `start` and data that will lie at `address`.
     pub fn resolve(self, code: &mut [u8], reference: &Reference, start: u64, address: u64) {
         let (place, target) = (start + reference.at as u64, address.wrapping_add_signed(reference.addend));
-        x86_64::relocate(&mut code[reference.at..], target.wrapping_sub(place) as i64);
+        self.backend().resolve(&mut code[reference.at..], target.wrapping_sub(place) as i64);
     }
 }

@@ -1,16 +1,18 @@
 //! Machine functions: blocks of instructions, in SSA form until their registers are allocated.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use regalloc2::{Block as BlockId, Operand, OperandConstraint, PReg, RegClass, VReg};
+use regalloc2::{Block as BlockId, Operand, OperandConstraint, OperandKind, PReg, PRegSet, RegClass, VReg};
 use smallvec::SmallVec;
-use vitric_kernel::FunctionId;
+use vitric_kernel::{Compare, Function, FunctionId};
 use vitric_pass::Origin;
 use vitric_runtime::Status;
 
-use crate::{Isa, x86_64};
+use crate::{Isa, aarch64, x86_64};
 
 /// The alignment of the frame, and of each area in it.
 pub(crate) const FRAME_ALIGNMENT: u32 = 64;
+/// A frame never steps further than this without touching the stack, so that it cannot jump over the guard page.
+pub(crate) const SMALLEST_PAGE: u32 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ConstantId(u32);
@@ -79,6 +81,7 @@ pub(crate) enum Operation {
     /// Returns 0.
     Return,
     X86_64(x86_64::Operation),
+    AArch64(aarch64::Operation),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -119,13 +122,46 @@ pub(crate) enum Effect {
     ActsOnFlags,
 }
 
+impl Effect {
+    pub fn ignores_flags(self) -> bool {
+        matches!(self, Self::Computes | Self::Acts)
+    }
+}
+
 impl MachineFunction {
+    /// With an entry block, for the instructions of `kernel`.
+    pub(crate) fn empty(isa: Isa, kernel: &Function) -> Self {
+        Self {
+            name: kernel.name.clone(),
+            origin: kernel.origin.clone(),
+            isa,
+            blocks: vec![Block::default()],
+            constants: PrimaryMap::new(),
+            virtual_registers: 0,
+            frame_bytes: 0,
+            has_vectors: kernel.types.values().any(|ty| ty.is_vector()),
+            is_allocated: false,
+            other_orders: Vec::new(),
+        }
+    }
+
     pub(crate) fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
     pub fn instruction_count(&self) -> usize {
         self.instructions().count()
+    }
+
+    /// After allocation.
+    pub(crate) fn written_registers(&self) -> PRegSet {
+        let operands = self.instructions().flat_map(|instruction| &instruction.operands);
+        operands.filter(|operand| operand.kind() == OperandKind::Def).copied().filter_map(physical).collect()
+    }
+
+    /// Whether it needs room on the stack, or calls.
+    pub(crate) fn needs_frame(&self) -> bool {
+        self.frame_bytes > 0 || self.instructions().any(|it| matches!(it.operation, Operation::Call { .. }))
     }
 
     pub(crate) fn new_register(&mut self, class: RegClass) -> VReg {
@@ -175,11 +211,23 @@ impl Operation {
             Self::Entry | Self::Spill(_) | Self::Call { .. } | Self::Jump | Self::Return => Effect::Acts,
             Self::FailIf(..) | Self::Branch(_) => Effect::ActsOnFlags,
             Self::X86_64(operation) => operation.effect(),
+            Self::AArch64(operation) => operation.effect(),
         }
     }
 }
 
 impl Condition {
+    /// For a comparison of integers.
+    pub fn of(op: Compare) -> Self {
+        match op {
+            Compare::Equal => Self::Equal,
+            Compare::NotEqual => Self::NotEqual,
+            Compare::Less => Self::Less,
+            Compare::LessEqual => Self::LessEqual,
+            Compare::LessUnsigned => Self::Below,
+        }
+    }
+
     pub fn negated(self) -> Self {
         match self {
             Self::Equal => Self::NotEqual,

@@ -1,8 +1,10 @@
 //! The instruction sets that code can be generated for.
 
-use vitric_kernel::{Dot, Signedness, Target};
+use vitric_kernel::Target;
 
-use crate::x86_64::host;
+use crate::aarch64::AArch64;
+use crate::backend::Backend;
+use crate::x86_64::X86_64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Isa {
@@ -14,11 +16,16 @@ pub enum Isa {
     X86_64V4,
     /// With AVX-512 VNNI.
     X86_64V4Vnni,
+    /// Armv8.0 with NEON.
+    AArch64,
+    /// With the dot products of Armv8.2.
+    AArch64Dot,
 }
 
 impl Isa {
-    /// From the slowest to the fastest.
-    pub const ALL: [Isa; 4] = [Isa::X86_64V3, Isa::X86_64V3Vnni, Isa::X86_64V4, Isa::X86_64V4Vnni];
+    /// Within each architecture, from the slowest to the fastest.
+    pub const ALL: [Isa; 6] =
+        [Isa::X86_64V3, Isa::X86_64V3Vnni, Isa::X86_64V4, Isa::X86_64V4Vnni, Isa::AArch64, Isa::AArch64Dot];
 
     /// The best one that this machine runs.
     pub fn native() -> Option<Isa> {
@@ -26,7 +33,7 @@ impl Isa {
     }
 
     pub fn runs_here(self) -> bool {
-        host::runs(self)
+        self.backend().runs_here(self)
     }
 
     /// As on the command line.
@@ -36,32 +43,36 @@ impl Isa {
             Isa::X86_64V4 => "x86-64-v4",
             Isa::X86_64V3Vnni => "x86-64-v3-vnni",
             Isa::X86_64V4Vnni => "x86-64-v4-vnni",
+            Isa::AArch64 => "aarch64-baseline",
+            Isa::AArch64Dot => "aarch64",
         }
     }
 
     /// With this machine's caches if it runs here.
     pub fn target(self) -> Target {
         let usual = self.usual_target();
-        let [l1, l2] = if self.runs_here() { host::data_caches() } else { [None; 2] };
+        let [l1, l2] = if self.runs_here() { self.backend().data_caches() } else { [None; 2] };
         Target { l1_bytes: l1.unwrap_or(usual.l1_bytes), l2_bytes: l2.unwrap_or(usual.l2_bytes), ..usual }
     }
 
     /// With the caches of a common processor of its kind.
     pub fn usual_target(self) -> Target {
-        let (vector_registers, l2_bytes) = if self.has_avx512() { (32, 1 << 20) } else { (16, 512 << 10) };
-        let dot = if self.has_vnni() { Dot::Quads(Signedness::Unsigned) } else { Dot::Pairs };
-        Target { lanes: self.lanes(), vector_registers, l1_bytes: 32 << 10, l2_bytes, dot }
+        self.backend().usual_target(self)
+    }
+
+    /// What stands in for it on this machine: itself, or the same without an extension that it takes only if it is there.
+    pub fn here(self) -> Option<Isa> {
+        [self].into_iter().chain((self == Isa::AArch64Dot).then_some(Isa::AArch64)).find(|isa| isa.runs_here())
     }
 
     pub(crate) fn lanes(self) -> u8 {
-        if self.has_avx512() { 16 } else { 8 }
+        self.usual_target().lanes
     }
 
-    pub(crate) fn has_avx512(self) -> bool {
-        matches!(self, Isa::X86_64V4 | Isa::X86_64V4Vnni)
-    }
-
-    pub(crate) fn has_vnni(self) -> bool {
-        matches!(self, Isa::X86_64V3Vnni | Isa::X86_64V4Vnni)
+    pub(crate) fn backend(self) -> &'static dyn Backend {
+        match self {
+            Isa::X86_64V3 | Isa::X86_64V3Vnni | Isa::X86_64V4 | Isa::X86_64V4Vnni => &X86_64,
+            Isa::AArch64 | Isa::AArch64Dot => &AArch64,
+        }
     }
 }

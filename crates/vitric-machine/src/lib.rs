@@ -1,21 +1,26 @@
 //! The back end: kernel IR in, position-independent machine code out.
 //!
 //! A function goes through [`select`], [`allocate_registers`] and [`encode`] by itself, and [`link`] joins the
-//! results. The scheduler may run on either side of allocation. Only the `x86_64` module knows any instruction.
+//! results. The scheduler may run on either side of allocation. Only the `x86_64` and `aarch64` modules know any
+//! instruction, and the rest reaches them through `Backend`.
 //!
 //! Internal to vitric: nothing here, the printed forms included, is a stable interface.
 
+mod aarch64;
 mod allocate;
+mod backend;
 pub mod counters;
 mod dead;
 mod export;
 mod facts;
 mod function;
 mod isa;
+mod layout;
 mod link;
 mod print;
 mod reciprocal;
 mod schedule;
+mod select;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -32,7 +37,7 @@ pub use link::{Encoded, Image, link};
 /// Chooses instructions, over virtual registers. The function's vectors must have the lanes of `isa`.
 pub fn select(isa: Isa) -> Lowering<'static, Function, MachineFunction> {
     Lowering::new("select", move |function: Function, counts| {
-        let mut selected = x86_64::select(isa, &function);
+        let mut selected = isa.backend().select(isa, &function);
         dead::remove_dead_instructions(&mut selected);
         counts.add(counters::INSTRUCTIONS, selected.instructions().count());
         selected
@@ -67,9 +72,11 @@ pub fn allocate_registers() -> Pass<'static, MachineFunction> {
 /// Lays out the frame and the blocks, and writes the bytes.
 pub fn encode() -> Lowering<'static, MachineFunction, Encoded> {
     Lowering::new("encode", |function: MachineFunction, counts| {
-        let encoded = x86_64::encode(function);
-        counts.add(counters::BYTES, encoded.code.len());
-        encoded
+        assert!(function.is_allocated, "{} has virtual registers", function.name);
+        let (code, relocations) = function.isa.backend().encode(&function);
+        counts.add(counters::BYTES, code.len());
+        let MachineFunction { name, origin, isa, constants, .. } = function;
+        Encoded { name, origin, isa, code, constants, relocations }
     })
     .after(&["allocate-registers"])
 }

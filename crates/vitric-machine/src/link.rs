@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use vitric_kernel::FunctionId;
 use vitric_pass::{Ir, Origin};
 
+use crate::Isa;
 use crate::function::{Constant, ConstantId};
-use crate::x86_64;
+use crate::print::show_constant;
 
 /// A cache line. Loops are aligned within their function, so functions are aligned too.
 const FUNCTION_ALIGNMENT: usize = 64;
@@ -18,13 +19,14 @@ const FUNCTION_ALIGNMENT: usize = 64;
 pub struct Encoded {
     pub name: String,
     pub origin: Origin,
+    pub(crate) isa: Isa,
     pub(crate) code: Vec<u8>,
     pub(crate) constants: PrimaryMap<ConstantId, Constant>,
     /// In the order of the code.
     pub(crate) relocations: Vec<Relocation>,
 }
 
-/// A reference that was encoded as if its symbol lay at the start of the function.
+/// A reference that waits for its symbol to be placed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Relocation {
     pub at: usize,
@@ -37,7 +39,7 @@ pub(crate) enum Symbol {
     Function(FunctionId),
 }
 
-/// The functions, and after them one pool of all their constants.
+/// The functions, and after them one pool of the constants that they do not hold themselves.
 #[derive(Clone, Debug, Default)]
 pub struct Image {
     pub bytes: Vec<u8>,
@@ -51,7 +53,7 @@ pub fn link(functions: Vec<Encoded>) -> Image {
     for function in &functions {
         offsets.push(bytes.len());
         bytes.extend_from_slice(&function.code);
-        bytes.resize(bytes.len().next_multiple_of(FUNCTION_ALIGNMENT), x86_64::TRAP);
+        bytes.resize(bytes.len().next_multiple_of(FUNCTION_ALIGNMENT), function.isa.backend().trap());
     }
     let mut pool = FxHashMap::default();
     for (function, &start) in functions.iter().zip(&offsets) {
@@ -63,7 +65,7 @@ pub fn link(functions: Vec<Encoded>) -> Image {
                     *pool.entry(constant).or_insert_with(|| append_aligned(&mut bytes, constant))
                 }
             };
-            x86_64::relocate(&mut bytes[start + at..], target as i64 - start as i64);
+            function.isa.backend().relocate(&mut bytes[start..], at, target as i64 - start as i64);
         }
     }
     Image { bytes, offsets }
@@ -76,10 +78,20 @@ fn append_aligned(bytes: &mut Vec<u8>, constant: &[u8]) -> usize {
     offset
 }
 
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Constant(id) => id.fmt(f),
+            Self::Function(id) => id.fmt(f),
+        }
+    }
+}
+
 impl fmt::Display for Encoded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "function {:?} {}, {} bytes", self.name, self.origin, self.code.len())?;
-        x86_64::disassemble(self, f)
+        self.isa.backend().disassemble(self, f)?;
+        self.constants.iter().try_for_each(|(id, bytes)| writeln!(f, "{id}: {}", show_constant(bytes)))
     }
 }
 
@@ -89,6 +101,6 @@ impl Ir for Encoded {
     }
 
     fn verify(&self) -> Result<(), String> {
-        x86_64::check_decoding(&self.code).map_err(|fault| format!("{}: {fault}", self.name))
+        self.isa.backend().check_decoding(self).map_err(|fault| format!("{}: {fault}", self.name))
     }
 }

@@ -5,7 +5,6 @@ use std::fmt::{self, Display, Formatter};
 use regalloc2::{OperandConstraint, RegClass, VReg};
 
 use crate::function::{Block, Callee, Instruction, MachineFunction, Operation};
-use crate::x86_64;
 
 impl Display for MachineFunction {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -44,6 +43,7 @@ impl MachineFunction {
             Operation::Branch(condition) => format!("branch {} if {condition:?}, else {}", successor(0), successor(1)),
             Operation::Return => "return".into(),
             Operation::X86_64(operation) => operation.show(instruction, self),
+            Operation::AArch64(operation) => operation.show(instruction, self),
         }
     }
 
@@ -51,9 +51,10 @@ impl MachineFunction {
     pub(crate) fn show_operand(&self, instruction: &Instruction, operand: usize) -> String {
         let operand = instruction.operands[operand];
         let name = virtual_name(operand.vreg());
+        let physical_name = |register| self.isa.backend().register_name(register, self);
         match operand.constraint() {
-            OperandConstraint::FixedReg(register) if self.is_allocated => x86_64::register_name(register, self),
-            OperandConstraint::FixedReg(register) => format!("{name}@{}", x86_64::register_name(register, self)),
+            OperandConstraint::FixedReg(register) if self.is_allocated => physical_name(register),
+            OperandConstraint::FixedReg(register) => format!("{name}@{}", physical_name(register)),
             OperandConstraint::Reuse(input) => format!("{name}@{}", virtual_name(instruction.operands[input].vreg())),
             _ => name,
         }

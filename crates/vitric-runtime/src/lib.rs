@@ -11,6 +11,7 @@ mod heap;
 mod host;
 mod memory;
 mod pool;
+mod processor;
 mod share;
 mod timeline;
 

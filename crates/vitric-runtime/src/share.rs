@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{Status, Task};
+use crate::{Status, Task, processor};
 
 const NO_FAILURE: u64 = u64::MAX;
 
@@ -67,6 +67,9 @@ impl Share {
         while let Some(number) = self.claim(&take) {
             // SAFETY: a claimed task is unfinished, so nobody writes the job.
             let job = unsafe { *self.job.get() }.expect("tasks belong to a job");
+            if finished == 0 {
+                processor::fetch_afresh();
+            }
             // SAFETY: the promise made to `assign`.
             let status = unsafe { (job.task)(job.arguments, job.first + i64::from(number), worker as i64) };
             if status != 0 {

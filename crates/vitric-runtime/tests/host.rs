@@ -94,13 +94,15 @@ fn blocks_are_aligned() {
     assert!(Block::new(usize::MAX).is_none());
 }
 
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux"))]
 #[test]
 fn code_runs_from_pages_that_cannot_be_written() {
-    // int3; lea eax, [rsi + rdx]; ret
-    let code = vitric_runtime::Code::new(&[0xcc, 0x8d, 0x04, 0x16, 0xc3]).unwrap();
+    // A word that traps, an addition, and a return.
+    let words: [u32; 3] =
+        if cfg!(target_arch = "x86_64") { [0xcccc_cccc, 0xc316_048d, 0] } else { [0, 0x0b02_0020, 0xd65f_03c0] };
+    let code = vitric_runtime::Code::new(words.map(u32::to_le_bytes).as_flattened()).unwrap();
     // SAFETY: the function only adds two of its arguments.
-    assert_eq!(unsafe { code.function(1)(std::ptr::null(), 40, 2) }, 42);
+    assert_eq!(unsafe { code.function(4)(std::ptr::null(), 40, 2) }, 42);
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     let start = format!("{:x}-", code.bytes().as_ptr().addr());
     assert!(maps.lines().any(|line| line.starts_with(&start) && line.contains(" r-xp ")));

@@ -56,6 +56,10 @@ pub enum Target {
     X86_64V4,
     /// AVX-512, with its VNNI for 8-bit products.
     X86_64V4Vnni,
+    /// 64-bit Arm with NEON, and `sdot` for 8-bit products. A session does without `sdot` if this processor lacks it.
+    AArch64,
+    /// The same without `sdot`, so for any processor from Armv8.0 on.
+    AArch64Baseline,
     /// No machine code: kernels are interpreted, slowly, on any processor.
     Interpreter,
 }
@@ -70,7 +74,15 @@ impl Target {
             Target::X86_64V4 => Some(Isa::X86_64V4),
             Target::X86_64V3Vnni => Some(Isa::X86_64V3Vnni),
             Target::X86_64V4Vnni => Some(Isa::X86_64V4Vnni),
+            Target::AArch64 => Some(Isa::AArch64Dot),
+            Target::AArch64Baseline => Some(Isa::AArch64),
         }
+    }
+
+    /// Whether a session for this target interprets: because that was asked for, or because [`Target::Native`] finds no
+    /// back end for this processor and system.
+    pub fn is_interpreted(self) -> bool {
+        self.isa().is_none()
     }
 }
 

@@ -40,8 +40,10 @@ fn counted<T>(action: impl FnOnce() -> T) -> (T, [usize; 2]) {
 }
 
 #[test]
-#[cfg_attr(not(target_arch = "x86_64"), ignore = "the interpreter allocates")]
 fn a_warm_run_allocates_only_its_outputs() {
+    if vitric::Target::Native.is_interpreted() {
+        return eprintln!("skipped, since the interpreter allocates");
+    }
     let nodes: [Node; 4] = [
         ("rows", "Gather", &["table", "ids"]),
         ("scores", "MatMul", &["rows", "table"]),

@@ -1,5 +1,7 @@
 //! The register tile: the loop where nearly all of a model's time goes.
 
+use std::ops::Range;
+
 use vitric_graph::DType;
 use vitric_kernel::{Access, Dot, Expr, Locality, Signedness, Statement, Type, Value, Values};
 
@@ -94,30 +96,60 @@ impl Tile<'_> {
 
     /// Goes through `cells` cells with `filled` elements in each.
     fn steps(&self, w: &mut Writer<'_>, stride: &Index, (cells, filled): (i64, i64), state: &mut Values) {
-        let (left, right, lanes) = (state.len() - LEFT_OFFSET, state.len() - RIGHT_POINTER, w.target.lanes);
-        for cell in 0..cells {
-            let columns = self.right_cells(w, state[right], cell);
-            let along = &Index::from(state[left]) + &(stride * (cell * filled));
-            for (&row, sums) in self.rows.iter().zip(state.chunks_mut(columns.len())) {
-                let scalar = self.left_cell(w, row, &along, stride, filled);
-                let broadcast = w.splat(scalar, lanes);
-                self.multiply_add(w, broadcast, &columns, sums);
+        let (left, right) = (state.len() - LEFT_OFFSET, state.len() - RIGHT_POINTER);
+        let (along, panel) = (Index::from(state[left]), state[right]);
+        let is_dense = stride.known() == Some(self.dtype.bytes() as i64);
+        if w.target.multiplies_by_lane && self.dtype != DType::I16 && is_dense && cells == w.lanes() {
+            self.by_lanes(w, &along, panel, state);
+        } else {
+            for cell in 0..cells {
+                let columns = self.right_cells(w, panel, cell, 0..self.vectors);
+                let along = &along + &(stride * (cell * filled));
+                for (&row, sums) in self.rows.iter().zip(state.chunks_mut(columns.len())) {
+                    let scalar = self.left_cell(w, row, &along, stride, filled);
+                    self.multiply_add(w, scalar, &columns, sums);
+                }
             }
         }
-        state[left] = (&Index::from(state[left]) + &(stride * (cells * filled))).value(w);
-        state[right] = Index::from(cells * 4 * self.panel_width).pointer(w, state[right]);
+        state[left] = (&along + &(stride * (cells * filled))).value(w);
+        state[right] = Index::from(cells * 4 * self.panel_width).pointer(w, panel);
     }
 
-    /// One row of cells across the tile's panels.
-    fn right_cells(&self, w: &mut Writer<'_>, panel: Value, cell: i64) -> Values {
-        let ty = Type { scalar: element::register(self.dtype), lanes: w.target.lanes };
+    /// Loads a vector of cells from each row, and multiplies by one lane after another. The rows thus stay in registers,
+    /// which leaves room for only one panel's cells at a time.
+    fn by_lanes(&self, w: &mut Writer<'_>, along: &Index, panel: Value, sums: &mut [Value]) {
+        let ty = self.cells_type(w);
+        let load = |&(row, start): &(Value, i32)| {
+            let (pointer, offset) = along.address(w, row);
+            w.load(ty, Access::at(pointer, offset + start))
+        };
+        let rows: Values = self.rows.iter().map(load).collect();
+        let together = self.panel_width / w.lanes();
+        for lane in 0..ty.lanes {
+            for first in (0..self.vectors).step_by(together as usize) {
+                let columns = self.right_cells(w, panel, lane.into(), first..self.vectors.min(first + together));
+                for (&row, sums) in rows.iter().zip(sums.chunks_mut(self.vectors as usize)) {
+                    let scalar = w.define(ty.with_lanes(1), Expr::Extract(row, lane));
+                    self.multiply_add(w, scalar, &columns, &mut sums[first as usize..]);
+                }
+            }
+        }
+    }
+
+    fn cells_type(&self, w: &Writer<'_>) -> Type {
+        Type { scalar: element::register(self.dtype), lanes: w.target.lanes }
+    }
+
+    /// Some vectors of one row of cells across the tile's panels.
+    fn right_cells(&self, w: &mut Writer<'_>, panel: Value, cell: i64, vectors: Range<i64>) -> Values {
+        let ty = self.cells_type(w);
         let load = |vector: i64| {
             let column = vector * i64::from(ty.lanes);
             let within = 4 * (cell * self.panel_width + column % self.panel_width);
             let (pointer, offset) = (&(self.panel_bytes * (column / self.panel_width)) + within).address(w, panel);
             w.load(ty, Access::at(pointer, offset))
         };
-        (0..self.vectors).map(load).collect()
+        vectors.map(load).collect()
     }
 
     /// Where a cell is not full, the panel holds 0 for the rest.
@@ -133,8 +165,9 @@ impl Tile<'_> {
         pack::cell(w, &parts)
     }
 
-    fn multiply_add(&self, w: &mut Writer<'_>, broadcast: Value, columns: &[Value], sums: &mut [Value]) {
+    fn multiply_add(&self, w: &mut Writer<'_>, scalar: Value, columns: &[Value], sums: &mut [Value]) {
         let ty = w.type_of(sums[0]);
+        let broadcast = w.splat(scalar, ty.lanes);
         let accumulate = |column, sum| match self.dtype {
             DType::I16 => Expr::DotPairs(broadcast, column, sum),
             DType::I8 => Expr::DotQuads(Signedness::Signed, broadcast, column, sum),

@@ -4,7 +4,7 @@ use vitric_kernel::Target;
 use vitric_plan::estimate;
 use vitric_size::Size;
 
-/// Rows in a tile. Each may need a pointer of its own, and x86-64 has registers for no more.
+/// Rows in a tile. Each may need a pointer of its own, and fifteen general registers hold no more.
 const MOST_ROWS: i64 = 6;
 /// Panels side by side in a tile. Each is a stream from memory, and four keep the memory busy.
 const MOST_PANELS: i64 = 4;

@@ -42,6 +42,9 @@ impl fmt::Debug for Outcome {
 }
 
 impl Case {
+    /// All memory but the host's. It starts at the second argument.
+    pub const MEMORY_BYTES: usize = RESULT_BYTES as usize + 2 * BUFFER_BYTES;
+
     /// Sets up the same state each time, and hands `call` the entry function's arguments. It must run that as task 0 on
     /// worker 0. The host runs tasks one after another.
     pub fn run(&self, call: impl FnOnce(&[u64]) -> Status) -> Outcome {

@@ -2,7 +2,8 @@
 
 use regalloc2::OperandKind;
 
-use crate::function::{Instruction, physical};
+use crate::backend::Backend;
+use crate::function::{Instruction, Operation, physical};
 
 /// Time is counted in issue slots, of which a cycle has this many.
 pub(crate) const CYCLE: u32 = 4;
@@ -59,6 +60,23 @@ pub(crate) enum Area {
 }
 
 impl<R: Copy + PartialEq> Access<R> {
+    /// `name` names an operand's register.
+    pub(super) fn of(
+        instruction: &Instruction,
+        backend: &dyn Backend,
+        frame_escapes: bool,
+        name: impl Fn(u8) -> R,
+    ) -> Option<Self> {
+        if let Operation::Spill(offset) | Operation::Reload(offset) = instruction.operation {
+            // Slots of different classes never overlap, so the first byte stands for all.
+            let (start, writes) = (offset.into(), matches!(instruction.operation, Operation::Spill(_)));
+            return Some(Self { area: Area::Spills, base: None, index: None, start, end: start + 1, writes });
+        }
+        let Access { area, base, index, start, end, writes } = backend.access(instruction)?;
+        let (base, index) = (base.map(&name), index.map(|(index, scale)| (name(index), scale)));
+        Some(Self { area: if frame_escapes { Area::Anywhere } else { area }, base, index, start, end, writes })
+    }
+
     fn has_registers_of(&self, other: &Self) -> bool {
         (self.base, self.index) == (other.base, other.index)
     }

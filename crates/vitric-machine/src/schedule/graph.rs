@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::cost::{Access, Cost, registers};
 use super::pressure::Lifetimes;
+use crate::backend::Backend;
 use crate::function::{Instruction, physical};
-use crate::x86_64;
 
 /// Where an instruction is placed: after those at the top of the region, or before those at its bottom.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,13 @@ pub(super) struct Graph {
 
 impl Graph {
     /// `lifetimes` are those of virtual registers, and so absent after allocation.
-    pub fn new(region: &[Instruction], costs: &[Cost], lifetimes: Option<&Lifetimes>, frame_escapes: bool) -> Self {
+    pub fn new(
+        region: &[Instruction],
+        costs: &[Cost],
+        lifetimes: Option<&Lifetimes>,
+        backend: &dyn Backend,
+        frame_escapes: bool,
+    ) -> Self {
         let mut graph = Self::default();
         graph.nodes.reserve(region.len());
         graph.held.reserve(region.len());
@@ -63,7 +69,9 @@ impl Graph {
             let (reads, writes, followers, path, frees_fixed, neighbour) = Default::default();
             graph.nodes.push(Node { cost, reads, writes, followers, path, frees_fixed, neighbour });
             let operands = graph.add_reads(id, instruction, lifetimes.is_none());
-            if let Some(access) = x86_64::access(instruction, frame_escapes, |operand| operands[usize::from(operand)]) {
+            if let Some(access) =
+                Access::of(instruction, backend, frame_escapes, |operand| operands[usize::from(operand)])
+            {
                 graph.add_access(id, access);
             }
             graph.add_writes(id, instruction, lifetimes);

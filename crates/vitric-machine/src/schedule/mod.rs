@@ -20,8 +20,8 @@ use self::graph::{Graph, NodeId};
 use self::pick::Registers;
 use self::pressure::{Lifetimes, PerClass, peak};
 use self::tally::Tally;
-use crate::function::{Effect, Instruction, MachineFunction, Operation};
-use crate::x86_64;
+use crate::backend::Backend;
+use crate::function::{Instruction, MachineFunction};
 
 /// Where the scheduler spends its time, and what it keeps.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,16 +87,6 @@ struct Region {
     time: u32,
 }
 
-fn can_move(instruction: &Instruction) -> bool {
-    match &instruction.operation {
-        Operation::Copy | Operation::Spill(_) | Operation::Reload(_) => true,
-        Operation::X86_64(x86_64::Operation::Single(single)) => {
-            matches!(single.effect, Effect::Computes | Effect::Acts)
-        }
-        _ => false,
-    }
-}
-
 fn stopwatch(function: &MachineFunction) -> Stopwatch {
     let registers = if function.is_allocated { PReg::NUM_INDEX } else { function.virtual_registers };
     Stopwatch::new(registers, function.is_allocated)
@@ -111,18 +101,18 @@ fn slow_regions(function: &MachineFunction, policy: Policy, tally: &mut Tally) -
             loop_start = position;
         }
         let instructions = if block.is_innermost || policy.is_eager() { &block.instructions[..] } else { &[] };
-        let runs = instructions.chunk_by(|a, b| can_move(a) && can_move(b));
+        let costs: Vec<_> = instructions.iter().map(|it| function.isa.backend().cost(it, function.isa)).collect();
+        let runs = costs.chunk_by(|a, b| a.is_some() && b.is_some());
         let mut end = 0;
         for run in runs.flat_map(|run| run.chunks(LARGEST_REGION)) {
             end += run.len();
             if run.len() < if policy.is_eager() { 2 } else { SMALLEST_REGION } {
                 continue;
             }
-            let costs: Vec<_> = run.iter().map(|instruction| x86_64::cost(instruction, function.isa)).collect();
-            let time = watch.time(run.iter().zip(costs.iter().copied()));
+            let (range, costs): (_, Vec<_>) = (end - run.len()..end, run.iter().flatten().copied().collect());
+            let time = watch.time(instructions[range.clone()].iter().zip(costs.iter().copied()));
             let least = work(costs.iter().copied()).into_iter().fold(run.len() as u32, u32::max);
             if is_much_less(least, time) || policy.is_eager() {
-                let range = end - run.len()..end;
                 regions.push(Region { block: number, range, loop_start, end: position + end, costs, time });
             } else {
                 tally.skipped += 1;
@@ -134,6 +124,7 @@ fn slow_regions(function: &MachineFunction, policy: Policy, tally: &mut Tally) -
 }
 
 struct Scheduler {
+    backend: &'static dyn Backend,
     policy: Policy,
     /// Absent after allocation.
     lifetimes: Option<Lifetimes>,
@@ -144,18 +135,20 @@ struct Scheduler {
 
 impl Scheduler {
     fn new(function: &MachineFunction, policy: Policy) -> Self {
+        let backend = function.isa.backend();
         Self {
+            backend,
             policy,
             lifetimes: (!function.is_allocated).then(|| Lifetimes::of(function)),
             // The allocator needs some slack, as it does not pack values perfectly.
-            limits: x86_64::register_counts(function.isa).map(|count| count as i32 * 7 / 8),
-            frame_escapes: function.instructions().any(x86_64::takes_frame_address),
+            limits: backend.register_file(function).counts().map(|count| count as i32 * 7 / 8),
+            frame_escapes: function.instructions().any(|instruction| backend.takes_frame_address(instruction)),
             watch: stopwatch(function),
         }
     }
 
     fn order(&mut self, instructions: &[Instruction], region: &Region, tally: &mut Tally) -> Vec<NodeId> {
-        let graph = Graph::new(instructions, &region.costs, self.lifetimes.as_ref(), self.frame_escapes);
+        let graph = Graph::new(instructions, &region.costs, self.lifetimes.as_ref(), self.backend, self.frame_escapes);
         let survivors = self.lifetimes.as_ref().map(|spans| spans.survivors(&graph, region.loop_start, region.end));
         let registers = survivors.as_deref().map(|survivors| Registers { survivors, limits: self.limits });
         let order = pick::order(&graph, registers, |end, reason| tally.add_pick(end, reason));

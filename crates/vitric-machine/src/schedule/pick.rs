@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::cost::{PerPort, work};
-use super::graph::{End, Graph, NodeId};
+use super::graph::{End, Graph, Node, NodeId};
 use super::pressure::{PerClass, Pressure};
 
 /// What decided a pick, under LLVM's names.
@@ -154,7 +154,7 @@ impl<'a> Frontier<'a> {
 
     fn score(&self, graph: &Graph, id: NodeId, bottleneck: Option<usize>) -> Score {
         let (node, end) = (graph.node(id), self.end as usize);
-        let (excess, critical) = self.crowding(id);
+        let (excess, critical) = if self.is_awaited_constant(node) { (0, 0) } else { self.crowding(id) };
         let is_neighbour = self.placed.last().is_some_and(|&last| graph.node(last).neighbour[end] == Some(id));
         [
             -i32::from(node.frees_fixed[end]),
@@ -166,6 +166,13 @@ impl<'a> Frontier<'a> {
             -(node.path[end] as i32),
             if self.end == End::Top { i32::from(id) } else { -i32::from(id) },
         ]
+    }
+
+    /// A constant that is all that its user still waits for carries a chain on, and does not start another.
+    fn is_awaited_constant(&self, node: &Node) -> bool {
+        let edges = &node.followers[End::Top as usize];
+        let is_last = |&(user, _): &(NodeId, u16)| usize::from(self.awaited[usize::from(user)]) == edges.len();
+        self.end == End::Top && node.reads.is_empty() && edges.iter().any(is_last)
     }
 
     /// What the node adds to the values beyond the registers, and to those beyond three quarters of them. The last

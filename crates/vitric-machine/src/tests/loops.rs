@@ -1,10 +1,11 @@
 //! The quality of hot loops.
 
-use vitric_kernel::{Function, Interpreter, simplify};
+use regalloc2::RegClass;
+use vitric_kernel::{Function, simplify};
 use vitric_pass::Counters;
 
 use super::product::Product;
-use super::{Program, allocated, module_of, only};
+use super::{Arguments, Program, allocated, module_of};
 use crate::function::{Instruction, Operation};
 use crate::schedule::Policy;
 use crate::{Isa, MachineFunction, counters};
@@ -13,6 +14,7 @@ fn products(isa: Isa) -> Vec<Product> {
     let tiles: &[_] = match isa {
         Isa::X86_64V3 | Isa::X86_64V3Vnni => &[(6, 2), (6, 2), (6, 2), (5, 2), (4, 2), (3, 3), (2, 4), (1, 8), (6, 1)],
         Isa::X86_64V4 | Isa::X86_64V4Vnni => &[(6, 4), (6, 4), (12, 2), (14, 2), (8, 3), (4, 5), (1, 8), (6, 1)],
+        Isa::AArch64 | Isa::AArch64Dot => &[(6, 4), (6, 4), (5, 4), (8, 2), (4, 4), (3, 6), (1, 8), (6, 2)],
     };
     let mut rng = fastrand::Rng::with_seed(0);
     let vary = |&(rows, vectors)| Product {
@@ -41,9 +43,11 @@ fn scalar_work(machine: &MachineFunction) -> Vec<String> {
     let instructions = machine.blocks.iter().filter(|block| block.is_innermost).flat_map(|block| &block.instructions);
     let mnemonic = |instruction: &Instruction| match &instruction.operation {
         Operation::X86_64(operation) => operation.show(instruction, machine).split(' ').next().map(String::from),
+        Operation::AArch64(operation) => operation.show(instruction, machine).split(' ').next().map(String::from),
         _ => None,
     };
-    let mut work: Vec<_> = instructions.filter_map(mnemonic).filter(|mnemonic| !mnemonic.starts_with('v')).collect();
+    let is_scalar = |it: &&Instruction| it.operands.iter().all(|operand| operand.class() == RegClass::Int);
+    let mut work: Vec<_> = instructions.filter(is_scalar).filter_map(mnemonic).collect();
     work.sort();
     work
 }
@@ -56,7 +60,13 @@ fn the_innermost_loop_of_a_product_has_no_spill_no_move_and_no_arithmetic_but_it
                 let counts = &mut Counters::default();
                 let machine = allocated(isa, function, Some(Policy::Thrifty), counts);
                 assert_eq!(counts.get(counters::INNERMOST_EDITS), 0, "{product:?}\n{machine}");
-                assert_eq!(scalar_work(&machine), ["add", "add", "add", "cmp", "prefetcht0"], "{product:?}\n{machine}");
+                let (mut work, mut prefetch) = (scalar_work(&machine), "prefetcht0");
+                if matches!(isa, Isa::AArch64 | Isa::AArch64Dot) {
+                    // No address has both an index and a displacement, so each row may take an addition.
+                    work.drain(..work.len().saturating_sub(5).min(product.rows as usize));
+                    prefetch = "prfm";
+                }
+                assert_eq!(work, ["add", "add", "add", "cmp", prefetch], "{product:?}\n{machine}");
             }
         }
     }
@@ -71,24 +81,23 @@ fn products_match_the_interpreter() {
         let module = module_of(product.function());
         let Some(program) = Program::new(isa, &module) else { continue };
         let (rows, columns) = (2 * product.rows, 2 * product.vectors * i32::from(product.lanes));
-        let [a, b] =
+        let [mut a, mut b] =
             [rows, columns].map(|n| (0..n * product.row_length()).map(|_| rng.f32() - 0.5).collect::<Vec<_>>());
-        let result = |call: &dyn Fn(&[u64]) -> u32| {
+        let result = |call: &dyn Fn(Arguments)| {
             let mut c = vec![0u32; (rows * columns) as usize];
-            assert_eq!(
-                call(&[a.as_ptr() as u64, b.as_ptr() as u64, c.as_mut_ptr() as u64, 2, 2, columns as u64 * 4]),
-                0
+            call(
+                Arguments::default()
+                    .memory(&mut a)
+                    .memory(&mut b)
+                    .memory(&mut c)
+                    .word(2)
+                    .word(2)
+                    .word(columns as u64 * 4),
             );
             c
         };
         // SAFETY: the three matrices have the sizes that two tiles each way need.
-        let (native, interpreted) = unsafe {
-            let interpreter = Interpreter::new(&module);
-            (
-                result(&|arguments| program.call(only(), arguments)),
-                result(&|arguments| interpreter.call(only(), arguments)),
-            )
-        };
-        assert_eq!(native, interpreted, "{product:?}");
+        let [compiled, interpreted] = unsafe { program.both_ways(result) };
+        assert_eq!(compiled, interpreted, "{product:?}");
     }
 }

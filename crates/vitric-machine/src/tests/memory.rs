@@ -2,10 +2,10 @@
 #![cfg(unix)]
 
 use memmap2::MmapMut;
-use vitric_kernel::{Access, Binary, Builder, Function, Interpreter, Module, Scalar, Type, Width};
+use vitric_kernel::{Access, Binary, Builder, Function, Module, Scalar, Type, Width};
 use vitric_pass::Origin;
 
-use super::{Program, module_of, only};
+use super::{Arguments, Program, module_of};
 use crate::Isa;
 
 /// A multiple of every page size.
@@ -24,13 +24,18 @@ fn exchange(lanes: u8, width: Width, constant_count: Option<u8>) -> Function {
 }
 
 /// Returns the vector that was loaded, and the memory around what was stored.
-fn run_at_the_end(pages: &mut MmapMut, bytes: usize, count: u8, call: impl Fn(&[u64]) -> u32) -> ([u32; 16], Vec<u8>) {
+fn run_at_the_end(pages: &mut MmapMut, bytes: usize, count: u8, call: &dyn Fn(Arguments)) -> ([u32; 16], Vec<u8>) {
     let tail = &mut pages[PAGE - 128..PAGE];
     tail.iter_mut().zip(0u8..).for_each(|(byte, number)| *byte = number.wrapping_mul(37));
-    let stored: [u32; 16] = std::array::from_fn(|lane| 0x8765_4321_u32.wrapping_mul(lane as u32 + 1));
+    let mut stored: [u32; 16] = std::array::from_fn(|lane| 0x8765_4321_u32.wrapping_mul(lane as u32 + 1));
     let mut loaded = [u32::MAX; 16];
-    let partial = tail[128 - bytes..].as_mut_ptr();
-    assert_eq!(call(&[partial as u64, loaded.as_mut_ptr() as u64, stored.as_ptr() as u64, count.into()]), 0);
+    call(
+        Arguments::default()
+            .memory(&mut tail[128 - bytes..])
+            .memory(&mut loaded)
+            .memory(&mut stored)
+            .word(count.into()),
+    );
     (loaded, tail.to_vec())
 }
 
@@ -44,12 +49,11 @@ fn a_count_keeps_an_access_off_the_next_page() {
             for (count, is_constant) in (0..=isa.lanes()).flat_map(|count| [(count, false), (count, true)]) {
                 let module = module_of(exchange(isa.lanes(), width, is_constant.then_some(count)));
                 let Some(program) = Program::new(isa, &module) else { continue };
-                let (bytes, interpreter) = (usize::from(count) * width.bytes(Scalar::I32), Interpreter::new(&module));
+                let bytes = usize::from(count) * width.bytes(Scalar::I32);
                 // SAFETY: the counted lanes lie before the end of the page.
-                let native = run_at_the_end(&mut pages, bytes, count, |a| unsafe { program.call(only(), a) });
-                // SAFETY: likewise.
-                let expected = run_at_the_end(&mut pages, bytes, count, |a| unsafe { interpreter.call(only(), a) });
-                assert_eq!(native, expected, "{isa:?}, {count} lanes of {width:?}");
+                let [compiled, expected] =
+                    unsafe { program.both_ways(|call| run_at_the_end(&mut pages, bytes, count, call)) };
+                assert_eq!(compiled, expected, "{isa:?}, {count} lanes of {width:?}");
             }
         }
     }
@@ -75,11 +79,13 @@ fn fill_slot(bytes: u32) -> Module {
 
 #[test]
 fn slots_of_any_size_are_aligned_and_whole() {
-    for bytes in [8, 3904, 3968, 4032, 4096, 4160, 8128, 8192, 300_000] {
-        let Some(program) = Program::new(Isa::X86_64V3, &fill_slot(bytes)) else { continue };
+    let sizes = [8, 3904, 3968, 4032, 4096, 4160, 8128, 8192, 300_000];
+    for (isa, bytes) in sizes.into_iter().flat_map(|bytes| [(Isa::X86_64V3, bytes), (Isa::AArch64, bytes)]) {
+        let module = fill_slot(bytes);
+        let Some(program) = Program::new(isa, &module) else { continue };
         let mut results = [1u64; 2];
         // SAFETY: the function stores two words.
-        assert_eq!(unsafe { program.call(only(), &[results.as_mut_ptr() as u64]) }, 0);
+        unsafe { program.call(&Arguments::default().memory(&mut results)) };
         assert_eq!([results[0] % 64, results[1]], [0, (0..u64::from(bytes)).step_by(8).sum()]);
     }
 }

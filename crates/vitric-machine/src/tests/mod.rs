@@ -1,14 +1,17 @@
 //! These are unit tests because regalloc2's checker runs only in those.
 //!
-//! Code for every instruction set is compiled, verified and decoded. What this machine supports is also run.
+//! Code for every instruction set is compiled, verified and decoded. What this machine supports is also run,
+//! and so is code for AArch64, in an emulator.
 #![allow(unsafe_code)]
 
+mod emulator;
 mod loops;
 mod memory;
 mod operations;
 mod pressure;
 mod printed;
 mod product;
+mod program;
 mod random;
 mod scheduling;
 mod verifier;
@@ -17,11 +20,13 @@ use cranelift_entity::EntityRef;
 use regalloc2::RegClass;
 use vitric_kernel::{Function, FunctionId, Module};
 use vitric_pass::{Counters, Ir};
-use vitric_runtime::{Code, Status};
 
+pub(crate) use self::emulator::is_installed;
+use self::program::Arguments;
+pub(crate) use self::program::Program;
 use crate::function::Operation;
 use crate::schedule::{Policy, schedule};
-use crate::{Encoded, Isa, MachineFunction, allocate_registers, encode, link, select, x86_64};
+use crate::{Encoded, Isa, MachineFunction, allocate_registers, encode, select, x86_64};
 
 /// The function of a module that has one.
 fn only() -> FunctionId {
@@ -34,11 +39,16 @@ fn verified<T: Ir>(ir: T) -> T {
     ir
 }
 
-fn compile(isa: Isa, function: Function, counts: &mut Counters) -> Encoded {
+pub(crate) fn compile(isa: Isa, function: Function, counts: &mut Counters) -> Encoded {
     verified((encode().run)(allocated(isa, function, Some(Policy::Thrifty), counts), counts))
 }
 
-fn allocated(isa: Isa, function: Function, policy: Option<Policy>, counts: &mut Counters) -> MachineFunction {
+pub(crate) fn allocated(
+    isa: Isa,
+    function: Function,
+    policy: Option<Policy>,
+    counts: &mut Counters,
+) -> MachineFunction {
     let mut machine = verified((select(isa).run)(verified(function), counts));
     check_encodings(&machine);
     policy.map(|policy| schedule(&mut machine, policy, counts));
@@ -61,33 +71,4 @@ fn check_encodings(machine: &MachineFunction) {
 
 fn module_of(function: Function) -> Module {
     Module { functions: [function].into_iter().collect() }
-}
-
-/// A module's code, in executable memory.
-struct Program {
-    code: Code,
-    offsets: Vec<usize>,
-}
-
-impl Program {
-    /// Compiles in any case, and returns the program if it runs here.
-    fn new(isa: Isa, module: &Module) -> Option<Self> {
-        Self::scheduled(isa, module, Policy::Thrifty)
-    }
-
-    fn scheduled(isa: Isa, module: &Module, policy: Policy) -> Option<Self> {
-        let counts = &mut Counters::default();
-        let compile = |function: &Function| {
-            verified((encode().run)(allocated(isa, function.clone(), Some(policy), counts), counts))
-        };
-        let image = link(module.functions.values().map(compile).collect());
-        isa.runs_here().then(|| Self { code: Code::new(&image.bytes).unwrap(), offsets: image.offsets })
-    }
-
-    /// # Safety
-    /// Every access that the function makes with these arguments is valid.
-    unsafe fn call(&self, function: FunctionId, arguments: &[u64]) -> Status {
-        // SAFETY: the code is for this machine, and the caller vouches for the rest.
-        unsafe { self.code.function(self.offsets[function.index()])(arguments.as_ptr(), 0, 0) }
-    }
 }

@@ -3,11 +3,11 @@
 //! Operands come from memory, from registers and as constants, since each of those has instructions of its own.
 
 use vitric_kernel::{
-    Access, Binary, Builder, Compare, Convert, Expr, Function, Interpreter, Scalar, Signedness, Type, Unary, Value,
+    Access, Binary, Builder, Compare, Convert, Expr, Function, Scalar, Signedness, Type, Unary, Value,
 };
 use vitric_pass::{Ir, Origin};
 
-use super::{Program, module_of, only};
+use super::{Arguments, Program, module_of};
 use crate::Isa;
 
 const EDGES: usize = 20;
@@ -183,15 +183,12 @@ impl Trial<'_> {
     }
 
     /// The results, with all NaNs alike.
-    fn run(&self, call: impl FnOnce(&[u64]) -> u32) -> Vec<u64> {
-        let inputs: Vec<_> = (0..self.operands.len()).map(|operand| self.input(operand)).collect();
-        let (mut spoiled, bytes) = (0u64, element_bytes(self.result));
+    fn run(&self, call: &dyn Fn(Arguments)) -> Vec<u64> {
+        let mut inputs: Vec<_> = (0..self.operands.len()).map(|operand| self.input(operand)).collect();
+        let (mut spoiled, bytes) = ([0u64], element_bytes(self.result));
         let mut results = vec![0u8; self.supplies().len() * ELEMENTS * bytes];
-        let pointers = inputs.iter().map(|input| input.as_ptr() as u64);
-        assert_eq!(
-            call(&pointers.chain([&raw mut spoiled as u64, results.as_mut_ptr() as u64]).collect::<Vec<_>>()),
-            0
-        );
+        let arguments = inputs.iter_mut().fold(Arguments::default(), |arguments, input| arguments.memory(input));
+        call(arguments.memory(&mut spoiled).memory(&mut results));
         let is_half = matches!(self.expr(), Expr::Convert(Convert::ToHalf, _));
         let is_nan = |bits: u64| match self.result.scalar {
             Scalar::F32 => f32::from_bits(bits as u32).is_nan(),
@@ -206,9 +203,7 @@ impl Trial<'_> {
         let module = module_of(self.function());
         let Some(program) = Program::new(isa, &module) else { return };
         // SAFETY: `run` provides the arrays that `function` takes.
-        let native = self.run(|arguments| unsafe { program.call(only(), arguments) });
-        // SAFETY: likewise.
-        let expected = self.run(|arguments| unsafe { Interpreter::new(&module).call(only(), arguments) });
+        let [native, expected] = unsafe { program.both_ways(|call| self.run(call)) };
         for (place, pair) in native.into_iter().zip(expected).enumerate() {
             let supplies = || self.supplies().swap_remove(place / ELEMENTS);
             let (element, types) = (place % ELEMENTS, &self.operands);
@@ -253,7 +248,21 @@ fn vnni_at_the_edges() {
 }
 
 #[test]
+fn neon_at_the_edges() {
+    check_all(Isa::AArch64);
+}
+
+#[test]
+fn neon_with_dot_products_at_the_edges() {
+    check_all(Isa::AArch64Dot);
+}
+
+#[test]
 fn division_by_a_constant_is_exact_and_takes_no_div() {
+    [Isa::X86_64V3, Isa::AArch64].into_iter().for_each(check_division);
+}
+
+fn check_division(isa: Isa) {
     let mut rng = fastrand::Rng::with_seed(2);
     let random: Vec<_> = (0..200).map(|_| rng.u64(..) >> rng.u32(..64)).collect();
     for (ty, divisor) in (1..100).chain(random).flat_map(|divisor| [(Type::I32, divisor), (Type::I64, divisor)]) {
@@ -262,16 +271,17 @@ fn division_by_a_constant_is_exact_and_takes_no_div() {
         let dividend = b.load(ty, place);
         let quotient = b.binary_with(Binary::DivUnsigned, dividend, divisor as i64);
         b.store(quotient, place);
-        let (isa, function) = (Isa::X86_64V3, b.finish());
+        let function = b.finish();
         assert!(!super::compile(isa, function.clone(), &mut Default::default()).to_string().contains("div"));
-        let Some(program) = Program::new(isa, &module_of(function)) else { continue };
+        let module = module_of(function);
+        let Some(program) = Program::new(isa, &module) else { continue };
         // A multiplier that is too coarse fails first just below the largest multiple.
         let multiple = mask / divisor * divisor;
         for dividend in [0, divisor - 1, divisor, multiple - 1, multiple, mask, rng.u64(..) & mask] {
-            let mut word = dividend;
+            let mut word = [dividend];
             // SAFETY: the function reads and writes one word.
-            unsafe { program.call(only(), &[&raw mut word as u64]) };
-            assert_eq!(word, dividend / divisor, "{dividend} / {divisor}");
+            unsafe { program.call(&Arguments::default().memory(&mut word)) };
+            assert_eq!(word, [dividend / divisor], "{dividend} / {divisor}");
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use vitric_kernel::{Access, Builder, Compare, Function, HostCall, Interpreter, Statement, Type};
+use vitric_kernel::{Access, Builder, Compare, Function, HostCall, Statement, Type};
 use vitric_pass::{Counters, Origin};
 use vitric_runtime::{Context, Pool};
 
-use super::{Program, compile, module_of, only};
+use super::{Arguments, Program, compile, module_of};
 use crate::{Isa, counters};
 
 const VALUES: usize = 40;
@@ -20,6 +20,8 @@ fn smaller_neighbours(ty: Type, calls: bool) -> Function {
     let values: Vec<_> = (0..VALUES).map(|n| b.load(ty, place(n))).collect();
     let truths: Vec<_> = values.windows(2).map(|pair| b.compare(Compare::Less, pair[0], pair[1])).collect();
     if calls {
+        // It puts the spills further from the stack pointer than any displacement but the longest reaches.
+        b.slot(100_000);
         let result = b.fresh(Type::I64);
         b.push(Statement::Host { host, call: HostCall::Clock { result } });
     }
@@ -44,12 +46,13 @@ fn spilled_values_come_back_whole() {
                 assert!(counts.get(counters::SPILLS) > 0);
                 let module = module_of(function);
                 let Some(program) = Program::new(isa, &module) else { continue };
-                let (mut native, mut expected, host) = (data.clone(), data.clone(), context.host() as u64);
+                let trial = |call: &dyn Fn(Arguments)| {
+                    let mut data = data.clone();
+                    call(Arguments::default().word(context.host() as u64).memory(&mut data));
+                    data
+                };
                 // SAFETY: the host is one, and the data has room for all values.
-                unsafe {
-                    program.call(only(), &[host, native.as_mut_ptr() as u64]);
-                    Interpreter::new(&module).call(only(), &[host, expected.as_mut_ptr() as u64]);
-                }
+                let [native, expected] = unsafe { program.both_ways(trial) };
                 assert_eq!(native, expected, "{isa:?}, {ty}");
             }
         }

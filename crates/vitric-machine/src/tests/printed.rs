@@ -32,11 +32,15 @@ function "sum" @[3] (v2: ptr, v3: i64) task v0 worker v1 {
 
 #[test]
 fn each_stage() {
-    let (isa, counts) = (Isa::X86_64V3, &mut Counters::default());
+    assert_snapshot!([Isa::X86_64V3, Isa::AArch64].map(stages).join("\n"));
+}
+
+fn stages(isa: Isa) -> String {
+    let counts = &mut Counters::default();
     let mut machine = (select(isa).run)(parse(isa, SUM), counts);
     let selected = machine.to_string();
     (allocate_registers().run)(&mut machine, counts);
-    assert_snapshot!(format!("{selected}\n{machine}\n{}", assembly(isa, SUM)));
+    format!("{selected}\n{machine}\n{}", assembly(isa, SUM))
 }
 
 #[test]
@@ -61,7 +65,7 @@ fn constants_and_loads_become_operands() {
         store [v12] count v4, v19
       }
     }"#;
-    assert_snapshot!([Isa::X86_64V3, Isa::X86_64V4].map(|isa| assembly(isa, text)).join("\n"));
+    assert_snapshot!([Isa::X86_64V3, Isa::X86_64V4, Isa::AArch64].map(|isa| assembly(isa, text)).join("\n"));
 }
 
 #[test]
@@ -74,5 +78,7 @@ fn a_large_frame_is_probed_and_failures_lie_out_of_line() {
     for (tasks, status_base) in [(Some(limit), 100), (None, 200)] {
         b.push(vitric_kernel::Statement::Launch { host, kernel: only(), arguments: vec![slot], tasks, status_base });
     }
-    assert_snapshot!(compile(Isa::X86_64V3, b.finish(), &mut Counters::default()));
+    let function = b.finish();
+    let listing = |isa| compile(isa, function.clone(), &mut Counters::default()).to_string();
+    assert_snapshot!([Isa::X86_64V3, Isa::AArch64].map(listing).join("\n"));
 }

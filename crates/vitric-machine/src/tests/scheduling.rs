@@ -61,7 +61,11 @@ fn independent_chains_are_interleaved() {
 fn a_load_does_not_pass_a_store_that_may_feed_it() {
     for isa in Isa::ALL {
         let machine = allocated(isa, polynomials(isa, 3, true), Some(Policy::Eager), &mut Counters::default());
-        let is_store = |line: &str| line.trim().strip_prefix("vmovups ").map(|fields| fields.starts_with('['));
+        let is_store = |line: &str| match line.trim().split_once(' ')? {
+            ("vmovups", fields) => Some(fields.starts_with('[')),
+            (mnemonic, fields) if fields.starts_with('q') => Some(mnemonic == "str"),
+            _ => None,
+        };
         let stores: Vec<_> = machine.to_string().lines().filter_map(is_store).collect();
         assert_eq!(stores, [false, true].repeat(3), "{machine}");
     }
@@ -73,14 +77,14 @@ fn no_more_chains_are_started_than_there_are_registers_for() {
         let chains = i32::from(isa.target().vector_registers) * 5 / 8;
         let counts = counted(isa, polynomials(isa, chains, false), Some(Policy::Thrifty));
         assert!(sum(&counts, "pre_ra_heuristic_reg") > 0);
-        assert!(sum(&counts, "pre_ra_longest_unchanged_order") < sum(&counts, "pre_ra_scheduled"));
+        assert!(sum(&counts, "pre_ra_longest_unchanged_order") < sum(&counts, "pre_ra_scheduled"), "{isa:?}");
         assert_eq!([counters::INNERMOST_EDITS, counters::SCHEDULES_UNDONE].map(|it| counts.get(it)), [0, 0]);
     }
 }
 
 #[test]
 fn the_tile_of_a_product_is_skipped() {
-    for (isa, vectors) in [(Isa::X86_64V3, 2), (Isa::X86_64V4, 4)] {
+    for (isa, vectors) in [(Isa::X86_64V3, 2), (Isa::X86_64V4, 4), (Isa::AArch64, 4)] {
         let counts = counted(isa, Product::plain(isa.lanes(), 6, vectors, 64).function(), Some(Policy::Thrifty));
         for stage in ["pre_ra", "post_ra"] {
             let count = |name| sum(&counts, &format!("{stage}_{name}"));

@@ -5,14 +5,12 @@ use std::fmt;
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
 use iced_x86::{SymbolResolver, SymbolResult};
 
-use crate::link::{Encoded, Symbol};
-use crate::print::show_constant;
+use crate::link::Encoded;
 
 fn decode(code: &[u8]) -> impl Iterator<Item = Instruction> {
     Decoder::new(64, code, DecoderOptions::NONE).into_iter()
 }
 
-/// Checks that the code is all valid instructions, and that each jump lands on one.
 pub(crate) fn check_decoding(code: &[u8]) -> Result<(), String> {
     let instructions: Vec<_> = decode(code).collect();
     for instruction in &instructions {
@@ -27,11 +25,7 @@ pub(crate) fn check_decoding(code: &[u8]) -> Result<(), String> {
 }
 
 pub(crate) fn disassemble(function: &Encoded, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let name = |symbol| match symbol {
-        Symbol::Constant(id) => id.to_string(),
-        Symbol::Function(id) => id.to_string(),
-    };
-    let names = function.relocations.iter().map(|relocation| (relocation.at as u64, name(relocation.symbol)));
+    let names = function.relocations.iter().map(|relocation| (relocation.at as u64, relocation.symbol.to_string()));
     let mut formatter = IntelFormatter::with_options(Some(Box::new(Names(names.collect()))), None);
     let options = formatter.options_mut();
     options.set_space_after_operand_separator(true);
@@ -46,7 +40,7 @@ pub(crate) fn disassemble(function: &Encoded, f: &mut fmt::Formatter<'_>) -> fmt
         formatter.format(&instruction, &mut text);
         writeln!(f, "{:6x}  {text}", instruction.ip())?;
     }
-    function.constants.iter().try_for_each(|(id, bytes)| writeln!(f, "{id}: {}", show_constant(bytes)))
+    Ok(())
 }
 
 /// The symbol of each relocation, by its place in the code.

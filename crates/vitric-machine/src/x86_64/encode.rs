@@ -1,7 +1,7 @@
 //! Writes an allocated function: its prologue, its blocks, its epilogue, and last the paths on which it fails.
 
 use iced_x86::{Code, OpKind, Register};
-use regalloc2::{Block as BlockId, PReg};
+use regalloc2::PReg;
 use vitric_runtime::Status;
 
 use super::assembler::{Assembler, Label, in_frame, memory};
@@ -9,64 +9,49 @@ use super::forms;
 use super::frame::Frame;
 use super::instruction::{Address, Base, Field, Single};
 use super::registers::Size;
-use crate::function::{Block, Callee, Condition, Instruction, MachineFunction, Operation};
-use crate::link::{Encoded, Symbol};
+use crate::function::{Callee, Condition, Instruction, MachineFunction, Operation};
+use crate::layout::layout;
+use crate::link::{Relocation, Symbol};
 
 type Native = iced_x86::Instruction;
 
 /// The width of an instruction fetch.
 const LOOP_ALIGNMENT: usize = 32;
 
-pub(crate) fn encode(function: MachineFunction) -> Encoded {
-    assert!(function.is_allocated, "{} has virtual registers", function.name);
-    let mut code = Assembler::new();
-    let labels = function.blocks.iter().map(|_| code.label()).collect();
-    let epilogue = code.label();
-    let writer = Writer { function: &function, frame: Frame::of(&function), code, labels, epilogue, failures: vec![] };
-    let (code, relocations) = writer.write().finish();
-    Encoded { name: function.name, origin: function.origin, code, constants: function.constants, relocations }
+pub(super) fn encode(function: &MachineFunction) -> (Vec<u8>, Vec<Relocation>) {
+    Writer { function, frame: Frame::of(function), code: Assembler::new(), failures: Vec::new() }.write().finish()
 }
 
 struct Writer<'a> {
     function: &'a MachineFunction,
     frame: Frame,
     code: Assembler,
-    /// For each block.
-    labels: Vec<Label>,
-    epilogue: Label,
     /// Each label leads to an instruction that sets the status.
     failures: Vec<(Label, Code, Status)>,
 }
 
-/// Most blocks that only split an edge are still empty after allocation, and are left out.
-fn only_jumps(block: &Block) -> bool {
-    matches!(block.instructions[..], [Instruction { operation: Operation::Jump, .. }]) && !block.is_aligned
-}
-
 impl Writer<'_> {
     fn write(mut self) -> Assembler {
-        let mut blocks = self.function.blocks.iter().enumerate().filter(|(_, block)| !only_jumps(block)).peekable();
-        while let Some((number, block)) = blocks.next() {
-            if block.is_aligned {
+        let labels: Vec<_> = self.function.blocks.iter().map(|_| self.code.label()).collect();
+        for placed in layout(self.function) {
+            if placed.block.is_aligned {
                 self.code.align(LOOP_ALIGNMENT);
             }
-            self.code.place(self.labels[number]);
-            let next = blocks.peek().map(|&(number, _)| self.labels[number]);
-            for instruction in &block.instructions {
-                self.instruction(instruction, block, next);
-            }
+            self.code.place(labels[placed.number]);
+            placed.block.instructions.iter().for_each(|instruction| self.instruction(instruction));
+            placed.jumps.into_iter().for_each(|(condition, block)| self.code.jump(condition, labels[block]));
         }
-        self.code.place(self.epilogue);
+        let epilogue = self.code.label_here();
         self.frame.leave(&mut self.code);
         for (label, code, status) in self.failures {
             self.code.place(label);
             self.code.put(Native::with2(code, Register::EAX, status));
-            self.code.jump(None, self.epilogue);
+            self.code.jump(None, epilogue);
         }
         self.code
     }
 
-    fn instruction(&mut self, instruction: &Instruction, block: &Block, next: Option<Label>) {
+    fn instruction(&mut self, instruction: &Instruction) {
         match instruction.operation {
             Operation::Entry => self.frame.enter(&mut self.code),
             Operation::Copy => {
@@ -83,19 +68,11 @@ impl Writer<'_> {
             }
             Operation::Call { callee, status_base } => self.call(callee, status_base),
             Operation::FailIf(condition, status) => self.fail_if(condition, Code::Mov_r32_imm32, status),
-            Operation::Jump => self.go_to(self.destination(block.successors[0]), next),
-            Operation::Branch(condition) => {
-                let [then, otherwise] = [0, 1].map(|which| self.destination(block.successors[which]));
-                if Some(then) == next {
-                    self.code.jump(Some(condition.negated()), otherwise);
-                } else {
-                    self.code.jump(Some(condition), then);
-                    self.go_to(otherwise, next);
-                }
-            }
+            Operation::Jump | Operation::Branch(_) => {}
             Operation::Return => self.code.put(Native::with2(Code::Xor_r32_rm32, Register::EAX, Register::EAX)),
             Operation::X86_64(super::Operation::Single(ref single)) => self.single(single, instruction),
             Operation::X86_64(super::Operation::CopyLanes(size)) => self.copy_lanes(size, instruction),
+            _ => unreachable!("an instruction of another architecture"),
         }
     }
 
@@ -107,19 +84,6 @@ impl Writer<'_> {
             Size::Xmm => (size, forms::VLOAD_XMM.on(isa), forms::VSTORE_XMM.on(isa)),
             Size::Ymm | Size::Zmm => (size, forms::VLOAD.0.on(isa), forms::VSTORE.0.on(isa)),
             Size::Mask => (size, Code::VEX_Kmovw_kr_km16, Code::VEX_Kmovw_m16_kr),
-        }
-    }
-
-    fn destination(&self, mut block: BlockId) -> Label {
-        while only_jumps(&self.function.blocks[block.index()]) {
-            block = self.function.blocks[block.index()].successors[0];
-        }
-        self.labels[block.index()]
-    }
-
-    fn go_to(&mut self, label: Label, next: Option<Label>) {
-        if Some(label) != next {
-            self.code.jump(None, label);
         }
     }
 

@@ -7,10 +7,7 @@ use iced_x86::{Code, Instruction, Register};
 
 use super::assembler::{Assembler, in_frame};
 use super::registers::to_preserve;
-use crate::function::{Condition, FRAME_ALIGNMENT, MachineFunction, Operation};
-
-/// A frame never steps further than this without touching the stack, so that it cannot jump over the guard page.
-const PAGE: u32 = 4096;
+use crate::function::{Condition, FRAME_ALIGNMENT, MachineFunction, SMALLEST_PAGE};
 
 pub(super) struct Frame {
     preserved: Vec<Register>,
@@ -21,8 +18,7 @@ pub(super) struct Frame {
 
 impl Frame {
     pub fn of(function: &MachineFunction) -> Self {
-        let calls = function.instructions().any(|instruction| matches!(instruction.operation, Operation::Call { .. }));
-        let bytes = (calls || function.frame_bytes > 0).then_some(function.frame_bytes);
+        let bytes = function.needs_frame().then_some(function.frame_bytes);
         Self { preserved: to_preserve(function), bytes, has_vectors: function.has_vectors }
     }
 
@@ -35,11 +31,15 @@ impl Frame {
         code.put(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RSP));
         let needed = bytes + FRAME_ALIGNMENT;
         // The alignment and a call's return address go further down still.
-        let pages = (needed + FRAME_ALIGNMENT) / PAGE;
+        let pages = (needed + FRAME_ALIGNMENT) / SMALLEST_PAGE;
         if pages > 0 {
             probe(code, pages);
         }
-        code.put(Instruction::with2(Code::Sub_rm64_imm32, Register::RSP, needed.saturating_sub(pages * PAGE) as i32));
+        code.put(Instruction::with2(
+            Code::Sub_rm64_imm32,
+            Register::RSP,
+            needed.saturating_sub(pages * SMALLEST_PAGE) as i32,
+        ));
         code.put(Instruction::with2(Code::And_rm64_imm8, Register::RSP, -(FRAME_ALIGNMENT as i32)));
         code.put(Instruction::with2(Code::Mov_rm64_r64, in_frame(bytes), Register::RAX));
     }
@@ -67,7 +67,7 @@ impl Frame {
 fn probe(code: &mut Assembler, pages: u32) {
     code.put(Instruction::with2(Code::Mov_r32_imm32, Register::ECX, pages));
     let next_page = code.label_here();
-    code.put(Instruction::with2(Code::Sub_rm64_imm32, Register::RSP, PAGE as i32));
+    code.put(Instruction::with2(Code::Sub_rm64_imm32, Register::RSP, SMALLEST_PAGE as i32));
     code.put(Instruction::with2(Code::Mov_rm32_r32, in_frame(0), Register::ECX));
     code.put(Instruction::with1(Code::Dec_rm32, Register::ECX));
     code.jump(Some(Condition::NotEqual), next_page);

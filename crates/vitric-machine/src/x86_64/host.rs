@@ -23,6 +23,7 @@ mod detect {
             Isa::X86_64V3Vnni => v3 && has!("avxvnni"),
             Isa::X86_64V4 => v4,
             Isa::X86_64V4Vnni => v4 && has!("avx512vnni"),
+            _ => false,
         }
     }
 

@@ -104,8 +104,7 @@ fn show_address(address: Address<String>) -> String {
     let mut text = match address.base {
         Base::Register(name) => name,
         Base::Frame => "frame".into(),
-        Base::Symbol(Symbol::Constant(id)) => id.to_string(),
-        Base::Symbol(Symbol::Function(id)) => id.to_string(),
+        Base::Symbol(symbol) => symbol.to_string(),
     };
     if let Some(index) = address.index {
         text += &format!(" + {index}*{}", address.scale);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use iced_x86::Register;
-use regalloc2::{MachineEnv, OperandKind, PReg, PRegSet, RegClass};
+use regalloc2::{PReg, PRegSet, RegClass};
 
 use crate::Isa;
 use crate::allocate::RegisterFile;
@@ -99,35 +99,17 @@ fn floats_and_masks(isa: Isa) -> (Range<usize>, Range<usize>) {
     if isa.has_avx512() { (0..32, 1..8) } else { (0..16, 0..0) }
 }
 
-/// How many the allocator has in each class.
-pub(crate) fn register_counts(isa: Isa) -> [usize; 3] {
-    let (floats, masks) = floats_and_masks(isa);
-    [CALLER_SAVED.len() + CALLEE_SAVED.len(), floats.len(), masks.len()]
-}
-
-pub(crate) fn register_file(function: &MachineFunction) -> RegisterFile {
+pub(super) fn register_file(function: &MachineFunction) -> RegisterFile {
     let (floats, masks) = floats_and_masks(function.isa);
-    let caller_saved: [PRegSet; 3] = [
+    let caller_saved = [
         CALLER_SAVED.into_iter().map(general).collect(),
         floats.map(|number| PReg::new(number, RegClass::Float)).collect(),
         masks.map(|number| PReg::new(number, RegClass::Vector)).collect(),
     ];
-    let callee_saved = CALLEE_SAVED.into_iter().map(general).collect();
-
-    // Each clobber costs the allocator time, and a function of many calls seldom has anything but integers.
-    let mut is_used = [true, false, false];
-    for operand in function.instructions().flat_map(|instruction| &instruction.operands) {
-        is_used[operand.class() as usize] = true;
-    }
-    let in_use = caller_saved.into_iter().zip(is_used).filter(|&(_, is_used)| is_used);
     RegisterFile {
-        allocatable: MachineEnv {
-            preferred_regs_by_class: caller_saved,
-            non_preferred_regs_by_class: [callee_saved, PRegSet::empty(), PRegSet::empty()],
-            scratch_by_class: [None; 3],
-            fixed_stack_slots: Vec::new(),
-        },
-        lost_in_calls: in_use.flat_map(|(registers, _)| registers).collect(),
+        preferred: caller_saved,
+        preserved: [CALLEE_SAVED.into_iter().map(general).collect(), PRegSet::empty(), PRegSet::empty()],
+        lost_in_calls: caller_saved,
         spill_bytes: [RegClass::Int, RegClass::Float, RegClass::Vector]
             .map(|class| Size::whole(class, function).bytes()),
     }
@@ -135,9 +117,7 @@ pub(crate) fn register_file(function: &MachineFunction) -> RegisterFile {
 
 /// The registers that an allocated function writes, but must leave as it found them.
 pub(super) fn to_preserve(function: &MachineFunction) -> Vec<Register> {
-    let operands = function.instructions().flat_map(|instruction| &instruction.operands);
-    let results = operands.filter(|operand| operand.kind() == OperandKind::Def);
-    let written: PRegSet = results.copied().filter_map(crate::function::physical).collect();
+    let written = function.written_registers();
     let preserved = CALLEE_SAVED.into_iter().map(general).filter(|&register| written.contains(register));
     preserved.map(|register| Size::Qword.of(register)).collect()
 }

@@ -53,14 +53,15 @@ fn single(instruction: &Instruction) -> Option<&Single> {
     }
 }
 
-pub(crate) fn cost(instruction: &Instruction, isa: Isa) -> Cost {
-    let Some(single) = single(instruction) else {
+pub(super) fn cost(instruction: &Instruction, isa: Isa) -> Option<Cost> {
+    let Some(single) = single(instruction).filter(|single| single.effect.ignores_flags()) else {
         let transfer = match instruction.operation {
             Operation::Spill(_) => Some(STORE),
             Operation::Reload(_) => Some(LOAD),
-            _ => None,
+            Operation::Copy => None,
+            _ => return None,
         };
-        return Cost { latency: 0, ports: [None, transfer] };
+        return Some(Cost { latency: 0, ports: [None, transfer] });
     };
     let mnemonic = single.code.mnemonic();
     let transfer = match mnemonic {
@@ -72,10 +73,10 @@ pub(crate) fn cost(instruction: &Instruction, isa: Isa) -> Cost {
     let is_vector = instruction.operands.iter().any(|operand| operand.class() != regalloc2::RegClass::Int);
     // The load ports broadcast by themselves.
     let is_only_a_load = transfer.is_some() && matches!(mnemonic, Vbroadcastss | Vpbroadcastd);
-    match execution(mnemonic, is_vector, isa).filter(|_| !is_only_a_load) {
+    Some(match execution(mnemonic, is_vector, isa).filter(|_| !is_only_a_load) {
         Some((port, cycles, busy)) => Cost { latency: cycles * CYCLE, ports: [Some((port, busy)), transfer] },
         None => Cost { latency: 0, ports: [None, transfer] },
-    }
+    })
 }
 
 pub(crate) fn takes_frame_address(instruction: &Instruction) -> bool {
@@ -84,20 +85,14 @@ pub(crate) fn takes_frame_address(instruction: &Instruction) -> bool {
     })
 }
 
-/// Absent where the order of accesses does not matter: for hints, and for constants. `name` names an operand's register.
-pub(crate) fn access<R>(instruction: &Instruction, frame_escapes: bool, name: impl Fn(u8) -> R) -> Option<Access<R>> {
-    if let Operation::Spill(offset) | Operation::Reload(offset) = instruction.operation {
-        // Slots of different classes never overlap, so the first byte stands for all.
-        let (start, writes) = (offset.into(), matches!(instruction.operation, Operation::Spill(_)));
-        return Some(Access { area: Area::Spills, base: None, index: None, start, end: start + 1, writes });
-    }
+pub(super) fn access(instruction: &Instruction) -> Option<Access<u8>> {
     let single =
         single(instruction).filter(|single| !matches!(single.code.mnemonic(), Lea | Prefetcht0 | Prefetcht1))?;
-    let address = single.address?.map(name);
+    let address = single.address?;
     let (area, base) = match address.base {
         Base::Symbol(_) => return None,
         Base::Register(register) => (Area::Anywhere, Some(register)),
-        Base::Frame => (if frame_escapes { Area::Anywhere } else { Area::Frame }, None),
+        Base::Frame => (Area::Frame, None),
     };
     let (index, start) = (address.index.map(|index| (index, address.scale)), i64::from(address.displacement));
     let mut native = iced_x86::Instruction::default();

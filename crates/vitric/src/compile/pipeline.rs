@@ -16,8 +16,14 @@ use super::Effort;
 use super::executable::Compiled;
 
 /// What kernels are generated for when they are to be interpreted.
-const INTERPRETER: Target =
-    Target { lanes: 8, vector_registers: 16, l1_bytes: 32 << 10, l2_bytes: 512 << 10, dot: Dot::Pairs };
+const INTERPRETER: Target = Target {
+    lanes: 8,
+    vector_registers: 16,
+    l1_bytes: 32 << 10,
+    l2_bytes: 512 << 10,
+    dot: Dot::Pairs,
+    multiplies_by_lane: false,
+};
 
 /// Source code is laid out for the vectors that a C compiler is likely to use.
 const LANES_FOR_SOURCE: u8 = 8;

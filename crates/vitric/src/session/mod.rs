@@ -188,12 +188,9 @@ impl fmt::Debug for Session {
 
 /// `None` is the interpreter.
 pub(crate) fn instruction_set(target: Target) -> Result<Option<Isa>> {
-    match target.isa() {
-        Some(isa) if !isa.runs_here() => {
-            Err(Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {}", isa.name())))
-        }
-        isa => Ok(isa),
-    }
+    let refusal =
+        |isa: Isa| Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {}", isa.name()));
+    target.isa().map(|isa| isa.here().ok_or_else(|| refusal(isa))).transpose()
 }
 
 pub(crate) fn effort(level: OptLevel) -> Effort {

@@ -4,7 +4,7 @@
 
 use iced_x86::Code;
 use regalloc2::VReg;
-use vitric_kernel::{Binary, Compare, Expr, Scalar, Unary, Value};
+use vitric_kernel::{Binary, Compare, Expr, Scalar, Value};
 
 use super::Selector;
 use super::emit::Arg;
@@ -14,15 +14,7 @@ use crate::x86_64::forms::{self, conditional};
 use crate::x86_64::registers::Size;
 
 impl Selector<'_> {
-    /// Sets the flags, and returns the test of them that is true if `value` is.
-    pub(super) fn condition(&mut self, value: Value) -> Condition {
-        match self.facts.expr(value) {
-            Some(&Expr::Unary(Unary::Not, inner)) if self.is_local(value) => self.plain_condition(inner).negated(),
-            _ => self.plain_condition(value),
-        }
-    }
-
-    fn plain_condition(&mut self, value: Value) -> Condition {
+    pub(super) fn set_flags(&mut self, value: Value) -> Condition {
         // A comparison from outside the loop stays there: it has one register to keep, and not two.
         match self.facts.expr(value).filter(|_| self.is_local(value)) {
             Some(&Expr::Compare(op, a, b)) if !self.is_float_equality(op, a) => self.comparison(op, a, b),
@@ -49,13 +41,7 @@ impl Selector<'_> {
             self.emit(form.on(self.isa), Effect::Compares, &args);
             return if op == Compare::Less { Condition::Above } else { Condition::AboveEqual };
         }
-        let condition = match op {
-            Compare::Equal => Condition::Equal,
-            Compare::NotEqual => Condition::NotEqual,
-            Compare::Less => Condition::Less,
-            Compare::LessEqual => Condition::LessEqual,
-            Compare::LessUnsigned => Condition::Below,
-        };
+        let condition = Condition::of(op);
         let (a, b, condition) =
             if self.facts.is_constant(a) { (b, a, condition.mirrored()) } else { (a, b, condition) };
         let left = self.register(a);

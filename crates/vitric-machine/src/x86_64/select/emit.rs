@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use vitric_kernel::{Scalar, Type};
 
 use super::Selector;
-use crate::function::{Effect, Instruction, Operation};
+use crate::function::{Effect, Operation};
 use crate::x86_64::forms::{Avx, Float, Integer};
 use crate::x86_64::instruction::{self, Address, Field, Single};
 use crate::x86_64::registers::Size;
@@ -62,20 +62,8 @@ impl Float {
 }
 
 impl Selector<'_> {
-    pub(super) fn push(&mut self, operation: Operation, operands: impl IntoIterator<Item = Operand>) {
-        let block = self.machine.blocks.last_mut().expect("a function has an entry block");
-        block.instructions.push(Instruction::new(operation, operands));
-    }
-
     pub(super) fn fresh(&mut self, size: Size) -> VReg {
         self.machine.new_register(size.class())
-    }
-
-    /// The allocator places a copy apart from its source, and it costs nothing where the two still match.
-    pub(super) fn copy(&mut self, from: VReg) -> VReg {
-        let to = self.machine.new_register(from.class());
-        self.push(Operation::Copy, [Operand::reg_def(to), Operand::reg_use(from)]);
-        to
     }
 
     /// An instruction whose first field is a new result.

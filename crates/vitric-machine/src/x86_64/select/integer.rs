@@ -45,7 +45,7 @@ impl Selector<'_> {
         let fitness_as_left = |value| match value {
             _ if self.immediate(value).is_some() => 0,
             _ if self.is_in_memory(value) => 1,
-            _ => 2 + u8::from(self.dies_at(value, result) || self.is_remade(value)),
+            _ => 2 + u8::from(self.is_spare(value, result)),
         };
         let commutes = matches!(op, Add | Mul | Min | Max | And | Or | Xor);
         let (a, b) = if commutes && fitness_as_left(b) > fitness_as_left(a) { (b, a) } else { (a, b) };

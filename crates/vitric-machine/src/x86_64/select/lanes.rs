@@ -54,14 +54,14 @@ impl Selector<'_> {
     /// The lane is filled at once. Left to the `Pack`, all of a gather's addresses would be live together.
     pub(super) fn load_lane(&mut self, pack: Value, lane: u8, access: Access) {
         let source = Arg::Memory(self.address(access.pointer, access.offset));
-        let quad = match self.quads.get(&(pack, lane / 4)) {
+        let quad = match self.state.quads.get(&(pack, lane / 4)) {
             Some(&quad) => {
                 self.avx(forms::VINSERTPS, Size::Xmm, &[Arg::Read(quad, Size::Xmm), source, byte((lane % 4) << 4)])
             }
             None if lane.is_multiple_of(4) => self.avx(forms::VLOAD.1, Size::Xmm, &[source]),
             None => self.avx(forms::VBROADCAST_XMM, Size::Xmm, &[source]),
         };
-        self.quads.insert((pack, lane / 4), quad);
+        self.state.quads.insert((pack, lane / 4), quad);
     }
 
     pub(super) fn pack(&mut self, result: Value, lanes: &[Value]) -> VReg {
@@ -75,7 +75,7 @@ impl Selector<'_> {
     }
 
     fn quad(&mut self, pack: Value, number: u8, lanes: &[Value]) -> VReg {
-        let loaded = self.quads.remove(&(pack, number));
+        let loaded = self.state.quads.remove(&(pack, number));
         let mut quad = loaded.unwrap_or_else(|| self.low_lane(lanes[0]));
         for (position, &lane) in (0..).zip(lanes).skip(usize::from(loaded.is_none())) {
             if self.packed_lane(lane).is_none() {

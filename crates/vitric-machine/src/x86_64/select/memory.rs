@@ -21,11 +21,6 @@ fn narrow_size(width: Width) -> Option<Size> {
 }
 
 impl Selector<'_> {
-    /// The count, unless the access is sure to take all lanes.
-    pub(super) fn partial_count(&self, access: Access) -> Option<Value> {
-        access.count.filter(|&count| self.facts.bits(count) != Some(self.isa.lanes().into()))
-    }
-
     pub(super) fn prefetch(&mut self, pointer: Value, offset: i32, locality: Locality) {
         let code = match locality {
             Locality::L1 => Code::Prefetcht0_m8,
@@ -56,7 +51,7 @@ impl Selector<'_> {
                 self.compute(code, size, &[Arg::Memory(scratch)])
             }
         };
-        self.loaded_in[value] = self.epoch;
+        self.state.loaded_in[value] = self.epoch;
         self.bind(value, register);
     }
 
@@ -109,6 +104,15 @@ impl Selector<'_> {
         }
     }
 
+    pub(super) fn store_argument(&mut self, value: Value, offset: i32) {
+        let place = Address::new(Base::Frame, offset);
+        if !self.is_fixed_offset(value) {
+            return self.store_integer(place, value, None);
+        }
+        let address = Arg::Read(self.address_in_register(value, 0), Size::Qword);
+        self.act(Code::Mov_rm64_r64, &[Arg::Memory(place), address]);
+    }
+
     fn store_integer(&mut self, address: Address<VReg>, value: Value, element: Option<Size>) {
         let size = element.unwrap_or(self.size(value));
         let (code, source) = match (element, self.immediate(value)) {
@@ -158,17 +162,12 @@ impl Selector<'_> {
     }
 
     fn scratch(&mut self) -> Address<VReg> {
-        let offset = *self.scratch.get_or_insert_with(|| self.machine.grow_frame(Size::Xmm.bytes()));
+        let offset = *self.state.scratch.get_or_insert_with(|| self.machine.grow_frame(Size::Xmm.bytes()));
         Address::new(Base::Frame, offset as i32)
     }
 
-    /// A count outside the lanes can stand in code that never runs.
-    fn constant_count(&self, count: Value) -> Option<u8> {
-        self.facts.bits(count).and_then(|count| count.try_into().ok()).filter(|&count| count < self.isa.lanes())
-    }
-
     fn count_mask(&mut self, count: Value) -> VReg {
-        match self.masks.get(&count) {
+        match self.state.masks.get(&count) {
             Some(&mask) => mask,
             None => self.constant_mask(self.constant_count(count).unwrap_or(0)),
         }

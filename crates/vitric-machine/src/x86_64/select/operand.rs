@@ -6,22 +6,13 @@ use vitric_kernel::{Access, Expr, Scalar, Value, Width};
 
 use super::Selector;
 use super::emit::{Arg, dword};
-use crate::function::Constant;
 use crate::link::Symbol;
 use crate::x86_64::forms;
 use crate::x86_64::instruction::{Address, Base};
 use crate::x86_64::registers::Size;
 
 impl Selector<'_> {
-    /// Whether each use makes the value anew.
-    pub(super) fn is_remade(&self, value: Value) -> bool {
-        self.facts.is_constant(value) || matches!(self.facts.expr(value), Some(Expr::Slot(_)))
-    }
-
-    pub(super) fn register(&mut self, value: Value) -> VReg {
-        if let Some(register) = self.registers[value] {
-            return register;
-        }
+    pub(super) fn remake(&mut self, value: Value) -> VReg {
         let size = self.size(value);
         match (self.facts.bits(value), size.class()) {
             (None, RegClass::Int) => self.address_in_register(value, 0),
@@ -72,7 +63,7 @@ impl Selector<'_> {
     /// The load that defines `value`, if it takes all lanes and would read the same here.
     pub(super) fn repeatable_load(&self, value: Value) -> Option<Access> {
         let access = *self.facts.of(value).load?;
-        (self.loaded_in[value] == self.epoch && self.partial_count(access).is_none()).then_some(access)
+        (self.state.loaded_in[value] == self.epoch && self.partial_count(access).is_none()).then_some(access)
     }
 
     fn absorbable_load(&self, value: Value) -> Option<Access> {
@@ -116,9 +107,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn pool(&mut self, bytes: impl IntoIterator<Item = u8>) -> Address<VReg> {
-        let entry = self.constants.entry(Constant::from_iter(bytes));
-        let id = *entry.or_insert_with_key(|constant| self.machine.constants.push(constant.clone()));
-        Address::new(Base::Symbol(Symbol::Constant(id)), 0)
+        Address::new(Base::Symbol(Symbol::Constant(self.constant(bytes))), 0)
     }
 
     pub(super) fn number(&mut self, bits: u64) -> VReg {

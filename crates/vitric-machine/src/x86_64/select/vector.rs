@@ -89,12 +89,10 @@ impl Selector<'_> {
         self.accumulate(result, form, &[a, b], sources)
     }
 
-    /// Ties the result to an operand that a loop carries, so that the allocator cannot part the two.
     /// `operands` are the values behind the first of `sources`.
     pub(super) fn accumulate(&mut self, result: Value, form: Avx, operands: &[Value], sources: [Arg; 2]) -> VReg {
         let size = self.size(result);
-        let Some(position) = operands.iter().position(|&value| self.is_carried(value) && self.dies_at(value, result))
-        else {
+        let Some(position) = self.take_over_accumulator(result, operands) else {
             return self.avx(form, size, &sources);
         };
         let register = self.fresh(size);
@@ -103,7 +101,6 @@ impl Selector<'_> {
             Effect::Computes,
             &[Arg::Tied(register, size, position + 1), sources[0], sources[1]],
         );
-        self.carried.insert(result);
         register
     }
 
@@ -129,7 +126,7 @@ impl Selector<'_> {
                 }
             }
             _ if self.is_carried(value) && self.dies_at(value, result) => 4,
-            _ if self.dies_at(value, result) || self.is_remade(value) => 3,
+            _ if self.is_spare(value, result) => 3,
             _ => 0,
         };
         let (a, b) = if fitness_to_overwrite(b) > fitness_to_overwrite(a) { (b, a) } else { (a, b) };

@@ -24,6 +24,7 @@ const CRAMPED: Target = Target {
     l1_bytes: 1 << 10,
     l2_bytes: 16 << 10,
     dot: Dot::Quads(Signedness::Unsigned),
+    multiplies_by_lane: false,
 };
 
 /// As a share of the largest output. Only Winograd's transforms round.
@@ -55,7 +56,7 @@ pub fn sizes(numbers: impl IntoIterator<Item = usize>) -> Vec<Size> {
     numbers.into_iter().map(|number| Size::from(number as i64)).collect()
 }
 
-/// Every target that this machine runs, each also with small caches, and the interpreter.
+/// Every target that this machine runs, each also with small caches, and the interpreter in two other shapes.
 pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
     let recipe = |isa| Recipe::new(isa, effort, Some(&*COMPILER), &COMPILER.pool);
     let native = Isa::ALL.into_iter().filter(|isa| isa.runs_here()).map(|isa| recipe(Some(isa)));
@@ -63,7 +64,8 @@ pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
         target: Target { l1_bytes: CRAMPED.l1_bytes, l2_bytes: CRAMPED.l2_bytes, ..it.target },
         ..it
     };
-    native.flat_map(|it| [it, cramped(it)]).chain([Recipe { target: CRAMPED, ..recipe(None) }]).collect()
+    let interpreted = [CRAMPED, Isa::AArch64Dot.target()].map(|target| Recipe { target, ..recipe(None) });
+    native.flat_map(|it| [it, cramped(it)]).chain(interpreted).collect()
 }
 
 /// Any back end can expand any kind of dot product, so each kind is tried on every machine.

@@ -1,12 +1,10 @@
 //! Loops and branches. Each edge that the allocator may need room on has a block of its own.
 
 use regalloc2::{Block as BlockId, RegClass, VReg};
-use vitric_kernel::{Binary, Block, Carried, Expr, Value};
+use vitric_kernel::{Binary, Block, Carried, Expr, Type, Value};
 
-use super::Selector;
+use super::{Instructions, Selector};
 use crate::function::{Condition, Operation};
-use crate::x86_64::forms;
-use crate::x86_64::registers::Size;
 
 pub(super) struct Range {
     pub index: Value,
@@ -20,7 +18,7 @@ struct OpenLoop {
     number: u32,
 }
 
-impl Selector<'_> {
+impl<I: Instructions> Selector<'_, I> {
     /// The test comes last, and once more before the loop unless it is sure to run.
     pub(super) fn counted_loop(&mut self, range: Range, carried: &[Carried], body: &Block) {
         let Range { index, start, end, step } = range;
@@ -29,7 +27,7 @@ impl Selector<'_> {
         let bounds = self.facts.integer(start).zip(self.facts.integer(end));
         let mut exits = Vec::new();
         if bounds.is_none_or(|(start, end)| start >= end) {
-            self.compare_with(first, end);
+            I::compare(self, first, end);
             let test = self.end_with_branch(Condition::GreaterEqual);
             self.start_block(&[test]);
             exits.push(self.end_with_jump(initial.clone()));
@@ -40,8 +38,8 @@ impl Selector<'_> {
         self.statements(body);
         let next = self.next_values(carried, body);
         let current = self.register(index);
-        let following = self.arithmetic_immediate(forms::ADD, Size::Qword, current, step);
-        self.compare_with(following, end);
+        let following = I::add_number(self, current, step);
+        I::compare(self, following, end);
         let test = self.end_with_branch(Condition::Less);
         self.start_block(&[test]);
         self.close_loop(open, [&next[..], &[following]].concat());
@@ -88,10 +86,6 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn is_carried(&self, value: Value) -> bool {
-        self.carried.contains(value)
-    }
-
     /// An accumulator that is done gets a new register, so that pressure further down cannot spill it in its loop.
     fn bind_result(&mut self, result: Value, mut register: VReg, is_carried: bool) {
         if is_carried {
@@ -111,10 +105,12 @@ impl Selector<'_> {
     fn next_value(&mut self, current: Value, next: Value) -> VReg {
         match self.facts.expr(next) {
             Some(&(Expr::Offset(from, step) | Expr::Binary(Binary::Add, from, step)))
-                if from == current && self.size(next) == Size::Qword && !self.is_varying(step) =>
+                if from == current
+                    && matches!(self.facts.ty(next), Type::I64 | Type::PTR)
+                    && !self.is_varying(step) =>
             {
                 let current = self.register(current);
-                self.arithmetic_with(forms::ADD, current, step)
+                I::add(self, current, step)
             }
             _ => self.register(next),
         }

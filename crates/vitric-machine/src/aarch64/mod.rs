@@ -1,0 +1,117 @@
+//! AArch64 with NEON, under Arm's procedure call standard.
+//!
+//! Integers, pointers and scalar `Bool`s lie in the `Int` class, and floats and vectors in `Float`. The bits of a
+//! register above its value mean nothing. A scalar `Bool` is a 32-bit 0 or 1, and a lane of one is all ones or 0.
+
+mod assembler;
+mod disassemble;
+mod encode;
+mod field;
+mod form;
+mod forms;
+mod frame;
+mod gate;
+mod host;
+mod immediate;
+mod instruction;
+mod lanes;
+mod registers;
+mod select;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::fmt;
+
+use regalloc2::PReg;
+use vitric_kernel::{Dot, Export, Function, Signedness, Target};
+
+pub(crate) use self::instruction::Operation;
+use crate::Isa;
+use crate::allocate::RegisterFile;
+use crate::backend::Backend;
+use crate::export::{Elf, Library};
+use crate::function::{Instruction, MachineFunction};
+use crate::link::{Encoded, Relocation};
+use crate::schedule::{Access, Cost};
+
+pub(crate) struct AArch64;
+
+impl Backend for AArch64 {
+    /// The caches are those of a Neoverse N1 at its smallest usual size.
+    fn usual_target(&self, isa: Isa) -> Target {
+        Target {
+            lanes: registers::LANES,
+            vector_registers: registers::VECTORS,
+            l1_bytes: 64 << 10,
+            l2_bytes: 512 << 10,
+            dot: if isa == Isa::AArch64Dot { Dot::Quads(Signedness::Signed) } else { Dot::Pairs },
+            multiplies_by_lane: true,
+        }
+    }
+
+    fn runs_here(&self, isa: Isa) -> bool {
+        host::runs(isa)
+    }
+
+    fn data_caches(&self) -> [Option<u32>; 2] {
+        host::data_caches()
+    }
+
+    fn select(&self, isa: Isa, function: &Function) -> MachineFunction {
+        select::Selector::select(isa, function)
+    }
+
+    fn register_file(&self, _: &MachineFunction) -> RegisterFile {
+        registers::register_file()
+    }
+
+    fn register_name(&self, register: PReg, _: &MachineFunction) -> String {
+        registers::register_name(register)
+    }
+
+    fn cost(&self, instruction: &Instruction, _: Isa) -> Option<Cost> {
+        timing::cost(instruction)
+    }
+
+    fn access(&self, instruction: &Instruction) -> Option<Access<u8>> {
+        timing::access(instruction)
+    }
+
+    fn takes_frame_address(&self, instruction: &Instruction) -> bool {
+        timing::takes_frame_address(instruction)
+    }
+
+    fn encode(&self, function: &MachineFunction) -> (Vec<u8>, Vec<Relocation>) {
+        encode::encode(function)
+    }
+
+    /// Four of these are `udf`.
+    fn trap(&self) -> u8 {
+        0
+    }
+
+    fn relocate(&self, code: &mut [u8], at: usize, target: i64) {
+        assembler::aim(&mut code[at..], target - at as i64).expect("code is smaller than 128 MiB");
+    }
+
+    fn disassemble(&self, function: &Encoded, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        disassemble::disassemble(function, f)
+    }
+
+    fn check_decoding(&self, function: &Encoded) -> Result<(), String> {
+        disassemble::check_decoding(function)
+    }
+
+    fn elf(&self) -> Elf {
+        gate::ELF
+    }
+
+    fn append_gates(&self, _: Isa, library: &mut Library, exports: &[Export]) {
+        gate::append(library, exports);
+    }
+
+    fn resolve(&self, code: &mut [u8], distance: i64) {
+        code[..8].copy_from_slice(&distance.to_le_bytes());
+    }
+}
