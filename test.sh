@@ -16,4 +16,11 @@ command -v "${CHROMIUM:-chromium}" >/dev/null || command -v chromium-browser >/d
 # Debug builds, because they verify the IR after every pass.
 cargo test --workspace --all-features --locked
 cargo build --workspace --all-features --locked
+
+# The Python package is linked into the environment, around the extension that has just been built.
+package=$($python/bin/python -c 'import site; print(site.getsitepackages()[0])')/vitric
+rm -rf "$package"
+cp -Rs "$PWD/python/vitric" "$package"
+ln -s "$(realpath "${CARGO_TARGET_DIR:-target}")/debug/libvitric_python.so" "$package/_native.abi3.so"
+
 $python/bin/pytest --quiet --numprocesses auto tests

@@ -37,6 +37,9 @@ pub struct Run {
     /// Write the outputs here, as output_0, output_1, ... in the inputs' format. Give one for each --inputs
     #[arg(long, value_name = "DIR")]
     pub outputs: Vec<PathBuf>,
+    /// Give up a run that takes longer than this many seconds, compiling included
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    pub timeout: Option<Duration>,
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]

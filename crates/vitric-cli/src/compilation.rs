@@ -21,16 +21,7 @@ impl Compilation {
 
     pub fn options(&self) -> Options {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2][usize::from(self.level)];
-        let target = match self.target {
-            Target::Native => vitric::Target::Native,
-            Target::V3 => vitric::Target::X86_64V3,
-            Target::V4 => vitric::Target::X86_64V4,
-            Target::V3Vnni => vitric::Target::X86_64V3Vnni,
-            Target::V4Vnni => vitric::Target::X86_64V4Vnni,
-            Target::Aarch64 => vitric::Target::AArch64,
-            Target::Aarch64Baseline => vitric::Target::AArch64Baseline,
-            Target::Interpreter => vitric::Target::Interpreter,
-        };
+        let target = vitric::Target::from(self.target);
         if target == vitric::Target::Native && target.is_interpreted() {
             static NOTICE: Once = Once::new();
             NOTICE.call_once(|| {
@@ -101,4 +92,19 @@ fn time_table(statistics: &Statistics) -> String {
     };
     let rows: String = times.into_iter().map(row).collect();
     format!("        ms   share    runs  changes  pass\n{rows}{} {:16}  total", columns(total), "")
+}
+
+impl From<Target> for vitric::Target {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::Native => vitric::Target::Native,
+            Target::V3 => vitric::Target::X86_64V3,
+            Target::V4 => vitric::Target::X86_64V4,
+            Target::V3Vnni => vitric::Target::X86_64V3Vnni,
+            Target::V4Vnni => vitric::Target::X86_64V4Vnni,
+            Target::Aarch64 => vitric::Target::AArch64,
+            Target::Aarch64Baseline => vitric::Target::AArch64Baseline,
+            Target::Interpreter => vitric::Target::Interpreter,
+        }
+    }
 }

@@ -23,7 +23,7 @@ mod whole_files;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::arguments::{Bench, Command, Run};
 
@@ -71,6 +71,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             }
         }
     }
+}
+
+/// What `--target` takes this name to mean.
+pub fn target(name: &str) -> Option<vitric::Target> {
+    arguments::Target::from_str(name, false).ok().map(Into::into)
 }
 
 /// Writes a line to standard error. If that is closed, there is nobody to tell.

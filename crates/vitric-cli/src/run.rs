@@ -2,25 +2,30 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use vitric::{Outputs, Value};
+use anyhow::{Context, Result, anyhow, ensure};
+use vitric::{ErrorKind, Outputs, Session, Value};
 
 use crate::arguments::Run;
 use crate::inputs::Format;
 use crate::profiling::Runs;
 use crate::whole_files;
 
-pub fn run(Run { outputs: destinations, inputs, compilation, profiling }: &Run, out: &mut impl Write) -> Result<()> {
+pub fn run(
+    Run { outputs: destinations, timeout, inputs, compilation, profiling }: &Run,
+    out: &mut impl Write,
+) -> Result<()> {
     let (runs, given) = (inputs.runs(), destinations.len());
     ensure!(given == 0 || given == runs, "give one --outputs for each run: there are {given} for {runs}");
     let (session, mut profiles) = (profiling.open(compilation)?, Runs::default());
     for run in 0..runs {
         let feed = inputs.feed(run, session.model(), compilation.seed)?;
         let folder = inputs.folders.get(run).filter(|_| runs > 1);
+        let outputs = run_within(&session, &feed.values, *timeout);
         let outputs = match folder {
-            Some(folder) => session.run(&feed.values).with_context(|| format!("with the inputs in {folder:?}"))?,
-            None => session.run(&feed.values)?,
+            Some(folder) => outputs.with_context(|| format!("with the inputs in {folder:?}"))?,
+            None => outputs?,
         };
         profiles.add(&outputs);
         match destinations.get(run) {
@@ -30,6 +35,15 @@ pub fn run(Run { outputs: destinations, inputs, compilation, profiling }: &Run, 
     }
     profiling.write(&session, profiles)?;
     compilation.report(&session.statistics())
+}
+
+fn run_within(session: &Session, inputs: &[(String, Value<'_>)], timeout: Option<Duration>) -> Result<Outputs> {
+    let Some(timeout) = timeout else { return Ok(session.run(inputs)?) };
+    let start = Instant::now();
+    session.run_until(inputs, || start.elapsed() > timeout).map_err(|error| match error.kind() {
+        ErrorKind::Cancelled => anyhow!("{error}: it took longer than the --timeout of {} s", timeout.as_secs_f64()),
+        _ => error.into(),
+    })
 }
 
 fn print(outputs: &Outputs, heading: Option<&Path>, out: &mut impl Write) -> std::io::Result<()> {

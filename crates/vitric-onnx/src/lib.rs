@@ -2,6 +2,7 @@
 //!
 //! Internal to vitric: nothing here is a stable interface.
 
+mod about;
 mod error;
 mod file;
 mod flow;

@@ -21,6 +21,7 @@ pub struct Model {
     nodes: Vec<NodeInfo>,
     opsets: Vec<(String, i64)>,
     weight_bytes: u64,
+    pub(crate) content: Bytes,
     files: Files,
 }
 
@@ -59,6 +60,15 @@ impl Model {
         Self::load(content, Files::default())
     }
 
+    pub fn from_files(content: Bytes, external: impl Iterator<Item = (String, Bytes)>) -> Result<Self> {
+        Self::load(content, Files::in_memory(external))
+    }
+
+    /// Its own file, and its external data by name.
+    pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
+        (&self.content, self.files.externals().collect())
+    }
+
     fn load(content: Bytes, files: Files) -> Result<Self> {
         let proto = proto::Model::decode(content.clone()).map_err(|error| unreadable(&content, &error.to_string()))?;
         let graph = proto.graph.ok_or_else(|| unreadable(&content, "it holds no graph"))?;
@@ -72,13 +82,21 @@ impl Model {
             input.has_default = initialized.contains(input.name.as_str());
         }
         let Loader { files, nodes, weight_bytes, opsets, .. } = loader;
-        Ok(Self { main, functions, nodes, opsets, weight_bytes, files })
+        Ok(Self { main, functions, nodes, opsets, weight_bytes, content, files })
     }
 
     /// A model that has nothing but its signature, to stand for one that is already compiled.
     pub fn declaring(inputs: Vec<Port>, outputs: Vec<Port>, weight_bytes: u64) -> Self {
         let (functions, nodes, opsets, files) = Default::default();
-        Self { main: Body { inputs, outputs, ..Body::default() }, functions, nodes, opsets, weight_bytes, files }
+        Self {
+            content: Bytes::new(),
+            main: Body { inputs, outputs, ..Body::default() },
+            functions,
+            nodes,
+            opsets,
+            weight_bytes,
+            files,
+        }
     }
 
     /// All of the graph's inputs, those with defaults included.

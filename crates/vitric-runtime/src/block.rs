@@ -80,11 +80,12 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         self.budget.iter().for_each(|(budget, bytes)| budget.give_back(*bytes));
-        if let (Some(home), Some(memory)) = (self.home.upgrade(), self.memory.take()) {
-            let mut spare = home.lock();
-            if spare.len() < spare.capacity() {
-                spare.push(memory);
-            }
+        if let (Some(home), Some(memory)) = (self.home.upgrade(), self.memory.take())
+            // In a forked child, the lock may be held by a thread that is no more.
+            && let Ok(mut spare) = home.0.try_lock()
+            && spare.len() < spare.capacity()
+        {
+            spare.push(memory);
         }
     }
 }

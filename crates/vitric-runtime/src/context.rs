@@ -3,10 +3,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::heap::Heap;
 use crate::timeline::{Shift, Timeline};
+use crate::watch::Watch;
 use crate::{Block, Budget, FloatMode, Host, Pool, Purpose, Shortage, Status, Task};
 
 /// Serves one run at a time, and keeps its temporary memory for the next.
@@ -18,13 +20,14 @@ pub struct Context {
     heap: Heap,
     epoch: Instant,
     timeline: Option<Timeline>,
+    watch: Option<Watch>,
 }
 
 impl Context {
     pub fn new(pool: Arc<Pool>) -> Self {
         let workers = pool.threads() as i64;
         let host = Host { parallel, allocate, free, clock, workers, cancelled: AtomicU32::new(0) };
-        Self { host, pool, heap: Heap::default(), epoch: Instant::now(), timeline: None }
+        Self { host, pool, heap: Heap::default(), epoch: Instant::now(), timeline: None, watch: None }
     }
 
     /// Call this before the first run.
@@ -41,6 +44,20 @@ impl Context {
     /// From now on, notes when each worker is busy.
     pub fn watch_workers(&mut self) {
         self.timeline = Some(Timeline::new(self.pool.threads(), self.epoch));
+    }
+
+    /// Until [`Context::unwatch`], a long run asks `stop` about once a millisecond whether to set [`Host::cancelled`].
+    ///
+    /// # Safety
+    /// Until then, `stop` lives, and the context serves runs only on this thread.
+    pub unsafe fn watch(&mut self, stop: &mut dyn FnMut() -> bool) {
+        // SAFETY: the caller's promise.
+        self.watch = Some(unsafe { Watch::new(stop) });
+    }
+
+    /// Whether `stop` has said yes.
+    pub fn unwatch(&mut self) -> bool {
+        self.watch.take().is_some_and(Watch::finish)
     }
 
     /// Those of this run, if workers are watched.
@@ -88,9 +105,23 @@ unsafe fn heap<'a>(host: *mut Host) -> &'a mut Heap {
     unsafe { &mut (*host.cast::<Context>()).heap }
 }
 
+/// # Safety
+/// As for [`heap`].
+unsafe fn keep_watch(host: *mut Host, now: impl FnOnce() -> Instant) {
+    // SAFETY: the caller's promise; the table is the first field of its context.
+    unsafe {
+        if (*host.cast::<Context>()).watch.as_mut().is_some_and(|watch| watch.stops(now())) {
+            (*host).cancelled.store(1, Relaxed);
+        }
+    }
+}
+
 unsafe extern "C" fn parallel(host: *mut Host, task: Task, arguments: *const u64, count: i64) -> Status {
     // SAFETY: the table is the first field of its context, and the program vouches for its own task.
     unsafe {
+        if count > 1 {
+            keep_watch(host, Instant::now);
+        }
         let context = host.cast::<Context>();
         match &mut (*context).timeline {
             None => (*context).pool.run(task, arguments, count),
@@ -116,6 +147,10 @@ unsafe extern "C" fn free(host: *mut Host, block: *mut u8) {
 }
 
 unsafe extern "C" fn clock(host: *mut Host) -> i64 {
-    // SAFETY: the table is the first field of its context.
-    unsafe { (*host.cast::<Context>()).epoch }.elapsed().as_nanos() as i64
+    let now = Instant::now();
+    // SAFETY: the table's contract; it is the first field of its context.
+    unsafe {
+        keep_watch(host, || now);
+        (now - (*host.cast::<Context>()).epoch).as_nanos() as i64
+    }
 }

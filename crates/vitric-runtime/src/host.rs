@@ -29,7 +29,7 @@ pub struct Host {
     pub allocate: unsafe extern "C" fn(host: *mut Host, previous: *mut u8, bytes: i64, purpose: Purpose) -> *mut u8,
     /// Does nothing for null.
     pub free: unsafe extern "C" fn(host: *mut Host, block: *mut u8),
-    /// Nanoseconds on a monotonic clock.
+    /// Nanoseconds on a monotonic clock. A loop reads it now and then, so that a host can notice a deadline.
     pub clock: unsafe extern "C" fn(host: *mut Host) -> i64,
     pub workers: i64,
     /// The run stops at its next look once this is not 0.

@@ -7,6 +7,7 @@ mod budget;
 mod code;
 mod context;
 mod float_mode;
+mod fork;
 mod heap;
 mod host;
 mod memory;
@@ -14,6 +15,7 @@ mod pool;
 mod processor;
 mod share;
 mod timeline;
+mod watch;
 
 pub use block::{Block, Filled};
 pub use budget::{Budget, Shortage};

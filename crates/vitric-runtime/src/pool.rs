@@ -3,12 +3,13 @@
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::fork::Process;
 use crate::share::{Job, Share};
 use crate::{FloatMode, Status, Task};
 
@@ -34,34 +35,31 @@ struct Shared {
     closing: AtomicBool,
 }
 
-/// Threads that run numbered tasks. The caller is worker 0.
-pub struct Pool {
+/// The workers of one process.
+struct Crew {
     shared: Arc<Shared>,
     workers: Vec<JoinHandle<()>>,
-    busy: AtomicBool,
+    process: Process,
+}
+
+/// Threads that run numbered tasks. The caller is worker 0. A forked child starts workers of its own when it needs them.
+pub struct Pool {
+    /// Locked for the length of a job, and never waited for.
+    crew: Mutex<Crew>,
+    threads: usize,
 }
 
 impl Pool {
     /// `None` means as many threads as the process's affinity mask and CPU quota allow.
     pub fn new(threads: Option<usize>) -> Self {
         let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).max(1);
-        let shared = Arc::new(Shared {
-            seats: (0..threads).map(|_| Seat::default()).collect(),
-            closing: AtomicBool::new(false),
-        });
-        let spawn = |worker| {
-            let shared = Arc::clone(&shared);
-            let builder = thread::Builder::new().name(format!("vitric-{worker}")).stack_size(STACK_BYTES);
-            builder.spawn(move || shared.serve(worker)).ok()
-        };
-        // Where the system refuses a thread, the pool is smaller.
-        let workers = (1..threads).map_while(spawn).collect();
-        Self { shared, workers, busy: AtomicBool::new(false) }
+        let crew = Crew::new(threads);
+        Self { threads: crew.seats().len(), crew: Mutex::new(crew) }
     }
 
     /// The caller included.
     pub fn threads(&self) -> usize {
-        self.workers.len() + 1
+        self.threads
     }
 
     /// Runs tasks `0..count` and returns the status of the first that failed.
@@ -70,43 +68,21 @@ impl Pool {
     /// # Safety
     /// `task` must be sound to call with `arguments` and each of those numbers, from several threads at once.
     pub unsafe fn run(&self, task: Task, arguments: *const u64, count: i64) -> Status {
-        if count <= 1 || self.workers.is_empty() || self.busy.swap(true, Acquire) {
+        let Some(Ok(mut crew)) = (count > 1 && self.threads > 1).then(|| self.crew.try_lock()) else {
             // SAFETY: the caller's promise.
             return (0..count).map(|number| unsafe { task(arguments, number, 0) }).fold(0, first_failure);
+        };
+        if !crew.process.is_current() {
+            *crew = Crew::new(self.threads);
         }
         let batch = |first: i64| {
             let count = (count - first).min(MOST_TASKS_AT_ONCE) as u32;
-            // SAFETY: the caller's promise, and this thread holds `busy`.
-            unsafe { self.fork(Job { task, arguments, first }, count) };
-            self.shared.work(0);
-            self.join()
+            // SAFETY: the caller's promise, and the join follows.
+            unsafe { crew.fork(Job { task, arguments, first }, count) };
+            crew.shared.work(0);
+            crew.join()
         };
-        let status = (0..count).step_by(MOST_TASKS_AT_ONCE as usize).map(batch).fold(0, first_failure);
-        self.busy.store(false, Release);
-        status
-    }
-
-    /// # Safety
-    /// As for [`Pool::run`]. The caller holds `busy`, and joins before it lets go.
-    unsafe fn fork(&self, job: Job, count: u32) {
-        let seats = &self.shared.seats[..self.threads()];
-        let boundary = |worker: usize| (u64::from(count) * worker as u64).div_ceil(seats.len() as u64) as u32;
-        for (worker, seat) in seats.iter().enumerate() {
-            // SAFETY: the caller's promise; the last holder of `busy` has joined.
-            unsafe { seat.share.assign(job, boundary(worker)..boundary(worker + 1)) };
-        }
-        // Pairs with the fence in `serve`: either the worker sees its share, or we see that it sleeps.
-        fence(SeqCst);
-        for (seat, worker) in seats[1..].iter().zip(&self.workers) {
-            if seat.asleep.load(Relaxed) && seat.share.has_unclaimed() && seat.asleep.swap(false, Relaxed) {
-                worker.thread().unpark();
-            }
-        }
-    }
-
-    fn join(&self) -> Status {
-        let outcome = |seat: &Seat| spin_for(Duration::MAX, || seat.share.outcome()).expect("the wait has no limit");
-        self.shared.seats[..self.threads()].iter().map(outcome).fold(0, first_failure)
+        (0..count).step_by(MOST_TASKS_AT_ONCE as usize).map(batch).fold(0, first_failure)
     }
 
     /// Applies `f` to every item, in parallel. The results keep their order, and the first item's panic is passed on.
@@ -133,8 +109,56 @@ impl Pool {
     }
 }
 
-impl Drop for Pool {
+impl Crew {
+    fn new(threads: usize) -> Self {
+        let shared = Arc::new(Shared {
+            seats: (0..threads).map(|_| Seat::default()).collect(),
+            closing: AtomicBool::new(false),
+        });
+        let spawn = |worker| {
+            let shared = Arc::clone(&shared);
+            let builder = thread::Builder::new().name(format!("vitric-{worker}")).stack_size(STACK_BYTES);
+            builder.spawn(move || shared.serve(worker)).ok()
+        };
+        // Where the system refuses a thread, the crew is smaller.
+        let (process, workers) = (Process::current(), (1..threads).map_while(spawn).collect());
+        Self { shared, workers, process }
+    }
+
+    fn seats(&self) -> &[Seat] {
+        &self.shared.seats[..=self.workers.len()]
+    }
+
+    /// # Safety
+    /// As for [`Pool::run`]. The caller joins before it lets go of the crew.
+    unsafe fn fork(&mut self, job: Job, count: u32) {
+        let seats = self.seats();
+        let boundary = |worker: usize| (u64::from(count) * worker as u64).div_ceil(seats.len() as u64) as u32;
+        for (worker, seat) in seats.iter().enumerate() {
+            // SAFETY: the caller's promise; the last job has been joined.
+            unsafe { seat.share.assign(job, boundary(worker)..boundary(worker + 1)) };
+        }
+        // Pairs with the fence in `serve`: either the worker sees its share, or we see that it sleeps.
+        fence(SeqCst);
+        for (seat, worker) in seats[1..].iter().zip(&self.workers) {
+            if seat.asleep.load(Relaxed) && seat.share.has_unclaimed() && seat.asleep.swap(false, Relaxed) {
+                worker.thread().unpark();
+            }
+        }
+    }
+
+    fn join(&self) -> Status {
+        let outcome = |seat: &Seat| spin_for(Duration::MAX, || seat.share.outcome()).expect("the wait has no limit");
+        self.seats().iter().map(outcome).fold(0, first_failure)
+    }
+}
+
+impl Drop for Crew {
     fn drop(&mut self) {
+        if !self.process.is_current() {
+            // The handles name the parent's threads, which can be neither joined nor detached here.
+            return std::mem::forget(std::mem::take(&mut self.workers));
+        }
         self.shared.closing.store(true, Relaxed);
         self.workers.iter().for_each(|worker| worker.thread().unpark());
         for worker in self.workers.drain(..) {

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Value,
     /// A check failed while the model ran: an index was out of range, say. The session remains usable.
     Run,
+    /// The caller had the run stopped. The session remains usable.
+    Cancelled,
     /// A log is damaged, or lacks what a report asks for.
     Log,
     /// A setting cannot be followed: it names no pass, say.

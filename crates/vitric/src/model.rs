@@ -28,6 +28,21 @@ impl Model {
         vitric_onnx::Model::from_bytes(bytes::Bytes::from_owner(file)).map(Self::new).map_err(Error::from_onnx)
     }
 
+    /// Takes over the contents of a file, and those of its external data under the names that the model uses.
+    pub fn from_files<F: AsRef<[u8]> + Send + 'static>(
+        file: F,
+        external: impl IntoIterator<Item = (String, F)>,
+    ) -> Result<Self> {
+        let external = external.into_iter().map(|(name, file)| (name, bytes::Bytes::from_owner(file)));
+        let onnx = vitric_onnx::Model::from_files(bytes::Bytes::from_owner(file), external);
+        onnx.map(Self::new).map_err(Error::from_onnx)
+    }
+
+    /// The contents of its file, and the names and contents of its external data: all that [`Model::from_files`] needs.
+    pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
+        self.onnx.files()
+    }
+
     fn new(onnx: vitric_onnx::Model) -> Self {
         let ports = |ports: &[vitric_onnx::Port]| ports.iter().map(Port::new).collect();
         Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx: Arc::new(onnx) }

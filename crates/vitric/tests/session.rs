@@ -126,3 +126,20 @@ fn a_failed_run_names_its_node_and_the_session_carries_on() {
     drop(session);
     assert_eq!(outputs.tensor("lookup").unwrap().as_slice::<f32>().unwrap(), [3.0]);
 }
+
+#[test]
+fn a_prepared_call_does_not_compile() {
+    let session = doubler(&Options::new());
+    (0..2).for_each(|_| session.prepare(&[("x", ramp(&[5, 3]))]).unwrap());
+    assert_eq!(compilations(&session), 1);
+    assert_doubles(&session, 5);
+    assert_eq!(compilations(&session), 1);
+}
+
+#[test]
+fn a_run_is_asked_to_stop_after_compiling_but_not_while_it_is_short() {
+    let (session, inputs) = (doubler(&Options::new()), [("x", ramp(&[5, 3]))]);
+    assert_eq!(session.run_until(&inputs, || true).unwrap_err().kind(), ErrorKind::Cancelled);
+    session.run_until(&inputs, || unreachable!()).unwrap();
+    assert_doubles(&session, 5);
+}

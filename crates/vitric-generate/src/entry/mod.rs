@@ -9,7 +9,7 @@ mod setup;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Source};
-use vitric_kernel::{Access, Binary, Block, Builder, Compare, Function, Type, Value};
+use vitric_kernel::{Access, Binary, Block, Builder, Compare, Function, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Action, BufferId, Call, Plan, Step, Storage};
 use vitric_runtime::{Host, Purpose, Status};
@@ -49,6 +49,8 @@ struct Entry<'a, 'p> {
     /// The buffers that keep a block of the workspace, whatever steps would allocate or free for them.
     planned: EntitySet<BufferId>,
     cancelled: Status,
+    /// A program that was compiled ahead of time may be given a host without one.
+    has_clock: bool,
     /// The status of every failed allocation, unless each is to name its node.
     no_memory: Option<Status>,
     launches: Vec<Launch>,
@@ -73,6 +75,7 @@ pub fn entry(functions: &mut Functions<'_>, failures: &mut Vec<Failure>) -> (Fun
     let cancelled = register(failures, &Origin::default(), "the run was cancelled");
     let mut entry = Entry::new(b, functions, failures, host, cancelled);
     entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
+    entry.has_clock = true;
     entry.keep_symbols(given);
     entry.lay_out(inputs, constants);
     plan.body.iter().for_each(|step| entry.step(step));
@@ -105,6 +108,7 @@ impl<'a, 'p> Entry<'a, 'p> {
             homes: SecondaryMap::new(),
             planned: EntitySet::new(),
             cancelled,
+            has_clock: false,
             no_memory: None,
             launches: Vec::new(),
             sites: Vec::new(),
@@ -138,6 +142,18 @@ impl<'a, 'p> Entry<'a, 'p> {
         let zero = self.b.integer(Type::I32, 0);
         let wanted = self.b.compare(Compare::Equal, flag, zero);
         self.b.check(wanted, self.cancelled);
+    }
+
+    /// Reads the clock on every 16th trip, so that the host gets to notice a deadline in a loop of serial steps.
+    fn pulse(&mut self, trip: &Size) {
+        let (trip, mask) = (self.size_value(trip), self.b.index(15));
+        let phase = self.b.binary(Binary::And, trip, mask);
+        let due = self.b.compare(Compare::Equal, phase, mask);
+        let open = self.b.open_block();
+        let result = self.b.fresh(Type::I64);
+        self.b.push(Statement::Host { host: self.host, call: HostCall::Clock { result } });
+        let (then, otherwise) = (self.b.close_block(open, &[]), self.block(&[]));
+        self.b.branch(due, then, otherwise);
     }
 
     fn step(&mut self, step: &'p Step) {
@@ -227,6 +243,9 @@ impl<'a, 'p> Entry<'a, 'p> {
         let test = self.b.close_block(open, &[going]);
 
         let open = self.b.open_block();
+        if self.has_clock {
+            self.pulse(&count);
+        }
         self.look_for_cancellation();
         self.make_room_for_records();
         body.iter().for_each(|step| self.step(step));

@@ -38,6 +38,15 @@ impl Files {
         Ok((files, content))
     }
 
+    pub fn in_memory(external: impl Iterator<Item = (String, Bytes)>) -> Self {
+        Self { external: external.collect(), ..Self::default() }
+    }
+
+    /// In no particular order.
+    pub fn externals(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.external.iter().map(|(location, content)| (&location[..], &content[..]))
+    }
+
     /// The whole of an external file.
     pub fn external(&mut self, location: &str) -> Result<Bytes> {
         if let Some(content) = self.external.get(location) {

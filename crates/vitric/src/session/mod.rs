@@ -18,7 +18,7 @@ use vitric_runtime::{FloatMode, Pool};
 
 use self::cache::Cache;
 use self::call::{Call, Names, Routes};
-use self::version::{Runner, Version};
+use self::version::{Halt, Runner, Stop, Version};
 use crate::compile::{Compiler, Effort, Failure};
 use crate::remarks::Remark;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
@@ -65,6 +65,8 @@ impl Session {
     pub fn new(model: Model, options: &Options) -> Result<Self> {
         model.onnx.check_supported().map_err(Error::from_onnx)?;
         let isa = instruction_set(options.target)?;
+        // The processor is asked about itself once in a process. A fork during a call must not find that half done.
+        _ = isa.map(Isa::target);
         let pool = Arc::new(Pool::new(options.threads));
         let source = Arc::clone(&model.onnx);
         let release = Box::new(move || source.release());
@@ -107,26 +109,75 @@ impl Session {
     ///
     /// It compiles first if no program fits these inputs. Once warm, it allocates nothing but the outputs.
     pub fn run(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Outputs> {
+        self.with_scratch(|scratch| self.run_with(inputs, scratch, None))
+    }
+
+    /// Like [`Session::run`], but gives up with [`ErrorKind::Cancelled`] once `stop` returns true.
+    ///
+    /// `stop` is called on this thread: after compiling, and then about once a millisecond, between steps and between
+    /// the trips of a loop. So a short call never asks it.
+    ///
+    /// ```
+    /// # std::env::set_current_dir("../../examples/digits")?;
+    /// # use std::sync::atomic::{AtomicBool, Ordering};
+    /// # use std::time::{Duration, Instant};
+    /// # let session = vitric::Session::open("model.onnx")?;
+    /// # let inputs = [("images", vitric::Tensor::from_npy(&std::fs::read("pi.npy")?)?.into())];
+    /// # let cancelled = AtomicBool::new(false);
+    /// let deadline = Instant::now() + Duration::from_secs(600);
+    /// let outputs = session.run_until(&inputs, || Instant::now() > deadline || cancelled.load(Ordering::Relaxed))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn run_until(
+        &self,
+        inputs: &[(impl AsRef<str>, Value<'_>)],
+        mut stop: impl FnMut() -> bool,
+    ) -> Result<Outputs> {
+        self.with_scratch(|scratch| self.run_with(inputs, scratch, Some(&mut stop)))
+    }
+
+    /// Compiles what a call with these inputs would, and runs nothing.
+    pub fn prepare(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<()> {
+        self.with_scratch(|Scratch { routes, symbols, .. }| {
+            self.compile(&Call::new(inputs, self.model.inputs(), &self.names, routes)?, symbols).map(drop)
+        })
+    }
+
+    fn with_scratch<T>(&self, action: impl FnOnce(&mut Scratch) -> T) -> T {
+        let _mode = FloatMode::standard();
         let idle = lock(&self.idle).pop();
         let mut scratch = idle.unwrap_or_else(|| {
             let runner =
                 Runner::new(self.compiler.context(), self.options.profiling.enabled && self.options.profiling.workers);
             Box::new(Scratch { routes: Routes::default(), symbols: Vec::new(), runner })
         });
-        let outputs = self.run_with(inputs, &mut scratch);
+        let result = action(&mut scratch);
         lock(&self.idle).push(scratch);
-        outputs
+        result
     }
 
-    fn run_with(&self, inputs: &[(impl AsRef<str>, Value<'_>)], scratch: &mut Scratch) -> Result<Outputs> {
-        let _mode = FloatMode::standard();
+    fn run_with(
+        &self,
+        inputs: &[(impl AsRef<str>, Value<'_>)],
+        scratch: &mut Scratch,
+        mut stop: Option<Stop<'_>>,
+    ) -> Result<Outputs> {
         let Scratch { routes, symbols, runner } = scratch;
         let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
         let version = match self.cache.find(&call, symbols) {
             Some(version) => version,
-            None => self.compile(&call, symbols)?,
+            None => {
+                let version = self.compile(&call, symbols)?;
+                if stop.as_mut().is_some_and(|stop| stop()) {
+                    return Err(cancelled());
+                }
+                version
+            }
         };
-        let (values, readings) = version.run(&call, symbols, runner).map_err(|it| self.blame(ErrorKind::Run, it))?;
+        let (values, readings) = version.run(&call, symbols, runner, stop).map_err(|halt| match halt {
+            Halt::Stopped => cancelled(),
+            Halt::Failed(failure) => self.blame(ErrorKind::Run, failure),
+        })?;
         let profile = readings.map(|readings| {
             let names = version.site_names(self.model.onnx.nodes());
             Profile { readings: Arc::new(readings), names, threads: self.threads() }
@@ -184,6 +235,10 @@ impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Session").field("model", &self.model).field("options", &self.options).finish_non_exhaustive()
     }
+}
+
+fn cancelled() -> Error {
+    Error::new(ErrorKind::Cancelled, "the run was cancelled")
 }
 
 /// `None` is the interpreter.

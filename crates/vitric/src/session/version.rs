@@ -29,6 +29,15 @@ pub(super) struct Runner {
     outputs: Vec<vitric_graph::Tensor>,
 }
 
+/// Says whether to give a run up.
+pub(super) type Stop<'a> = &'a mut dyn FnMut() -> bool;
+
+/// Why a run has no outputs.
+pub(super) enum Halt {
+    Stopped,
+    Failed(Failure),
+}
+
 struct Pointers(Vec<*const u8>);
 
 // SAFETY: the pointers are read only during the run that wrote them, on its thread.
@@ -98,13 +107,20 @@ impl Version {
         call: &Call<'_, N>,
         symbols: &[i64],
         runner: &mut Runner,
-    ) -> Result<(Vec<Value<'static>>, Option<Readings>), Failure> {
+        stop: Option<Stop<'_>>,
+    ) -> Result<(Vec<Value<'static>>, Option<Readings>), Halt> {
         let Runner { context, pointers: Pointers(pointers), outputs } = runner;
         pointers.clear();
         pointers.extend(call.pointers());
+        if let Some(stop) = stop {
+            // SAFETY: the watch ends below. A panic before that drops the runner.
+            unsafe { context.watch(stop) };
+        }
         // SAFETY: the guards hold, so each input has the type and sizes that the program reads; `call` keeps it alive.
         let result = unsafe { self.program.run(context, pointers, symbols, &mut |output| outputs.push(output)) };
         let mut outputs = outputs.drain(..);
+        let stopped = context.unwatch();
+        let result = result.map_err(|failure| if stopped { Halt::Stopped } else { Halt::Failed(failure) });
         result.map(|it| (self.outputs.iter().map(|form| Value::from_onnx(form.assemble(&mut outputs))).collect(), it))
     }
 }

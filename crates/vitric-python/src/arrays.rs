@@ -1,0 +1,159 @@
+//! NumPy's arrays as tensors, and tensors as NumPy's arrays.
+#![allow(unsafe_code)]
+
+use std::ptr::null_mut;
+
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NPY_TYPES, NpyTypes, PY_ARRAY_API, npy_intp};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use vitric::ElementType::{self, *};
+use vitric::Tensor;
+
+/// Up to this size, to copy an output costs about as much as to make an object that holds it.
+const LARGEST_COPIED: usize = 16 << 10;
+
+/// Under their names in NumPy, or from `bfloat16` on, in `ml_dtypes`.
+const ELEMENTS: [(ElementType, &str); 23] = [
+    (F32, "float32"),
+    (I64, "int64"),
+    (Bool, "bool"),
+    (I8, "int8"),
+    (I16, "int16"),
+    (I32, "int32"),
+    (U8, "uint8"),
+    (U16, "uint16"),
+    (U32, "uint32"),
+    (U64, "uint64"),
+    (F16, "float16"),
+    (F64, "float64"),
+    (BF16, "bfloat16"),
+    (F8E4M3FN, "float8_e4m3fn"),
+    (F8E4M3FNUZ, "float8_e4m3fnuz"),
+    (F8E5M2, "float8_e5m2"),
+    (F8E5M2FNUZ, "float8_e5m2fnuz"),
+    (F8E8M0, "float8_e8m0fnu"),
+    (F4E2M1, "float4_e2m1fn"),
+    (I4, "int4"),
+    (U4, "uint4"),
+    (I2, "int2"),
+    (U2, "uint2"),
+];
+
+fn row(element: ElementType) -> usize {
+    ELEMENTS.iter().position(|&(own, _)| own == element).expect("the table has every element type")
+}
+
+pub fn name(element: ElementType) -> &'static str {
+    ELEMENTS[row(element)].1
+}
+
+fn dtype(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyArrayDescr>> {
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; ELEMENTS.len()] = [const { PyOnceLock::new() }; ELEMENTS.len()];
+    let known = &DTYPES[row(element)];
+    if let Some(dtype) = known.get(py) {
+        return Ok(dtype.bind(py).clone());
+    }
+    // Python code may let another thread fork, so it runs before the cell is locked.
+    let dtype: Bound<'_, PyArrayDescr> =
+        py.import("vitric._types")?.call_method1("dtype", (name(element),))?.cast_into()?;
+    _ = known.set(py, dtype.clone().unbind());
+    Ok(dtype)
+}
+
+fn element(dtype: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
+    if dtype.is_native_byteorder() == Some(false) {
+        return None;
+    }
+    if dtype.num() >= NPY_TYPES::NPY_USERDEF as i32 {
+        let name = dtype.typeobj().name().ok()?;
+        return ELEMENTS.iter().find(|&&(_, own)| name == own).map(|&(element, _)| element);
+    }
+    let by_size: &[ElementType] = match dtype.kind() {
+        b'f' => &[F32, F16, F64],
+        b'i' => &[I64, I32, I16, I8],
+        b'u' => &[U8, U16, U32, U64],
+        b'b' => &[Bool],
+        _ => &[],
+    };
+    by_size.iter().copied().find(|element| element.size() == dtype.itemsize())
+}
+
+fn elements(array: &Bound<'_, PyUntypedArray>) -> *mut u8 {
+    // SAFETY: it is a live array.
+    unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
+}
+
+/// Reads the array in place. `None` unless it lies in row-major order, and holds valid elements of a type that we have.
+///
+/// # Safety
+/// The array must outlive `'a`.
+pub unsafe fn borrow<'a>(array: &Bound<'_, PyUntypedArray>) -> Option<Tensor<'a>> {
+    let element = element(&array.dtype()).filter(|_| array.is_c_contiguous())?;
+    let bytes = match array.len() * element.size() {
+        0 => &[][..],
+        // SAFETY: a contiguous array holds this many bytes, and NumPy moves them only for its sole owner.
+        length => unsafe { std::slice::from_raw_parts(elements(array), length) },
+    };
+    Tensor::from_bytes(element, array.shape(), bytes).ok()
+}
+
+/// Keeps the memory of a large output for as long as an array refers to it.
+#[pyclass(frozen, module = "vitric._native")]
+struct Memory(#[expect(dead_code, reason = "it is only dropped")] Tensor<'static>);
+
+/// Hands the tensor's memory to a writable array.
+///
+/// # Safety
+/// Nothing else refers to that memory, and it is writable, as a tensor that a run has returned is.
+pub unsafe fn adopt<'py>(py: Python<'py>, tensor: Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
+    if tensor.as_bytes().len() <= LARGEST_COPIED {
+        return copy(py, &tensor);
+    }
+    // SAFETY: the caller's promise; the array gets the bytes' owner as its base, whose reference NumPy takes over.
+    unsafe {
+        let array = array_like(py, &tensor, tensor.as_bytes().as_ptr().cast_mut())?;
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), Bound::new(py, Memory(tensor))?.into_ptr())
+        {
+            0 => Ok(array),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+pub fn copy<'py>(py: Python<'py>, tensor: &Tensor<'_>) -> PyResult<Bound<'py, PyAny>> {
+    let bytes = tensor.as_bytes();
+    // SAFETY: the array allocates room for just these bytes.
+    unsafe {
+        let array = array_like(py, tensor, null_mut())?;
+        elements(array.cast()?).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        Ok(array)
+    }
+}
+
+/// An array of the tensor's type and shape.
+///
+/// # Safety
+/// `data` holds the elements for as long as the array lives, or is null for uninitialised memory of the array's own.
+unsafe fn array_like<'py>(py: Python<'py>, tensor: &Tensor<'_>, data: *mut u8) -> PyResult<Bound<'py, PyAny>> {
+    let (dtype, shape) = (dtype(py, tensor.element_type())?.into_dtype_ptr(), tensor.shape());
+    let (rank, sizes) = (shape.len() as i32, shape.as_ptr().cast::<npy_intp>().cast_mut());
+    // Without data, any flag would ask for Fortran's order.
+    let flags = if data.is_null() { 0 } else { NPY_ARRAY_WRITEABLE };
+    // SAFETY: the caller's promise. NumPy takes over the reference to `dtype`, and only reads the sizes.
+    unsafe {
+        let class = npyffi::get_type_object(py, NpyTypes::PyArray_Type);
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            class,
+            dtype,
+            rank,
+            sizes,
+            null_mut(),
+            data.cast(),
+            flags,
+            null_mut(),
+        );
+        Bound::from_owned_ptr_or_err(py, array)
+    }
+}

@@ -1,0 +1,126 @@
+//! A session, which outlives a fork.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use vitric::{Explanation, OptLevel, Options, Profile};
+
+use crate::errors::{detached, exception, refusal};
+use crate::feeds::{Signature, results};
+use crate::model::Model;
+use crate::watch::Watch;
+
+/// A small model makes a million runs a second, and nobody wants their trace.
+const MOST_RUNS_PROFILED: usize = 1000;
+
+#[derive(FromPyObject)]
+struct Settings {
+    threads: usize,
+    opt_level: u8,
+    target: String,
+    symbolic: bool,
+    seed: u64,
+    max_memory: Option<usize>,
+}
+
+impl Settings {
+    fn options(&self, py: Python<'_>) -> PyResult<Options> {
+        let level = match self.opt_level {
+            0 => OptLevel::O0,
+            1 => OptLevel::O1,
+            _ => OptLevel::O2,
+        };
+        let unknown = || exception(py, "Options", format_args!("there is no target {:?}", self.target));
+        let target = vitric_cli::target(&self.target).ok_or_else(unknown)?;
+        let options = Options::new().threads(self.threads).opt_level(level).target(target).symbolic(self.symbolic);
+        Ok(self.max_memory.into_iter().fold(options.seed(self.seed), Options::max_memory))
+    }
+}
+
+#[pyclass(frozen, weakref, module = "vitric._native")]
+pub struct Session {
+    signature: Signature,
+    options: Options,
+    /// Locked only under the GIL and around no Python code, and so never at a fork.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each call in progress holds a clone.
+    engine: Option<Arc<vitric::Session>>,
+    profiles: Vec<Profile>,
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(py: Python<'_>, model: &Model, settings: Settings, profile: bool) -> PyResult<Self> {
+        let options = settings.options(py)?.profile(profile);
+        let session = Self { signature: Signature::new(model.0.clone()), options, state: Mutex::default() };
+        session.engine(py)?;
+        Ok(session)
+    }
+
+    fn run<'py>(
+        &self,
+        names: Option<&Bound<'py, PyAny>>,
+        feeds: &Bound<'py, PyAny>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, mut watch) = (feeds.py(), Watch::new(options)?);
+        let (wanted, feeds, engine) = (self.signature.wanted(names)?, self.signature.feeds(feeds)?, self.engine(py)?);
+        let values = feeds.values();
+        let outputs = detached(py, || engine.run_until(values, || watch.stops()));
+        let outputs = watch.finish(outputs)?;
+        if let Some(profile) = outputs.profile() {
+            let profiles = &mut self.state().profiles;
+            profiles.extend((profiles.len() < MOST_RUNS_PROFILED).then(|| profile.clone()));
+        }
+        results(py, outputs, &wanted)
+    }
+
+    fn prepare(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (feeds, engine) = (self.signature.feeds(feeds)?, self.engine(py)?);
+        let values = feeds.values();
+        detached(py, || engine.prepare(values))
+    }
+
+    fn explain(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>, title: &str) -> PyResult<String> {
+        let feeds = self.signature.feeds(feeds)?;
+        let values = feeds.values();
+        detached(py, || Ok(Explanation::new(self.signature.model(), &self.options, values)?.to_html(title)))
+    }
+
+    fn counters(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {
+        let engine = self.engine(py)?;
+        detached(py, || Ok(engine.statistics().counters().collect()))
+    }
+
+    fn take_trace(&self) -> String {
+        Profile::trace(&std::mem::take(&mut self.state().profiles))
+    }
+
+    /// A call that another thread was making will never end, and may hold the engine's locks. So the child starts anew.
+    fn after_fork(&self) {
+        self.state().engine.take_if(|engine| Arc::strong_count(engine) > 1);
+    }
+}
+
+impl Session {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn engine(&self, py: Python<'_>) -> PyResult<Arc<vitric::Session>> {
+        if let Some(engine) = &self.state().engine {
+            return Ok(Arc::clone(engine));
+        }
+        // Under the GIL, so that no fork comes while the compiler fills the tables that it makes once.
+        let engine =
+            vitric::Session::new(self.signature.model().clone(), &self.options).map_err(|it| refusal(py, it))?;
+        Ok(Arc::clone(self.state().engine.insert(Arc::new(engine))))
+    }
+}

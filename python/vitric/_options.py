@@ -1,0 +1,153 @@
+"""`SessionOptions`, `RunOptions` and their enums. What cannot matter here is kept, and otherwise ignored."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple, NoReturn
+
+from vitric._errors import Fail, InvalidArgument, Unsupported
+
+_LARGEST = {"threads": 1024, "opt_level": 2, "seed": 2**64 - 1, "max_memory": 2**63 - 1}
+
+# Entries that would change the results, or the meaning of the file, with the value that asks for it.
+_LACKING = {
+    "session.set_denormal_as_zero": "1",
+    "optimization.enable_gelu_approximation": "1",
+    "optimization.enable_cast_chain_elimination": "1",
+    "session.enable_quant_qdq_cleanup": "1",
+    "session.load_model_format": "ORT",
+    "ep.context_enable": "1",
+}
+
+
+class GraphOptimizationLevel(IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+def _lacks(what: str) -> NoReturn:
+    raise Unsupported(f"vitric does not support {what}")
+
+
+def _entry(entries: dict[str, str], key: str) -> str:
+    if key not in entries:
+        raise Fail(f"the options have no entry {key!r}")
+    return entries[key]
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class SessionOptions:
+    """Settings for an `InferenceSession`, which takes a copy."""
+
+    intra_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    enable_profiling: bool = False
+    profile_file_prefix: str = "onnxruntime_profile_"
+    optimized_model_filepath: str = ""
+
+    inter_op_num_threads: int = 0
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    logid: str = ""
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _named_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+    _external_files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str, /) -> None:
+        if key in _LACKING and _LACKING[key] == value:
+            _lacks(f"the entry {key}={value}")
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str, /) -> str:
+        return _entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int, /) -> None:
+        """Shows in `get_inputs` and `get_outputs`. The compiler takes its sizes from the calls in any case."""
+        self._named_sizes[name] = size
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int, /) -> None:
+        """The compiler takes its sizes from the calls in any case."""
+
+    def add_external_initializers_from_files_in_memory(
+        self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int], /
+    ) -> None:
+        """The external data of a model that is given as bytes."""
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            self._external_files[name] = bytes(memoryview(buffer))[:length]
+
+    def has_providers(self) -> bool:
+        return False
+
+    def add_initializer(self, name: str, value: object, /) -> NoReturn:
+        _lacks("replacing an initializer; list it among the graph's inputs, and feed it")
+
+    def add_external_initializers(self, names: object, values: object, /) -> NoReturn:
+        _lacks("replacing initializers; list them among the graph's inputs, and feed them")
+
+    def register_custom_ops_library(self, path: object, /) -> NoReturn:
+        _lacks("libraries of custom operators")
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class RunOptions:
+    """Setting `terminate`, from any thread, stops the runs that use these options. `timeout` gives each run seconds."""
+
+    terminate: bool = False
+    timeout: float | None = None
+
+    only_execute_path_to_fetches: bool = False
+    logid: str = ""
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def add_run_config_entry(self, key: str, value: str, /) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str, /) -> str:
+        return _entry(self._entries, key)
+
+    def add_active_adapter(self, adapter: object, /) -> NoReturn:
+        _lacks("LoRA adapters")
+
+
+class Settings(NamedTuple):
+    """What reaches the compiler."""
+
+    threads: int
+    opt_level: int
+    target: str
+    symbolic: bool
+    seed: int
+    max_memory: int | None
+
+    def checked(self) -> "Settings":
+        for name, largest in _LARGEST.items():
+            value = getattr(self, name)
+            if value is not None and not 0 <= operator.index(value) <= largest:
+                raise InvalidArgument(f"{name} must lie between 0 and {largest}, but it is {value}")
+        return self

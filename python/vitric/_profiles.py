@@ -1,0 +1,78 @@
+"""Where the time goes: rows for pandas, events in onnxruntime's form, and the explain page."""
+
+import html
+import json
+import os
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypedDict
+
+Event = dict[str, Any]
+
+
+class ProfileRow(TypedDict):
+    """One step of the program, which may stand for several nodes. Within a loop, it is called once for each trip."""
+
+    operation: str
+    nodes: list[str]
+    calls: int
+    microseconds: float
+    share: float
+
+
+def _runs(trace: str) -> Iterator[tuple[Event, list[Event]]]:
+    """Each run's event, with those of its steps, which follow it in the trace."""
+    events = [event for event in json.loads(trace)["traceEvents"] if event.get("cat") in ("run", "step")]
+    starts = [index for index, event in enumerate(events) if event["cat"] == "run"]
+    for start, end in zip(starts, [*starts[1:], len(events)], strict=False):
+        yield events[start], events[start + 1 : end]
+
+
+def rows(trace: str) -> list[ProfileRow]:
+    """The steps in the order of their first call, each with its median time in a run."""
+    times: dict[tuple[str, ...], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for number, (_, steps) in enumerate(_runs(trace)):
+        for step in steps:
+            times[step["name"], *step["args"]["nodes"]][number].append(step["dur"])
+    medians = {key: statistics.median(map(sum, runs.values())) for key, runs in times.items()}
+    total = sum(medians.values()) or 1.0
+    return [
+        ProfileRow(
+            operation=key[0],
+            nodes=list(key[1:]),
+            calls=max(map(len, times[key].values())),
+            microseconds=median,
+            share=median / total,
+        )
+        for key, median in medians.items()
+    ]
+
+
+def onnxruntime_events(trace: str) -> list[Event]:
+    """The names and categories are those that scripts look for in onnxruntime's profiles."""
+    events = []
+    for run, steps in _runs(trace):
+        events.append(run | {"cat": "Session", "name": "model_run"})
+        for step in steps:
+            nodes = step["args"]["nodes"]
+            details = {"op_name": step["name"], "provider": "CPUExecutionProvider", "nodes": nodes}
+            name = f"{nodes[0] if nodes else step['name']}_kernel_time"
+            events.append(step | {"cat": "Node", "name": name, "args": details})
+    return events
+
+
+class Explanation:
+    """One page on where a model's time goes, and what became of each node. A notebook shows it."""
+
+    def __init__(self, page: str) -> None:
+        self.html = page
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'

@@ -1,0 +1,105 @@
+"""`OrtValue`, and the one device that it can lie on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from vitric._errors import InvalidArgument, Unsupported
+from vitric._types import ELEMENTS, Array, dtype_of, tensor_type
+
+
+def require_cpu(device_type: str) -> None:
+    if device_type.lower() != "cpu":
+        raise Unsupported(f"there is no device {device_type!r}: vitric runs on the CPU")
+
+
+class OrtValue:
+    """A tensor, a sequence of tensors, or an empty optional. A tensor shares its memory with a NumPy array."""
+
+    def __init__(self, content: Array | list[Array] | None) -> None:
+        self._content = content
+
+    @classmethod
+    def ortvalue_from_numpy(
+        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> "OrtValue":
+        require_cpu(device_type)
+        return cls(np.asarray(numpy_obj, dtype_of(numpy_obj.dtype), order="C"))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: Array, /, onnx_element_type: int) -> "OrtValue":
+        """Reads the array's bits as another type of the same size."""
+        wanted = dtype_of(onnx_element_type)
+        if wanted.itemsize != data.itemsize:
+            raise InvalidArgument(f"{data.dtype} cannot be read as {wanted}, which has another size")
+        return cls(cls.ortvalue_from_numpy(data).numpy().view(wanted))
+
+    @classmethod
+    def ortvalue_from_shape_and_type(
+        cls,
+        shape: Sequence[int],
+        element_type: npt.DTypeLike | int,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> "OrtValue":
+        require_cpu(device_type)
+        return cls(np.zeros(shape, dtype_of(element_type)))
+
+    @classmethod
+    def from_dlpack(cls, data: Any, /) -> "OrtValue":
+        return cls.ortvalue_from_numpy(np.from_dlpack(data))
+
+    def numpy(self) -> Array:
+        if not isinstance(self._content, np.ndarray):
+            raise InvalidArgument("the value is not a tensor")
+        return self._content
+
+    def update_inplace(self, data: "Array | OrtValue") -> None:
+        own, new = self.numpy(), np.asarray(data)
+        if (own.dtype.name, own.shape) != (new.dtype.name, new.shape):
+            raise InvalidArgument(f"{new.dtype}{list(new.shape)} does not fit a value of {own.dtype}{list(own.shape)}")
+        own[...] = new
+
+    def data_ptr(self) -> int:
+        return self.numpy().ctypes.data
+
+    def device_name(self) -> str:
+        return "cpu"
+
+    def shape(self) -> list[int]:
+        return list(self.numpy().shape)
+
+    def data_type(self) -> str:
+        if isinstance(self._content, list):
+            return f"seq({tensor_type(self._content[0].dtype.name if self._content else None)})"
+        return tensor_type(self.numpy().dtype.name)
+
+    def element_type(self) -> int:
+        return ELEMENTS[self.numpy().dtype.name].number
+
+    def tensor_size_in_bytes(self) -> int:
+        return self.numpy().nbytes
+
+    def has_value(self) -> bool:
+        return self._content is not None
+
+    def is_tensor(self) -> bool:
+        return isinstance(self._content, np.ndarray)
+
+    def is_tensor_sequence(self) -> bool:
+        return isinstance(self._content, list)
+
+    def is_sparse_tensor(self) -> bool:
+        return False
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **keywords: Any) -> Any:
+        return self.numpy().__dlpack__(**keywords)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.numpy().__dlpack_device__()

@@ -1,0 +1,137 @@
+"""What onnxruntime lacks."""
+
+import html
+import os
+import pickle
+import subprocess
+import sys
+
+import harness
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+import vitric
+from sessions import COUNT, DIGITS, ENDLESS, NEGATE, PI, PI_DIGITS, script, session
+
+TWO_STEPS = "(float[N] x) => (float[N] y) { hidden = Neg(x) \n y = Relu(hidden) }"
+
+
+def compilations(model):
+    return model.stats()["session.compilations"]
+
+
+def test_a_profile_is_rows_for_pandas():
+    model = vitric.InferenceSession(DIGITS)
+    table = pd.DataFrame(model.profile(PI, runs=3))
+    assert list(table.columns) == ["operation", "nodes", "calls", "microseconds", "share"]
+    assert table.operation.str.contains("Gemm").any()
+    assert table.share.sum() == pytest.approx(1)
+    assert max(row["calls"] for row in session(COUNT).profile(ENDLESS | {"trips": 7})) == 7
+
+
+def test_an_explanation_shows_in_a_notebook(tmp_path):
+    page = vitric.InferenceSession(DIGITS).explain(PI)
+    page.save(tmp_path / "page.html")
+    assert "Gemm" in page.html == (tmp_path / "page.html").read_text()
+    assert html.escape(page.html) in page._repr_html_()
+
+
+def test_kept_values_are_further_outputs():
+    model = session(TWO_STEPS, keep=["hid.*"])
+    assert [it.name for it in model.get_outputs()] == ["y", "hidden"]
+    assert [it.item() for it in pickle.loads(pickle.dumps(model)).run(None, {"x": [2]})] == [0, -2]
+    with pytest.raises(vitric.InvalidArgument, match="cannot keep"):
+        session(TWO_STEPS, keep="absent")
+
+
+def test_a_target_is_named_as_on_the_command_line():
+    assert vitric.InferenceSession(DIGITS, target="interpreter", opt_level=1).run(None, PI)[0].tolist() == PI_DIGITS
+    with pytest.raises(vitric.InvalidArgument, match='there is no target "z80"'):
+        session(NEGATE, target="z80")
+
+
+def test_memory_can_be_limited():
+    model = session(NEGATE, max_memory=1 << 20)
+    with pytest.raises(MemoryError) as refusal:
+        model.run(None, {"x": np.zeros((1000, 1000), np.float32)})
+    assert isinstance(refusal.value, vitric.Error)
+    assert model.run(None, {"x": [[1]]})[0].item() == -1
+
+
+def test_a_compiler_bug_is_an_exception(tmp_path):
+    script(f"""
+        import os
+        os.environ.update(VITRIC_CRASH_IN="plan-memory", TMPDIR={str(tmp_path)!r})
+        try:
+            session(NEGATE).run(None, {{"x": [[1]]}})
+        except vitric.InternalError:
+            sys.exit()
+        sys.exit("no error")
+    """)
+
+
+def test_a_prepared_session_does_not_compile_again():
+    model = vitric.InferenceSession(DIGITS)
+    model.prepare({"images": (10, 8, 8)})
+    assert compilations(model) == 1
+    assert model.run(None, PI)[0].tolist() == PI_DIGITS
+    assert compilations(model) == 1
+
+
+@pytest.mark.parametrize("shapes", [None, {"x": [None, None]}])
+def test_open_sizes_are_prepared_for_any_value(shapes):
+    model = session(NEGATE)
+    model.prepare(shapes)
+    before = compilations(model)
+    for shape in (1, 9), (5, 2), (300, 300):
+        model.run(None, {"x": np.zeros(shape, np.float32)})
+    assert compilations(model) == before
+
+
+def test_preparing_runs_nothing():
+    model = session(COUNT)
+    model.prepare(ENDLESS)
+    assert compilations(model) == 1
+
+
+def save_lookup(folder, rows, value, external):
+    graph = "(int64[K] i) => (float[K] y) { y = Gather(table, i) }"
+    model, path = harness.parse(graph, table=np.full(rows, value, np.float32)), folder / "model.onnx"
+    (folder / "weights").unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=external, location="weights")
+    return path
+
+
+@pytest.mark.parametrize("rows", [1000, 9_000_000])
+def test_a_pickle_holds_the_model_and_its_external_data(tmp_path, rows):
+    model = vitric.InferenceSession(save_lookup(tmp_path, rows, 5, external=True))
+    for file in tmp_path.iterdir():
+        file.unlink()
+    copy = pickle.loads(pickle.dumps(model))
+    assert compilations(copy) == 0
+    assert copy.run(None, {"i": [rows - 1]})[0].tolist() == [5]
+
+
+def test_a_small_model_outlives_a_change_to_its_file(tmp_path):
+    model = vitric.InferenceSession(save_lookup(tmp_path, 100_000, 5, external=False))
+    save_lookup(tmp_path, 1, 6, external=False)
+    assert model.run(None, {"i": [99_999]})[0].tolist() == [5]
+
+
+def test_a_large_model_notices_a_change_to_its_file(tmp_path):
+    model = vitric.InferenceSession(save_lookup(tmp_path, 9_000_000, 5, external=True))
+    assert model.run(None, {"i": [8_999_999]})[0].tolist() == [5]
+    os.truncate(tmp_path / "weights", 0)
+    with pytest.raises(vitric.Fail, match="has been written to"):
+        model.run(None, {"i": [8_999_999]})
+
+
+def test_the_dask_example_scores_a_data_set(tmp_path):
+    pixels = pd.DataFrame(PI["images"].reshape(10, 64)).add_prefix("pixel_").assign(number=range(10))
+    (tmp_path / "images").mkdir()
+    for start, end in (0, 3), (3, 4), (4, 10):
+        pixels[start:end].to_parquet(tmp_path / f"images/{start}.parquet")
+    command = [sys.executable, harness.ROOT / "examples/dask/score.py", tmp_path / "images", tmp_path / "scores"]
+    subprocess.run(command, check=True, timeout=300)
+    assert pd.read_parquet(tmp_path / "scores").sort_values("number").digit.tolist() == PI_DIGITS
