@@ -13,6 +13,11 @@ fi
 command -v "${CHROMIUM:-chromium}" >/dev/null || command -v chromium-browser >/dev/null ||
     echo "Chromium is not installed, so the explain page's tests will be skipped" >&2
 
+for tool in qemu-aarch64 aarch64-linux-gnu-gcc aarch64-linux-gnu-objdump; do
+    command -v $tool >/dev/null ||
+        echo "$tool is not installed, so the AArch64 tests that need it will be skipped; see docs/targets.md" >&2
+done
+
 # Debug builds, because they verify the IR after every pass.
 cargo test --workspace --all-features --locked
 cargo build --workspace --all-features --locked

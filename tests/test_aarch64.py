@@ -1,0 +1,115 @@
+"""Files for AArch64, built here and run under qemu, and a processor that has no back end."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from c_caller import Caller, Status
+from harness import BINARY, ROOT, Refusal, assert_same, parse, run, save, vitric
+
+COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
+DIGITS = ROOT / "examples/digits"
+RNG = np.random.default_rng(0)
+
+
+def needs(*tools):
+    missing = [tool for tool in tools if not shutil.which(tool) and "VITRIC_REQUIRE_CROSS" not in os.environ]
+    return pytest.mark.skipif(missing != [], reason=f"not installed: {', '.join(missing)}")
+
+
+def floats(*shape):
+    return RNG.standard_normal(shape).astype(np.float32)
+
+
+def octets(dtype, *shape):
+    return RNG.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+CONVOLUTIONS = parse(
+    """(float[1,16,13,13] x) => (float[1,24,6,6] y) {
+        a = Conv<pads=[1,1,1,1]>(x, dense)  b = Relu(a)
+        c = Conv<group=24, strides=[2,2]>(b, depthwise)  y = Tanh(c) }""",
+    dense=floats(24, 16, 3, 3) / 12,
+    depthwise=floats(24, 1, 3, 3),
+)
+ATTENTION = parse(
+    """(float[n,32] x) => (float[n,32] y) {
+        q = MatMul(x, w)  t = Transpose(x)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, x) }""",
+    w=floats(32, 32) / 32,
+)
+BYTES = parse(
+    "(uint8[12,64] x) => (int32[12,35] y) { y = MatMulInteger(x, w, zero) }",
+    w=octets(np.int8, 64, 35),
+    zero=np.uint8(3),
+)
+CASES = {
+    "convolutions": (CONVOLUTIONS, [floats(1, 16, 13, 13)]),
+    "attention": (ATTENTION, [floats(rows, 32) for rows in (1, 7, 30)]),
+    "bytes": (BYTES, [octets(np.uint8, 12, 64)]),
+}
+
+
+def emulated(model, folder, target, processor, name="model.so"):
+    vitric("compile", save(model, folder), "--target", target, "-o", folder / name)
+    launcher = [EMULATOR, "-cpu", processor, "-L", "/usr/aarch64-linux-gnu"]
+    return Caller(folder / name, compiler=COMPILER, launcher=launcher)
+
+
+@needs(COMPILER, EMULATOR)
+@pytest.mark.parametrize(
+    ("case", "target", "processor", "name"),
+    [
+        ("convolutions", "aarch64", "cortex-a53", "model.so"),
+        ("attention", "aarch64", "neoverse-n1", "model.o"),
+        ("bytes", "aarch64", "neoverse-n1", "model.so"),
+        ("bytes", "aarch64-baseline", "cortex-a53", "model.o"),
+    ],
+)
+def test_files_give_what_the_interpreter_gives(case, target, processor, name, tmp_path):
+    model, inputs = CASES[case]
+    caller = emulated(model, tmp_path, target, processor, name)
+    expected = run(model, [[x] for x in inputs], tmp_path, "--target=interpreter", "-O0")
+    for x, [y] in zip(inputs, expected, strict=True):
+        for threads in (0, 2):
+            assert_same(caller.run([x], [y.dtype], threads), [y], rtol=1e-4, atol=1e-4)
+
+
+@needs(COMPILER, EMULATOR)
+def test_a_file_with_sdot_refuses_a_processor_without_it(tmp_path):
+    with pytest.raises(Status, match="processor") as refusal:
+        emulated(BYTES, tmp_path, "aarch64", "cortex-a72").run(CASES["bytes"][1], [np.int32])
+    assert refusal.value.args[0] == 1
+
+
+@pytest.mark.parametrize(("case", "instruction"), [("convolutions", "fmla"), ("attention", "fmla"), ("bytes", "sdot")])
+def test_tiles_fill_the_registers_and_spill_none(case, instruction, tmp_path):
+    flags = ["--target=aarch64", "--print-after=schedule-after-allocation", "-o", tmp_path / "model.so"]
+    listing = vitric("compile", save(CASES[case][0], tmp_path), *flags).stderr
+    loops = re.findall(r"^block\d+:  ; innermost loop\n((?:    .*\n)*)", listing, re.MULTILINE)
+    tiles = [loop for loop in loops if len(re.findall(rf"{instruction} .*\[\d\]", loop)) >= 16]
+    assert not [tile for tile in tiles if re.search("spill|reload|copy", tile)]
+    registers = max(len(set(re.findall(r"\bv\d+", tile))) for tile in tiles)
+    assert registers == 32
+
+
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="this processor runs it")
+def test_a_session_refuses_a_target_that_does_not_run_here():
+    with pytest.raises(Refusal, match="cannot run the target aarch64"):
+        vitric("run", DIGITS / "model.onnx", "--target=aarch64")
+
+
+@needs("qemu-x86_64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the binary is not for x86-64")
+def test_without_a_back_end_vitric_says_that_it_interprets(tmp_path):
+    arguments = ["run", save(parse("(float[3] x) => (float[3] y) { y = Neg(x) }"), tmp_path), "--input", "x=x.npy"]
+    np.save(tmp_path / "x.npy", floats(3))
+    command = ["qemu-x86_64", "-cpu", "Nehalem", BINARY, *arguments]
+    old = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    asked = vitric(*arguments, "--target=interpreter", cwd=tmp_path)
+    assert old.stdout == asked.stdout
+    assert "vitric is interpreting" in old.stderr
+    assert "interpreting" not in asked.stderr
