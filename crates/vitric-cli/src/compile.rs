@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use vitric::{Build, Dim, ElementType, Model, Port, Tensor};
 
 use crate::arguments::Compilation;
@@ -24,10 +24,18 @@ pub struct Arguments {
     /// Write the weights to a file of their own
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
+    /// Also write a C file that offers another compiler's interface
+    #[arg(long)]
+    abi: Option<Abi>,
     #[command(flatten)]
     fixed: Fixed,
     #[command(flatten)]
     pub compilation: Compilation,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Abi {
+    OnnxMlir,
 }
 
 #[derive(Args)]
@@ -41,9 +49,10 @@ pub struct Fixed {
     values: Vec<String>,
 }
 
-pub fn compile(Arguments { output, name, weights, fixed, compilation }: &Arguments) -> Result<()> {
+pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Arguments) -> Result<()> {
     let model = compilation.load()?;
     let build = weights.iter().fold(Build::new(output).name(name), Build::weights);
+    let build = build.abi(abi.map_or(vitric::Abi::Vitric, |Abi::OnnxMlir| vitric::Abi::OnnxMlir));
     let built = fixed.apply(build, &model)?.compile(&model, &compilation.options())?;
     let (conditions, statistics) = (built.conditions().join("; or "), built.statistics().clone());
     let (files, source) = (built.into_files(), compilation.model.canonicalize().ok());

@@ -40,7 +40,7 @@ mod storage;
 mod tensor;
 mod value;
 
-pub use ahead::{Build, Built};
+pub use ahead::{Abi, Build, Built};
 pub use check::Difference;
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};

@@ -1,13 +1,15 @@
 //! A compiled model's inputs, outputs and limits, in the names of its open sizes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use vitric_emit::{Dim, Port};
-use vitric_graph::{Guard, Source};
+use vitric_graph::Source;
 use vitric_size::{Size, Symbol};
 
 use super::inputs::{Axis, Input};
+use super::relation::{Range, Relation};
 use super::versions::{Search, Version, evaluate};
 use crate::Tensor;
 
@@ -63,21 +65,26 @@ impl Search<'_> {
     fn condition(&self, version: &Version) -> String {
         let fixed = self.inputs.symbols.iter().zip(&version.examples).filter(|(_, example)| **example <= 1);
         let mut parts: Vec<String> = fixed.map(|(name, example)| format!("{name} == {example}")).collect();
-        for guard in version.graph.facts.guards() {
-            let (a, relation, b) = match guard {
-                Guard::Type { .. } | Guard::Size { .. } | Guard::Values { .. } => continue,
-                Guard::AtMost(a, b) if a.is(1) && b.as_var().is_some() => continue,
-                Guard::AtMost(a, b) if a.known().is_some() => (b, ">=", a),
-                Guard::AtMost(a, b) => (a, "<=", b),
-                Guard::Equal(a, b) => (a, "==", b),
-                Guard::Differ(a, b) => (a, "!=", b),
-            };
-            let (a, b) = (self.worded(version, a), self.worded(version, b));
-            let part = format!("{a} {relation} {b}");
-            if a != b && !parts.contains(&part) {
-                parts.push(part);
+        let (mut alone, mut others) = (BTreeMap::<Symbol, Vec<Relation>>::new(), Vec::new());
+        for relation in version.graph.facts.guards().iter().filter_map(Relation::of) {
+            match relation.only_symbol() {
+                Some(symbol) => alone.entry(symbol).or_default().push(relation),
+                None => others.push(relation),
             }
         }
+        for (symbol, relations) in alone {
+            let name = self.worded(version, &version.graph.facts.size(symbol));
+            match Range::admitted_by(&relations) {
+                Some(range) => parts.extend(range.worded(&name)),
+                None => others.extend(relations),
+            }
+        }
+        for relation in others {
+            let [left, right] = relation.sides().map(|side| self.worded(version, &side));
+            parts.extend((left != right).then(|| format!("{left} {} {right}", relation.sign)));
+        }
+        let mut seen = BTreeSet::new();
+        parts.retain(|part| seen.insert(part.clone()));
         parts.join(" and ")
     }
 

@@ -3,6 +3,7 @@
 mod artifact;
 mod describe;
 mod inputs;
+mod relation;
 mod versions;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +36,17 @@ pub struct Build {
     shapes: Vec<(String, Vec<Dim>)>,
     values: Vec<(String, Tensor<'static>)>,
     weights: Option<PathBuf>,
+    abi: Abi,
+}
+
+/// The C interfaces that a compiled model can offer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Abi {
+    /// Only that of its header.
+    Vitric,
+    /// That of onnx-mlir as well, in one more C file.
+    OnnxMlir,
 }
 
 /// The files of a [`Build`], which have not been written yet.
@@ -53,7 +65,7 @@ enum Format {
 impl Build {
     /// The path's extension, `so` or `o`, chooses the kind of file. The other files go beside it.
     pub fn new(output: impl Into<PathBuf>) -> Self {
-        Self { output: output.into(), name: "model".into(), shapes: Vec::new(), values: Vec::new(), weights: None }
+        Self { output: output.into(), name: "model".into(), shapes: Vec::new(), values: Vec::new(), weights: None, abi: Abi::Vitric }
     }
 
     /// The prefix of the symbols and types. By default `model`.
@@ -78,6 +90,11 @@ impl Build {
         Self { weights: Some(path.into()), ..self }
     }
 
+    /// By default [`Abi::Vitric`].
+    pub fn abi(self, abi: Abi) -> Self {
+        Self { abi, ..self }
+    }
+
     /// The target need not be one that this processor can run. The same model and settings give the same bytes.
     pub fn compile(&self, model: &Model, options: &Options) -> Result<Built> {
         let format = self.check()?;
@@ -92,6 +109,11 @@ impl Build {
 
         let Artifact { signature, weights, .. } = artifact;
         let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
+        if self.abi == Abi::OnnxMlir {
+            let header = self.output.with_extension("h");
+            let source = vitric_emit::onnx_mlir_source(&signature, &header.file_name().unwrap_or_default().to_string_lossy());
+            contents.push(source.map_err(refused)?.into());
+        }
         contents.extend(self.weights.is_some().then_some(weights));
         let files = self.paths().into_iter().zip(contents).collect();
         Ok(Built { files, conditions: signature.conditions, statistics: Statistics(counters) })
@@ -99,7 +121,10 @@ impl Build {
 
     fn paths(&self) -> Vec<PathBuf> {
         let beside = [self.output.with_extension("h"), self.output.with_file_name(HOST_FILE_NAME)];
-        [self.output.clone()].into_iter().chain(beside).chain(self.weights.clone()).collect()
+        let mut adapter = self.output.with_extension("").into_os_string();
+        adapter.push("_onnx_mlir.c");
+        let adapter = (self.abi == Abi::OnnxMlir).then(|| adapter.into());
+        [self.output.clone()].into_iter().chain(beside).chain(adapter).chain(self.weights.clone()).collect()
     }
 
     fn check(&self) -> Result<Format> {

@@ -3,10 +3,11 @@
 //! The importer settles questions about sizes by examples, and records guards. So the first graph is made for ordinary
 //! sizes, and then telling ones are tried, 1 above all. Each that no graph's guards admit gets a graph of its own.
 
-use vitric_graph::{Ahead, DType, Evaluator, Facts, Graph, Source};
+use vitric_graph::{Ahead, DType, Evaluator, Facts, Graph, Source, TensorType};
 use vitric_onnx::Form;
+use vitric_size::{Atom, Name, Size, Symbol, Term};
 
-use super::inputs::{Axis, Inputs, shape_flag};
+use super::inputs::{Axis, Input, Inputs, shape_flag};
 use super::refused;
 use crate::{Error, Model, Result};
 
@@ -46,6 +47,9 @@ impl Search<'_> {
             while base < versions.len() {
                 for symbol in 0..self.inputs.symbols.len() {
                     let Some(examples) = self.varied(&versions[0], &versions[base], symbol, size) else { continue };
+                    if size == 0 && !self.is_extended(&versions[0], symbol) {
+                        continue;
+                    }
                     if tried.contains(&examples) || versions.iter().any(|it| self.admits(it, &examples)) {
                         continue;
                     }
@@ -54,7 +58,7 @@ impl Search<'_> {
                     }
                     tried.push(examples.clone());
                     let found = self.import(examples, false).ok();
-                    let found = found.filter(|it| self.has_like_outputs(&versions[0], it));
+                    let found = found.filter(|it| it.has_outputs_like(&versions[0]));
                     versions.extend(found);
                 }
                 base += 1;
@@ -78,7 +82,7 @@ impl Search<'_> {
                 Err(Refusal::Sizes(_)) => {}
             }
         }
-        let is_open = |input: &&super::inputs::Input| input.axes.iter().any(|it| matches!(it, Axis::Symbol(_)));
+        let is_open = |input: &&Input| input.axes.iter().any(|it| matches!(it, Axis::Symbol(_)));
         let open = &self.inputs.fed.iter().find(is_open).expect("each symbol belongs to an input").port;
         let advice =
             format!("Open sizes were made up; give those of input {:?} with {}", open.name(), shape_flag(open));
@@ -116,7 +120,7 @@ impl Search<'_> {
     }
 
     /// Each of the graph's symbols that is an input's size, with the inputs' symbol that it stands for.
-    fn symbols_of(&self, facts: &Facts) -> impl Iterator<Item = (vitric_size::Symbol, usize)> {
+    fn symbols_of(&self, facts: &Facts) -> impl Iterator<Item = (Symbol, usize)> {
         facts.symbols().filter_map(|(number, source)| match source {
             Source::InputSize { input, axis } => Some((number, self.inputs.symbol_at(input, axis))),
             Source::InputElement { .. } | Source::Computed => None,
@@ -149,25 +153,35 @@ impl Search<'_> {
         (symbols, holds)
     }
 
-    /// The header gives each output one type and rank. A size of 0 is worth a version only if something is left to compute.
-    fn has_like_outputs(&self, first: &Version, other: &Version) -> bool {
-        let is_alike = |(a, b): (&vitric_graph::TensorType, &vitric_graph::TensorType)| {
-            a.dtype == b.dtype && a.shape.len() == b.shape.len()
+    /// Whether an output adds another input's rows to this size, as a decoder does to its cache, which starts empty.
+    fn is_extended(&self, version: &Version, symbol: usize) -> bool {
+        let is_own = |term: &Term| {
+            let [Atom::Var(var)] = &term.factors[..] else { return false };
+            let mut symbols = self.symbols_of(&version.graph.facts);
+            term.coefficient == 1 && symbols.any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
         };
-        let is_idle = other.examples.contains(&0) && other.outputs().any(|ty| ty.shape.iter().any(|size| size.is(0)));
-        first.outputs().zip(other.outputs()).all(is_alike) && !is_idle
+        let is_extension = |size: &Size| (size.terms().len() > 1 || size.constant() > 0) && size.terms().iter().any(is_own);
+        version.outputs().any(|ty| ty.shape.iter().any(is_extension))
     }
 }
 
 impl Version {
-    pub fn outputs(&self) -> impl Iterator<Item = &vitric_graph::TensorType> {
+    /// The header gives each output one type and rank. And there is no need of code that computes nothing.
+    fn has_outputs_like(&self, first: &Version) -> bool {
+        let is_empty = |ty: &TensorType| ty.shape.iter().any(|size| size.is(0));
+        let is_alike = |(a, b): (&TensorType, &TensorType)| a.dtype == b.dtype && a.shape.len() == b.shape.len();
+        let is_idle = self.examples.contains(&0) && self.outputs().any(is_empty);
+        self.outputs().zip(first.outputs()).all(is_alike) && !is_idle
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &TensorType> {
         self.graph.regions[Graph::TOP].results.iter().map(|&value| self.graph.ty(value))
     }
 }
 
-pub(super) fn evaluate(size: &vitric_size::Size, symbols: &[i64]) -> Option<i64> {
+pub(super) fn evaluate(size: &Size, symbols: &[i64]) -> Option<i64> {
     size.evaluate(&|var| match var.name {
-        vitric_size::Name::Symbol(symbol) => Some(symbols[symbol.0 as usize]),
+        Name::Symbol(symbol) => Some(symbols[symbol.0 as usize]),
         _ => None,
     })
 }
