@@ -13,6 +13,21 @@ static model_inputs inputs;
 static model_outputs outputs;
 static double times[MOST_CALLS];
 
+/* The ready host's allocator, and how many of its blocks are held. */
+static vitric_host ready;
+static int held;
+
+static void *count_allocation(vitric_host *host, void *previous, int64_t bytes, uint64_t hint) {
+    void *block = ready.allocate(host, previous, bytes, hint);
+    held += block && !previous;
+    return block;
+}
+
+static void count_free(vitric_host *host, void *block) {
+    held -= block != NULL;
+    ready.free(host, block);
+}
+
 static FILE *open_next(const char *role, int *number, const char *mode) {
     char name[32];
     snprintf(name, sizeof name, "%s_%d.bin", role, (*number)++);
@@ -76,6 +91,9 @@ int main(int argc, char **argv) {
     if (argc != 3) abort();
     vitric_host *storage = vitric_host_create(atoi(argv[1]) > 0 ? atoi(argv[1]) : 1);
     vitric_host *host = atoi(argv[1]) > 0 ? storage : NULL;
+    ready = *storage;
+    storage->allocate = count_allocation;
+    storage->free = count_free;
     void *weights = NULL;
 #ifdef MODEL_WEIGHTS_FILE
     weights = vitric_read_weights(storage, MODEL_WEIGHTS_FILE, MODEL_WEIGHTS_BYTES);
@@ -103,5 +121,6 @@ int main(int argc, char **argv) {
     storage->free(storage, workspace);
     storage->free(storage, weights);
     vitric_host_destroy(storage);
-    return status != VITRIC_OK;
+    if (held != 0) fprintf(stderr, "%d blocks are still held\n", held);
+    return held != 0 || status != VITRIC_OK;
 }

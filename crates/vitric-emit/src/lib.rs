@@ -9,7 +9,7 @@ mod signature;
 pub mod text;
 mod weights;
 
-pub use elf::{Contents, Loadable, is_elf, object_file, read_library, shared_library};
+pub use elf::{Contents, Loadable, object_file, read_library, shared_library};
 pub use header::{HOST_FILE_NAME, element_type, header, host_source};
 pub use onnx_mlir::onnx_mlir_source;
 pub use signature::{Dim, FORMAT, Port, Signature};

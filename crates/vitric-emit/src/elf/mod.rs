@@ -11,7 +11,7 @@ use vitric_kernel::Export;
 use vitric_machine::{Isa, Library};
 
 pub use object_file::object_file;
-pub use read::{Loadable, is_elf, read_library};
+pub use read::{Loadable, read_library};
 pub use shared::shared_library;
 
 use crate::Signature;

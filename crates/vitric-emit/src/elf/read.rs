@@ -6,6 +6,7 @@ use object::LittleEndian as LE;
 use object::elf::{ELFMAG, ET_DYN, ET_REL, FileHeader64, PT_LOAD, ProgramHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 
+use super::STATE;
 use super::directory::{Directory, NOTE_NAME, NOTE_TYPE};
 use crate::Signature;
 
@@ -17,21 +18,19 @@ pub struct Loadable<'a> {
     pub signature: Signature,
     /// For each status.
     pub messages: Vec<String>,
-    pub code: &'a [u8],
+    /// The code, at its addresses. Its state says that the processor will do, so that it writes to none of this.
+    pub image: Vec<u8>,
     pub weights: &'a [u8],
-    /// The rest are addresses, as for a library that is loaded at 0. The code is never on the state's page.
-    pub code_start: u64,
-    pub state: u64,
-    pub workspace: u64,
-    pub run: u64,
-}
-
-pub fn is_elf(file: &[u8]) -> bool {
-    file.starts_with(&ELFMAG)
+    /// Where the gates lie in the image.
+    pub workspace: usize,
+    pub run: usize,
 }
 
 /// The checksum finds accidents. It is no defence against a file that was made to do harm.
 pub fn read_library(file: &[u8]) -> Result<Loadable<'_>, String> {
+    if !file.starts_with(&ELFMAG) {
+        return Err("it is no shared library".into());
+    }
     let is_cut_off = file.len() < size_of::<FileHeader64<LE>>();
     let header = FileHeader64::<LE>::parse(file).ok().filter(|header| header.is_little_endian());
     let header = header.ok_or(if is_cut_off { DAMAGED } else { FOREIGN })?;
@@ -69,14 +68,15 @@ fn contents<'a>(directory: &Directory, segments: &[ProgramHeader64<LE>], file: &
     if directory.checksum(&[code, signature, messages]) != directory.checksum {
         return None;
     }
+    let mut image = vec![0; directory.state as usize + STATE.len()];
+    image.get_mut(directory.code.start as usize..directory.code.end as usize)?.copy_from_slice(code);
+    image[directory.state as usize] = 1;
     Some(Loadable {
         signature: Signature::from_json(signature.strip_suffix(b"\0")?)?,
         messages: str::from_utf8(messages).ok()?.trim_end_matches('\0').split('\0').map(String::from).collect(),
-        code,
+        image,
         weights: at(&directory.weights)?,
-        code_start: directory.code.start,
-        state: directory.state,
-        workspace: directory.workspace,
-        run: directory.run,
+        workspace: directory.workspace as usize,
+        run: directory.run as usize,
     })
 }

@@ -34,12 +34,8 @@ impl Relation {
 
     /// With no term on both, and none negative.
     pub fn sides(&self) -> [Size; 2] {
-        let constant = Size::from(self.difference.constant().max(0));
         let positive = self.difference.terms().iter().filter(|term| term.coefficient > 0);
-        let product = |term: &vitric_size::Term| {
-            term.factors.iter().fold(Size::from(term.coefficient), |product, atom| product * Size::from(atom.clone()))
-        };
-        let left = positive.fold(constant, |sum, term| sum + product(term));
+        let left = positive.cloned().collect::<Size>() + self.difference.constant().max(0);
         let right = &left - &self.difference;
         [left, right]
     }

@@ -1,0 +1,129 @@
+//! Runs a library that was compiled ahead of time, through the functions of its header.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use vitric_graph::{Inputs, Tensor};
+use vitric_kernel::Code as Status;
+use vitric_machine::Isa;
+use vitric_onnx::Form;
+use vitric_runtime::{Code, Context, Host, Purpose};
+
+use super::call::Call;
+use crate::ahead::Library;
+use crate::{Error, ErrorKind, Model, Result, Value};
+
+type Workspace = unsafe extern "C" fn(inputs: *const u64, host: *const Host, bytes: *mut i64) -> u32;
+type Run = unsafe extern "C" fn(*const u64, *mut u64, *mut u8, i64, *const u8, *mut Host) -> u32;
+
+pub(super) struct Loaded {
+    library: Arc<Library>,
+    code: Code,
+    forms: Vec<Form>,
+}
+
+impl Loaded {
+    pub fn new(library: &Arc<Library>) -> Result<Self> {
+        let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
+        let target = &library.signature.target;
+        if !Isa::ALL.into_iter().any(|isa| isa.name() == target && isa.runs_here()) {
+            let target = target.escape_debug();
+            return Err(unsupported(format!("the model is compiled for {target}, which this processor cannot run")));
+        }
+        let code = Code::new(&library.image);
+        let code = code.map_err(|error| unsupported(format!("the system refuses executable memory: {error}")))?;
+        Ok(Self { library: Arc::clone(library), code, forms: vec![Form::Tensor; library.signature.inputs.len()] })
+    }
+
+    /// `words` is only memory to reuse.
+    pub fn run<N>(
+        &self,
+        model: &Model,
+        call: &Call<'_, N>,
+        words: &mut Vec<i64>,
+        context: &mut Context,
+    ) -> Result<Vec<Value<'static>>> {
+        let signature = &self.library.signature;
+        let is_typed = |(number, port): (usize, &vitric_emit::Port)| {
+            call.dtype(number) == port.dtype && call.shape(number).len() == port.shape.len()
+        };
+        if !call.has_forms(&self.forms) || !signature.inputs.iter().enumerate().all(is_typed) {
+            return Err(self.explain(Status::Shape as u32, model, call));
+        }
+        words.clear();
+        for (number, data) in call.pointers().enumerate() {
+            words.push(data as i64);
+            words.extend(call.shape(number).iter().map(|&size| size as i64));
+        }
+        let input_words = words.len();
+        words.resize(input_words + signature.outputs.iter().map(|port| 1 + port.shape.len()).sum::<usize>(), 0);
+        let (inputs, outputs) = words.split_at_mut(input_words);
+        // SAFETY: the inputs have the signature's types and ranks, and `call` keeps them alive. A run that succeeds has
+        // filled in the outputs.
+        let outcome = unsafe { self.call(inputs, outputs, context).and_then(|()| self.collect(outputs, context)) };
+        context.finish();
+        outcome.map_err(|status| self.explain(status, model, call))
+    }
+
+    /// # Safety
+    /// The words are the header's structs, and the inputs' data is as large as their sizes say.
+    unsafe fn call(&self, inputs: &[i64], outputs: &mut [i64], context: &mut Context) -> Result<(), u32> {
+        let succeeded = |status: u32| if status == 0 { Ok(()) } else { Err(status) };
+        let (library, host, inputs, mut bytes) = (&self.library, context.host(), inputs.as_ptr().cast(), 0);
+        // SAFETY: the library's checksum holds, so its gates lie there, and they check all but the caller's promise.
+        unsafe {
+            let measure = std::mem::transmute::<vitric_runtime::Task, Workspace>(self.code.function(library.workspace));
+            let run = std::mem::transmute::<vitric_runtime::Task, Run>(self.code.function(library.run));
+            succeeded(measure(inputs, host, &raw mut bytes))?;
+            let workspace = allocate(host, bytes, Purpose::Temporary)?;
+            succeeded(run(inputs, outputs.as_mut_ptr().cast(), workspace, bytes, library.weights.as_ptr(), host))
+        }
+    }
+
+    /// Outputs own their memory, so those in the workspace are copied.
+    ///
+    /// # Safety
+    /// The words are the outputs of a run that has just succeeded in this context.
+    unsafe fn collect(&self, words: &[i64], context: &mut Context) -> Result<Vec<Value<'static>>, u32> {
+        let mut words = words.iter().map(|&word| word as usize);
+        let mut output = |port: &vitric_emit::Port| {
+            let mut start = words.next().expect("each output has a pointer") as *mut u8;
+            let shape: Vec<usize> = words.by_ref().take(port.shape.len()).collect();
+            let bytes = shape.iter().product::<usize>() * port.dtype.bytes();
+            // SAFETY: the run has written these bytes, and a new block has room for them.
+            let data = unsafe {
+                if !port.is_allocated {
+                    let copy = allocate(context.host(), bytes as i64, Purpose::Output)?;
+                    copy.copy_from_nonoverlapping(start, bytes);
+                    start = copy;
+                }
+                Bytes::from_owner(context.take(start).filled(bytes))
+            };
+            Ok(crate::Tensor::from_graph(Tensor { dtype: port.dtype, shape, data }).into())
+        };
+        self.library.signature.outputs.iter().map(&mut output).collect()
+    }
+
+    fn explain<N>(&self, status: u32, model: &Model, call: &Call<'_, N>) -> Error {
+        let message = &self.library.messages[status as usize];
+        match Status::ALL.into_iter().find(|&code| code as u32 == status) {
+            Some(Status::Shape) => model.onnx.check_inputs(&call.to_onnx()).map_or_else(Error::from_onnx, |()| {
+                let shapes: Vec<_> = (0..self.forms.len()).map(|number| format!("{:?}", call.shape(number))).collect();
+                Error::value(format!("{message}; they are {}", shapes.join(", ")))
+            }),
+            Some(Status::Value) => Error::value(message),
+            Some(Status::Weights) => Error::new(ErrorKind::Model, message),
+            Some(Status::Processor) => Error::new(ErrorKind::Unsupported, message),
+            _ => Error::new(ErrorKind::Run, message),
+        }
+    }
+}
+
+/// # Safety
+/// `host` comes from [`Context::host`].
+unsafe fn allocate(host: *mut Host, bytes: i64, purpose: Purpose) -> Result<*mut u8, u32> {
+    // SAFETY: the caller's promise.
+    let block = unsafe { ((*host).allocate)(host, std::ptr::null_mut(), bytes, purpose) };
+    if block.is_null() { Err(Status::Memory as u32) } else { Ok(block) }
+}
