@@ -247,7 +247,8 @@ class InferenceSession:
         return Explanation(self._sess.explain(feeds, title))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The model travels with its external data. Machine code does not, since the next processor may differ."""
+        """The model travels with its external data. Machine code does not, since the next processor may differ:
+        a compiled library is opened again by its path."""
         self._check_files()
         state = {name: value for name, value in vars(self).items() if name not in ("_sess", "_loaded", "_mapped")}
         file, external = self._loaded.files()
@@ -256,4 +257,8 @@ class InferenceSession:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._open(_source.from_bytes(*vars(self).pop("_files")), [])
+        file, external = vars(self).pop("_files")
+        if file or self._model_path is None:
+            self._open(_source.from_bytes(file, external), [])
+        else:
+            self._open(*_source.from_path(self._model_path))

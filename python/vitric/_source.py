@@ -33,7 +33,8 @@ def from_bytes(file: bytes, external: dict[str, bytes]) -> _native.Model:
 def from_path(path: str) -> tuple[_native.Model, list[Mapped]]:
     model = _loaded(_native.Model.open, path)
     size, external = model.file_sizes()
-    if size + sum(external.values()) <= _LARGEST_COPIED:
+    # A compiled library has no ONNX file, and only its path opens it.
+    if 0 < size + sum(external.values()) <= _LARGEST_COPIED:
         return _native.Model(*model.files()), []
     paths = [path, *(os.path.join(os.path.dirname(path), name) for name in external)]
     return model, [Mapped(os.path.realpath(it), os.stat(it)) for it in paths if os.path.isfile(it)]

@@ -36,8 +36,18 @@ pub fn onnx_mlir_source(signature: &Signature, header_name: &str) -> Result<Stri
         ("output_count", &outputs.len().to_string()),
         ("input_signature", &quoted(&described(inputs)?)),
         ("output_signature", &quoted(&described(outputs)?)),
-        ("take", &each(inputs, "inputs", |number, member, rest| format!("{member}.data = take(list, {number}, {rest}, &fits);"))?),
-        ("give", &each(outputs, "outputs", |number, member, rest| format!("give(list, {number}, {member}.data, {rest}, &fits);"))?),
+        (
+            "take",
+            &each(inputs, "inputs", |number, member, rest| {
+                format!("{member}.data = take(list, {number}, {rest}, &fits);")
+            })?,
+        ),
+        (
+            "give",
+            &each(outputs, "outputs", |number, member, rest| {
+                format!("give(list, {number}, {member}.data, {rest}, &fits);")
+            })?,
+        ),
     ];
     Ok(signature.fill(include_str!("support/om_model.c"), &parts))
 }
@@ -53,7 +63,10 @@ fn each(ports: &[Port], owner: &str, line: impl Fn(usize, &str, &str) -> String)
     for (number, (port, member)) in ports.iter().zip(Signature::members(ports)).enumerate() {
         let member = format!("{owner}->{member}");
         let shape = if port.shape.is_empty() { "NULL".into() } else { format!("{member}.shape") };
-        lines.push(format!("    {}", line(number, &member, &format!("{shape}, {}, {}", port.shape.len(), element(port)?.0))));
+        lines.push(format!(
+            "    {}",
+            line(number, &member, &format!("{shape}, {}, {}", port.shape.len(), element(port)?.0))
+        ));
     }
     Ok(lines[usize::from(!ports.is_empty())..].join("\n"))
 }

@@ -12,6 +12,7 @@ impl Model {
     /// in the names of the nodes' outputs. Only values of the main graph can be kept, not those inside a branch, a loop
     /// or a function. A kept value must be stored, which can change what fuses, and so the speed and the rounding.
     pub fn keep(&self, pattern: &str) -> Result<Model> {
+        self.require_graph("given other outputs")?;
         let present: FxHashSet<&str> = self.outputs.iter().map(Port::name).collect();
         let added = self.matches(pattern)?.into_iter().filter(|name| !present.contains(name));
         Ok(self.with_outputs(self.outputs.iter().cloned().chain(added.map(Port::undeclared))))

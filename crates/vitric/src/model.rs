@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use vitric_onnx::Type;
 
-use crate::{ElementType, Error, Result};
+use crate::ahead::Library;
+use crate::{ElementType, Error, ErrorKind, Result};
 
 /// An ONNX model that has been read, but not compiled. A clone shares its weights.
 #[derive(Clone)]
@@ -15,12 +16,22 @@ pub struct Model {
     pub(crate) onnx: Arc<vitric_onnx::Model>,
     inputs: Arc<[Port]>,
     pub(crate) outputs: Arc<[Port]>,
+    /// If there is one, `onnx` has only its inputs and outputs.
+    pub(crate) library: Option<Arc<Library>>,
 }
 
 impl Model {
     /// Maps the file and its external data into memory. They must not change while the model or a session of it lives.
+    ///
+    /// A file whose name ends in `.so` must be a library from a [`Build`](crate::Build). A session runs the machine code
+    /// in it, so it must be trusted. It has no operators and no ONNX file, and the options for compiling do not apply.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        vitric_onnx::Model::open(path.as_ref()).map(Self::new).map_err(Error::from_onnx)
+        let path = path.as_ref();
+        if !Library::is_named_by(path) {
+            return vitric_onnx::Model::open(path).map(Self::new).map_err(Error::from_onnx);
+        }
+        let library = Arc::new(Library::open(path)?);
+        Ok(Self { library: Some(Arc::clone(&library)), ..Self::new(library.declaration()) })
     }
 
     /// Takes over the contents of a file, without a copy. Such a model can have no external data.
@@ -45,7 +56,13 @@ impl Model {
 
     fn new(onnx: vitric_onnx::Model) -> Self {
         let ports = |ports: &[vitric_onnx::Port]| ports.iter().map(Port::new).collect();
-        Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx: Arc::new(onnx) }
+        Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx: Arc::new(onnx), library: None }
+    }
+
+    pub(crate) fn require_graph(&self, done: &str) -> Result<()> {
+        let refusal =
+            || Error::new(ErrorKind::Unsupported, format!("the model is already compiled, so it cannot be {done}"));
+        if self.library.is_some() { Err(refusal()) } else { Ok(()) }
     }
 
     pub(crate) fn with_outputs(&self, outputs: impl Iterator<Item = Port>) -> Self {

@@ -49,8 +49,6 @@ struct Entry<'a, 'p> {
     /// The buffers that keep a block of the workspace, whatever steps would allocate or free for them.
     planned: EntitySet<BufferId>,
     cancelled: Status,
-    /// A program that was compiled ahead of time may be given a host without one.
-    has_clock: bool,
     /// The status of every failed allocation, unless each is to name its node.
     no_memory: Option<Status>,
     launches: Vec<Launch>,
@@ -75,7 +73,6 @@ pub fn entry(functions: &mut Functions<'_>, failures: &mut Vec<Failure>) -> (Fun
     let cancelled = register(failures, &Origin::default(), "the run was cancelled");
     let mut entry = Entry::new(b, functions, failures, host, cancelled);
     entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
-    entry.has_clock = true;
     entry.keep_symbols(given);
     entry.lay_out(inputs, constants);
     plan.body.iter().for_each(|step| entry.step(step));
@@ -108,7 +105,6 @@ impl<'a, 'p> Entry<'a, 'p> {
             homes: SecondaryMap::new(),
             planned: EntitySet::new(),
             cancelled,
-            has_clock: false,
             no_memory: None,
             launches: Vec::new(),
             sites: Vec::new(),
@@ -148,7 +144,11 @@ impl<'a, 'p> Entry<'a, 'p> {
     fn pulse(&mut self, trip: &Size) {
         let (trip, mask) = (self.size_value(trip), self.b.index(15));
         let phase = self.b.binary(Binary::And, trip, mask);
-        let due = self.b.compare(Compare::Equal, phase, mask);
+        let clock = self.b.load(Type::PTR, Access::at(self.host, std::mem::offset_of!(Host, clock) as i32));
+        let null = self.b.integer(Type::PTR, 0);
+        let (due, has_clock) =
+            (self.b.compare(Compare::Equal, phase, mask), self.b.compare(Compare::NotEqual, clock, null));
+        let due = self.b.binary(Binary::And, due, has_clock);
         let open = self.b.open_block();
         let result = self.b.fresh(Type::I64);
         self.b.push(Statement::Host { host: self.host, call: HostCall::Clock { result } });
@@ -243,9 +243,7 @@ impl<'a, 'p> Entry<'a, 'p> {
         let test = self.b.close_block(open, &[going]);
 
         let open = self.b.open_block();
-        if self.has_clock {
-            self.pulse(&count);
-        }
+        self.pulse(&count);
         self.look_for_cancellation();
         self.make_room_for_records();
         body.iter().for_each(|step| self.step(step));

@@ -35,6 +35,7 @@ pub(crate) struct Artifact {
 
 /// It folds constants with the plainest instructions that run here, so that their bits depend little on the machine.
 pub(crate) fn compiler(model: &Model, options: &Options) -> Result<Compiler> {
+    model.require_graph("compiled again")?;
     model.onnx.check_supported().map_err(Error::from_onnx)?;
     let (isa, source) = (Isa::ALL.into_iter().find(|isa| isa.runs_here()), Arc::clone(&model.onnx));
     let (pool, release) = (Arc::new(Pool::new(options.threads)), Box::new(move || source.release()));

@@ -3,6 +3,7 @@
 mod artifact;
 mod describe;
 mod inputs;
+mod library;
 mod relation;
 mod versions;
 
@@ -13,6 +14,7 @@ use vitric_machine::Isa;
 use vitric_pass::Counters;
 
 use self::artifact::Artifact;
+pub(crate) use self::library::Library;
 use crate::compile::Compiler;
 use crate::{Dim, Error, ErrorKind, Model, Options, Result, Statistics, Target, Tensor};
 
@@ -65,7 +67,14 @@ enum Format {
 impl Build {
     /// The path's extension, `so` or `o`, chooses the kind of file. The other files go beside it.
     pub fn new(output: impl Into<PathBuf>) -> Self {
-        Self { output: output.into(), name: "model".into(), shapes: Vec::new(), values: Vec::new(), weights: None, abi: Abi::Vitric }
+        Self {
+            output: output.into(),
+            name: "model".into(),
+            shapes: Vec::new(),
+            values: Vec::new(),
+            weights: None,
+            abi: Abi::Vitric,
+        }
     }
 
     /// The prefix of the symbols and types. By default `model`.
@@ -111,7 +120,8 @@ impl Build {
         let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
         if self.abi == Abi::OnnxMlir {
             let header = self.output.with_extension("h");
-            let source = vitric_emit::onnx_mlir_source(&signature, &header.file_name().unwrap_or_default().to_string_lossy());
+            let source =
+                vitric_emit::onnx_mlir_source(&signature, &header.file_name().unwrap_or_default().to_string_lossy());
             contents.push(source.map_err(refused)?.into());
         }
         contents.extend(self.weights.is_some().then_some(weights));

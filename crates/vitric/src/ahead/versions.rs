@@ -160,7 +160,8 @@ impl Search<'_> {
             let mut symbols = self.symbols_of(&version.graph.facts);
             term.coefficient == 1 && symbols.any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
         };
-        let is_extension = |size: &Size| (size.terms().len() > 1 || size.constant() > 0) && size.terms().iter().any(is_own);
+        let is_extension =
+            |size: &Size| (size.terms().len() > 1 || size.constant() > 0) && size.terms().iter().any(is_own);
         version.outputs().any(|ty| ty.shape.iter().any(is_extension))
     }
 }

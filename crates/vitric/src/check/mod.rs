@@ -50,6 +50,7 @@ impl Model {
         options: &Options,
         tolerance: Option<f64>,
     ) -> Result<Option<Difference>> {
+        self.require_graph("checked")?;
         let refuse = |message: &str| Err(Error::new(ErrorKind::Options, message));
         if options.level == OptLevel::O0 {
             return refuse("a check compares with level 0, so it needs a higher level");

@@ -3,6 +3,7 @@
 mod cache;
 mod call;
 mod listings;
+mod loaded;
 mod misfit;
 mod version;
 
@@ -18,7 +19,8 @@ use vitric_runtime::{FloatMode, Pool};
 
 use self::cache::Cache;
 use self::call::{Call, Names, Routes};
-use self::version::{Halt, Runner, Stop, Version};
+use self::loaded::Loaded;
+use self::version::{Halt, Runner, Stop, Version, watched};
 use crate::compile::{Compiler, Effort, Failure};
 use crate::remarks::Remark;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
@@ -36,6 +38,8 @@ pub struct Session {
     pool: Arc<Pool>,
     compiler: Compiler,
     cache: Cache,
+    /// For a model that was compiled ahead of time, which serves every call.
+    loaded: Option<Loaded>,
     /// Held while compiling, so that threads which lack the same program compile it once.
     history: Mutex<History>,
     #[expect(clippy::vec_box, reason = "a run takes and returns one, which should move only a pointer")]
@@ -64,6 +68,10 @@ impl Session {
     /// Refuses a model with unsupported operators, naming them all. Compiling waits for the first call.
     pub fn new(model: Model, options: &Options) -> Result<Self> {
         model.onnx.check_supported().map_err(Error::from_onnx)?;
+        if options.profiling.enabled {
+            model.require_graph("profiled")?;
+        }
+        let loaded = model.library.as_ref().map(Loaded::new).transpose()?;
         let isa = instruction_set(options.target)?;
         // The processor is asked about itself once in a process. A fork during a call must not find that half done.
         _ = isa.map(Isa::target);
@@ -85,6 +93,7 @@ impl Session {
             pool,
             compiler,
             cache: Cache::default(),
+            loaded,
             history: Mutex::new(History { generalization, counters }),
             idle: Mutex::default(),
         })
@@ -139,7 +148,8 @@ impl Session {
     /// Compiles what a call with these inputs would, and runs nothing.
     pub fn prepare(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<()> {
         self.with_scratch(|Scratch { routes, symbols, .. }| {
-            self.compile(&Call::new(inputs, self.model.inputs(), &self.names, routes)?, symbols).map(drop)
+            let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
+            if self.loaded.is_some() { Ok(()) } else { self.compile(&call, symbols).map(drop) }
         })
     }
 
@@ -164,6 +174,14 @@ impl Session {
     ) -> Result<Outputs> {
         let Scratch { routes, symbols, runner } = scratch;
         let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
+        if let Some(loaded) = &self.loaded {
+            let values =
+                match watched(&mut runner.context, stop, |context| loaded.run(&self.model, &call, symbols, context)) {
+                    (Err(_), true) => Err(cancelled()),
+                    (values, _) => values,
+                };
+            return Ok(Outputs { values: values?, profile: None, ports: Arc::clone(&self.model.outputs) });
+        }
         let version = match self.cache.find(&call, symbols) {
             Some(version) => version,
             None => {

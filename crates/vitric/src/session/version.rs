@@ -24,7 +24,7 @@ pub(super) struct Version {
 
 /// What running a program needs, kept between runs.
 pub(super) struct Runner {
-    context: Context,
+    pub context: Context,
     pointers: Pointers,
     outputs: Vec<vitric_graph::Tensor>,
 }
@@ -50,6 +50,19 @@ impl Runner {
         }
         Self { context, pointers: Pointers(Vec::new()), outputs: Vec::new() }
     }
+}
+
+/// Also tells whether `stop` has asked to give the run up.
+pub(super) fn watched<T>(
+    context: &mut Context,
+    stop: Option<Stop<'_>>,
+    run: impl FnOnce(&mut Context) -> T,
+) -> (T, bool) {
+    if let Some(stop) = stop {
+        // SAFETY: the watch ends below. A panic before that drops the runner.
+        unsafe { context.watch(stop) };
+    }
+    (run(context), context.unwatch())
 }
 
 impl Version {
@@ -112,14 +125,10 @@ impl Version {
         let Runner { context, pointers: Pointers(pointers), outputs } = runner;
         pointers.clear();
         pointers.extend(call.pointers());
-        if let Some(stop) = stop {
-            // SAFETY: the watch ends below. A panic before that drops the runner.
-            unsafe { context.watch(stop) };
-        }
         // SAFETY: the guards hold, so each input has the type and sizes that the program reads; `call` keeps it alive.
-        let result = unsafe { self.program.run(context, pointers, symbols, &mut |output| outputs.push(output)) };
+        let run = |context: &mut _| unsafe { self.program.run(context, pointers, symbols, &mut |it| outputs.push(it)) };
+        let (result, stopped) = watched(context, stop, run);
         let mut outputs = outputs.drain(..);
-        let stopped = context.unwatch();
         let result = result.map_err(|failure| if stopped { Halt::Stopped } else { Halt::Failed(failure) });
         result.map(|it| (self.outputs.iter().map(|form| Value::from_onnx(form.assemble(&mut outputs))).collect(), it))
     }
