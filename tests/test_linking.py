@@ -57,7 +57,10 @@ def test_a_library_imports_nothing_and_survives_strip(tmp_path):
 
     start = ctypes.c_char.in_dll(ctypes.CDLL(library), "digits_signature")
     signature = json.loads(ctypes.string_at(ctypes.addressof(start)))
-    assert (signature["format"], signature["inputs"]) == (1, [{"name": "images", "type": "u8", "shape": ["batch", 8, 8]}])
+    assert (signature["format"], signature["inputs"]) == (
+        1,
+        [{"name": "images", "type": "u8", "shape": ["batch", 8, 8]}],
+    )
     library = library.rename(tmp_path / "libdigits.so.1")
     assert "[3, 1, 4, 1, 5, 9" in vitric("run", library, f"--input=images={DIGITS / 'pi.npy'}").stdout
 
@@ -73,6 +76,7 @@ def build_two_models(folder, source, *flags, compiler=None):
     cc("-pthread", "-I.", *flags, HERE / source, "-xnone", "sum.o", "rows.o", "-lm", cwd=folder, compiler=compiler)
 
 
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 def test_two_models_serve_many_threads_of_a_cpp_program(tmp_path):
     build_two_models(tmp_path, "two_models.cpp", "-std=c++11", "-xc++", "vitric_host.c", compiler="c++")
     assert output_of("./a.out", cwd=tmp_path) == ""
@@ -128,7 +132,8 @@ def test_a_bad_library_is_refused(tmp_path, name, change, message):
 
 
 @pytest.mark.parametrize(
-    "command", [["run", "--profile"], ["run", "--keep=images"], ["check"], ["explain", "-o", "x"], ["compile", "-ox.so"]]
+    "command",
+    [["run", "--profile"], ["run", "--keep=images"], ["check"], ["explain", "-o", "x"], ["compile", "-ox.so"]],
 )
 def test_what_needs_the_graph_refuses_a_library(tmp_path, command):
     with pytest.raises(Refusal, match="already compiled"):

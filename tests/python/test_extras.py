@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 
 import harness
 import numpy as np
@@ -135,3 +136,14 @@ def test_the_dask_example_scores_a_data_set(tmp_path):
     command = [sys.executable, harness.ROOT / "examples/dask/score.py", tmp_path / "images", tmp_path / "scores"]
     subprocess.run(command, check=True, timeout=300)
     assert pd.read_parquet(tmp_path / "scores").sort_values("number").digit.tolist() == PI_DIGITS
+
+
+def test_a_compiled_library_opens_pickles_and_can_be_stopped(tmp_path):
+    harness.vitric("compile", harness.save(harness.parse(COUNT), tmp_path), "-o", tmp_path / "count.so")
+    model = pickle.loads(pickle.dumps(vitric.InferenceSession(tmp_path / "count.so")))
+    assert [(it.name, it.shape) for it in model.get_inputs()] == [("trips", []), ("x", ["N"])]
+    assert model.run(None, {"trips": np.array(3), "x": np.ones(2, np.float32)})[0].tolist() == [4, 4]
+    options = vitric.RunOptions()
+    threading.Timer(0.01, setattr, [options, "terminate", True]).start()
+    with pytest.raises(vitric.Cancelled):
+        model.run(None, ENDLESS, options)

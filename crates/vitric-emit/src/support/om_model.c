@@ -62,14 +62,14 @@ static inline void give(OMTensorList *list, int64_t index, const void *data, con
     *fits &= tensor != NULL;
 }
 
-static int take_inputs(const OMTensorList *list, $model_inputs *inputs) {
+static int unpack_list(const OMTensorList *list, $model_inputs *inputs) {
     int fits = 1;
     if (!list || list->size != $input_count) return 0;
 $take
     return fits;
 }
 
-static OMTensorList *give_outputs(const $model_outputs *outputs) {
+static OMTensorList *pack_list(const $model_outputs *outputs) {
     OMTensorList *list = empty_list($output_count);
     int fits = 1;
     if (!list) return NULL;
@@ -89,7 +89,7 @@ OMTensorList *run_main_graph_$model(OMTensorList *list) {
     $model_inputs inputs;
     $model_outputs outputs;
     memset(&inputs, 0, sizeof inputs);
-    if (!take_inputs(list, &inputs)) return fail(EINVAL, "the inputs' number, types or ranks are not the model's");
+    if (!unpack_list(list, &inputs)) return fail(EINVAL, "the inputs' number, types or ranks are not the model's");
     pthread_once(&started, start);
     vitric_host *host = __atomic_fetch_add(&users, 1, __ATOMIC_ACQ_REL) & STOPPED ? NULL : shared_host;
     int64_t bytes = 0;
@@ -100,7 +100,7 @@ OMTensorList *run_main_graph_$model(OMTensorList *list) {
     }
     OMTensorList *results = NULL;
     if (status == VITRIC_OK) {
-        results = give_outputs(&outputs);
+        results = pack_list(&outputs);
         $model_release(&outputs, host);
         if (!results) status = VITRIC_NO_MEMORY;
     }

@@ -51,46 +51,52 @@ impl Entry<'_, '_> {
 
     fn check_extents(&mut self, mut numbers: Vec<usize>) {
         numbers.retain(|&number| self.waiting.undefined[number].is_empty());
-        for Extent { sizes, factor, origin } in numbers.into_iter().map(|number| &self.plan.extents[number]) {
-            let (mut product, one) = (self.b.float(Type::F64, *factor as f64), self.b.float(Type::F64, 1.0));
-            let mut conditions = Vec::new();
-            for size in sizes {
-                self.never_wraps(size, &mut conditions);
-                let size = self.size_value(size);
-                let size = self.b.convert(Convert::Numeric, size, Scalar::F64);
-                let size = self.b.binary(Binary::Max, size, one);
-                product = self.b.mul(product, size);
-            }
-            let fits = below(&mut self.b, product, Var::LIMIT);
-            let holds = conditions.into_iter().fold(fits, |all, next| self.b.binary(Binary::And, all, next));
-            self.require(holds, origin, "a shape is too large: a tensor holds fewer than 2^47 elements");
+        for extent in numbers.into_iter().map(|number| &self.plan.extents[number]) {
+            let holds = is_small_enough(self, extent);
+            self.require(holds, &extent.origin, "a shape is too large: a tensor holds fewer than 2^47 elements");
         }
     }
+}
 
-    /// Adds the conditions under which the size's value is exact, where its range does not show that.
-    fn never_wraps(&mut self, size: &Size, conditions: &mut Vec<Value>) {
-        for atom in size.terms().iter().flat_map(|term| &term.factors) {
-            if let Atom::Quotient(x, y) | Atom::Min(x, y) | Atom::Max(x, y) = atom {
-                [x, y].into_iter().for_each(|inner| self.never_wraps(inner, conditions));
-            }
-        }
-        let (low, high) = size.range();
-        if -SAFE < low && high < SAFE {
-            return;
-        }
-        let mut sum = self.b.float(Type::F64, (size.constant() as f64).abs());
-        for term in size.terms() {
-            let mut product = self.b.float(Type::F64, term.coefficient as f64);
-            for atom in &term.factors {
-                let factor = self.atom(atom).value(&mut self.b);
-                let factor = self.b.convert(Convert::Numeric, factor, Scalar::F64);
-                product = self.b.mul(product, factor);
-            }
-            let magnitude = self.b.unary(Unary::Abs, product);
-            sum = self.b.add(sum, magnitude);
-        }
-        conditions.push(below(&mut self.b, sum, SAFE));
+pub(super) fn is_small_enough(code: &mut impl Variables, Extent { sizes, factor, .. }: &Extent) -> Value {
+    let (mut product, one) = (code.builder().float(Type::F64, *factor as f64), code.builder().float(Type::F64, 1.0));
+    let mut conditions = Vec::new();
+    for size in sizes {
+        never_wraps(code, size, &mut conditions);
+        let (size, b) = (code.size_value(size), code.builder());
+        let size = b.convert(Convert::Numeric, size, Scalar::F64);
+        let size = b.binary(Binary::Max, size, one);
+        product = b.mul(product, size);
     }
+    let b = code.builder();
+    let fits = below(b, product, Var::LIMIT);
+    conditions.into_iter().fold(fits, |all, next| b.binary(Binary::And, all, next))
+}
+
+/// Adds the conditions under which the size's value is exact, where its range does not show that.
+fn never_wraps(code: &mut impl Variables, size: &Size, conditions: &mut Vec<Value>) {
+    for atom in size.terms().iter().flat_map(|term| &term.factors) {
+        if let Atom::Quotient(x, y) | Atom::Min(x, y) | Atom::Max(x, y) = atom {
+            [x, y].into_iter().for_each(|inner| never_wraps(code, inner, conditions));
+        }
+    }
+    let (low, high) = size.range();
+    if -SAFE < low && high < SAFE {
+        return;
+    }
+    let mut sum = code.builder().float(Type::F64, (size.constant() as f64).abs());
+    for term in size.terms() {
+        let mut product = code.builder().float(Type::F64, term.coefficient as f64);
+        for atom in &term.factors {
+            let (factor, b) = (code.atom(atom), code.builder());
+            let factor = factor.value(b);
+            let factor = b.convert(Convert::Numeric, factor, Scalar::F64);
+            product = b.mul(product, factor);
+        }
+        let magnitude = code.builder().unary(Unary::Abs, product);
+        sum = code.builder().add(sum, magnitude);
+    }
+    conditions.push(below(code.builder(), sum, SAFE));
 }
 
 fn below(b: &mut Builder, number: Value, limit: i64) -> Value {

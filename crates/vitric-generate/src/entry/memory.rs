@@ -59,7 +59,6 @@ impl Entry<'_, '_> {
         let mut cells = self.stack_cells(given.iter().filter(|home| home.is_none()).count());
         self.symbols =
             given.into_iter().map(|it| it.unwrap_or_else(|| self.cleared(cells.next(), Type::I64))).collect();
-        self.check_given_extents();
     }
 
     /// The pointers of allocated buffers live on the stack, and start as null.

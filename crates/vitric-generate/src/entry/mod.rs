@@ -74,6 +74,7 @@ pub fn entry(functions: &mut Functions<'_>, failures: &mut Vec<Failure>) -> (Fun
     let mut entry = Entry::new(b, functions, failures, host, cancelled);
     entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
     entry.keep_symbols(given);
+    entry.check_given_extents();
     entry.lay_out(inputs, constants);
     plan.body.iter().for_each(|step| entry.step(step));
 

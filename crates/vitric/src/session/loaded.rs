@@ -11,8 +11,9 @@ use vitric_onnx::Form;
 use vitric_runtime::{Code, Context, Host, Purpose};
 
 use super::call::Call;
+use super::version::{Runner, Stop, watched};
 use crate::ahead::Library;
-use crate::{Error, ErrorKind, Model, Result, Value};
+use crate::{Error, ErrorKind, Model, Outputs, Result, Value};
 
 type Workspace = unsafe extern "C" fn(inputs: *const u64, host: *const Host, bytes: *mut i64) -> u32;
 type Run = unsafe extern "C" fn(*const u64, *mut u64, *mut u8, i64, *const u8, *mut Host) -> u32;
@@ -42,6 +43,20 @@ impl Loaded {
         model: &Model,
         call: &Call<'_, N>,
         words: &mut Vec<i64>,
+        runner: &mut Runner,
+        stop: Option<Stop<'_>>,
+    ) -> Result<Outputs> {
+        match watched(&mut runner.context, stop, |context| self.compute(model, call, words, context)) {
+            (Err(_), true) => Err(super::cancelled()),
+            (values, _) => Ok(Outputs { values: values?, profile: None, ports: Arc::clone(&model.outputs) }),
+        }
+    }
+
+    fn compute<N>(
+        &self,
+        model: &Model,
+        call: &Call<'_, N>,
+        words: &mut Vec<i64>,
         context: &mut Context,
     ) -> Result<Vec<Value<'static>>> {
         let signature = &self.library.signature;
@@ -62,8 +77,9 @@ impl Loaded {
         // SAFETY: the inputs have the signature's types and ranks, and `call` keeps them alive. A run that succeeds has
         // filled in the outputs.
         let outcome = unsafe { self.call(inputs, outputs, context).and_then(|()| self.collect(outputs, context)) };
+        let shortage = context.shortage().map(|it| Error::new(ErrorKind::Memory, it.to_string()));
         context.finish();
-        outcome.map_err(|status| self.explain(status, model, call))
+        outcome.map_err(|status| shortage.unwrap_or_else(|| self.explain(status, model, call)))
     }
 
     /// # Safety
@@ -115,6 +131,7 @@ impl Loaded {
             Some(Status::Value) => Error::value(message),
             Some(Status::Weights) => Error::new(ErrorKind::Model, message),
             Some(Status::Processor) => Error::new(ErrorKind::Unsupported, message),
+            Some(Status::Memory) => Error::new(ErrorKind::Memory, message),
             _ => Error::new(ErrorKind::Run, message),
         }
     }

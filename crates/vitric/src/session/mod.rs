@@ -20,7 +20,7 @@ use vitric_runtime::{FloatMode, Pool};
 use self::cache::Cache;
 use self::call::{Call, Names, Routes};
 use self::loaded::Loaded;
-use self::version::{Halt, Runner, Stop, Version, watched};
+use self::version::{Halt, Runner, Stop, Version};
 use crate::compile::{Compiler, Effort, Failure};
 use crate::remarks::Remark;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
@@ -175,12 +175,7 @@ impl Session {
         let Scratch { routes, symbols, runner } = scratch;
         let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
         if let Some(loaded) = &self.loaded {
-            let values =
-                match watched(&mut runner.context, stop, |context| loaded.run(&self.model, &call, symbols, context)) {
-                    (Err(_), true) => Err(cancelled()),
-                    (values, _) => values,
-                };
-            return Ok(Outputs { values: values?, profile: None, ports: Arc::clone(&self.model.outputs) });
+            return loaded.run(&self.model, &call, symbols, runner, stop);
         }
         let version = match self.cache.find(&call, symbols) {
             Some(version) => version,

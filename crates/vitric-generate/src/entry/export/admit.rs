@@ -1,12 +1,12 @@
 //! Whether a call's inputs fit a plan: its guards as code.
 
-use rustc_hash::FxHashSet;
 use vitric_graph::{Guard, Source, Tensor};
-use vitric_kernel::{Access, Binary, Builder, Compare, Convert, Scalar, Type, Value, Width};
+use vitric_kernel::{Access, Binary, Builder, Compare, Type, Value, Width};
 use vitric_plan::Plan;
-use vitric_size::{Atom, Name, Size, Var};
+use vitric_size::{Name, Var};
 
 use super::Tensors;
+use crate::entry::extents::is_small_enough;
 use crate::index::{Index, Variables};
 
 /// A plan's sizes in one call.
@@ -27,19 +27,16 @@ impl<'a> Call<'a> {
         Self { b, plan, inputs, symbols }
     }
 
-    /// Whether the guards on sizes hold, and no buffer is so large that arithmetic on its size could overflow.
+    /// Whether the guards on sizes hold, and no tensor is so large that arithmetic on its size could overflow.
     pub fn fits(&mut self) -> Value {
         let plan = self.plan;
         let mut conditions: Vec<Value> = plan.facts.guards().iter().filter_map(|guard| self.guard(guard)).collect();
-        let mut seen = FxHashSet::default();
-        let sizes = plan.buffers.values().map(|buffer| buffer.bytes());
-        let symbols = plan.facts.symbols().map(|(symbol, _)| plan.facts.size(symbol));
-        for size in sizes.chain(symbols).filter(|size| size.known().is_none() && !plan.is_computed(size)) {
-            if seen.insert(size.clone()) {
-                let (bound, limit) = (self.magnitude(&size), self.b.float(Type::F64, Var::LIMIT as f64));
-                conditions.push(self.b.compare(Compare::Less, bound, limit));
-            }
+        for symbol in self.symbols.iter().flatten() {
+            let limit = self.b.index(Var::LIMIT);
+            conditions.push(self.b.compare(Compare::LessUnsigned, *symbol, limit));
         }
+        let given = plan.extents.iter().filter(|extent| !extent.sizes.iter().any(|size| plan.is_computed(size)));
+        conditions.extend(given.map(|extent| is_small_enough(self, extent)));
         all(self.b, conditions)
     }
 
@@ -54,39 +51,6 @@ impl<'a> Call<'a> {
             Guard::AtMost(a, b) => (Compare::LessEqual, self.size_value(a), self.size_value(b)),
         };
         Some(self.b.compare(op, a, b))
-    }
-
-    /// An upper bound, as a float, which cannot wrap around. It counts only if no symbol is negative.
-    fn magnitude(&mut self, size: &Size) -> Value {
-        let mut sum = self.b.float(Type::F64, size.constant().unsigned_abs() as f64);
-        for term in size.terms() {
-            let mut product = self.b.float(Type::F64, term.coefficient.unsigned_abs() as f64);
-            for atom in &term.factors {
-                let factor = self.magnitude_of_atom(atom);
-                product = self.b.mul(product, factor);
-            }
-            sum = self.b.add(sum, product);
-        }
-        sum
-    }
-
-    fn magnitude_of_atom(&mut self, atom: &Atom) -> Value {
-        match atom {
-            Atom::Var(var) => {
-                let number = self.variable(var).value(self.b);
-                self.b.convert(Convert::Numeric, number, Scalar::F64)
-            }
-            Atom::Quotient(x, y) => {
-                let (dividend, share) = (self.magnitude(x), 1.0 / y.known().unwrap_or(1).max(1) as f64);
-                let share = self.b.float(Type::F64, share);
-                self.b.mul(dividend, share)
-            }
-            Atom::Min(x, y) | Atom::Max(x, y) => {
-                let is_capped = matches!(atom, Atom::Min(..)) && x.at_least(0) && y.at_least(0);
-                let (x, y) = (self.magnitude(x), self.magnitude(y));
-                self.b.binary(if is_capped { Binary::Min } else { Binary::Max }, x, y)
-            }
-        }
     }
 }
 

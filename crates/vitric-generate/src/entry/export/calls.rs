@@ -160,7 +160,7 @@ impl Calls<'_> {
             let (number, bytes) = (b.index(number as i64), bytes.value(b));
             (chosen, needed) = (b.select(fits, number, chosen), b.select(fits, bytes, needed));
         }
-        let any = b.compare(Compare::NotEqual, chosen, none);
+        let any = b.compare(Compare::Less, none, needed);
         b.check(any, Code::Shape as Status);
         (chosen, needed)
     }
