@@ -37,7 +37,8 @@ def run_library(library, inputs):
 def check(model, library, calls, threads=(0, 2)):
     caller = Caller(library)
     for inputs in calls:
-        expected = ReferenceEvaluator(model).run(None, dict(zip((it.name for it in model.graph.input), inputs)))
+        feeds = {port.name: array for port, array in zip(model.graph.input, inputs, strict=True)}
+        expected = ReferenceEvaluator(model).run(None, feeds)
         assert_same(run_library(library, inputs), expected, 1e-4, 1e-3)
         for count in threads:
             assert_same(caller.run(inputs, [it.dtype for it in expected], count), expected, 1e-4, 1e-3)
