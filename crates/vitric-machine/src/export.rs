@@ -27,7 +27,7 @@ pub struct Reference {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Data {
     Weights,
-    /// Eight writable bytes, at first 0, whose first becomes 1 once a gate has found that the processor will do.
+    /// Eight writable bytes, at first 0, in which gates remember that the processor will do.
     State,
 }
 

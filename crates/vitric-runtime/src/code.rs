@@ -19,6 +19,24 @@ impl Code {
         Ok(Self(pages.make_exec()?))
     }
 
+    /// The page that holds the last byte is writable instead, so it must hold no code.
+    #[cfg(unix)]
+    pub fn with_data_page(bytes: &[u8]) -> io::Result<Self> {
+        let code = Self::new(bytes)?;
+        // SAFETY: the page is the last of this mapping, which nothing uses yet.
+        let status = unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let last = code.0.as_ptr().add(bytes.len().saturating_sub(1) / page * page);
+            libc::mprotect(last.cast_mut().cast(), page, libc::PROT_READ | libc::PROT_WRITE)
+        };
+        if status == 0 { Ok(code) } else { Err(io::Error::last_os_error()) }
+    }
+
+    #[cfg(not(unix))]
+    pub fn with_data_page(_: &[u8]) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// The function that starts at `offset`. It may be called only while `self` lives.
     pub fn function(&self, offset: usize) -> Task {
         processor::fetch_afresh();

@@ -18,7 +18,7 @@ pub struct Loadable<'a> {
     pub signature: Signature,
     /// For each status.
     pub messages: Vec<String>,
-    /// The code, at its addresses. Its state says that the processor will do, so that it writes to none of this.
+    /// The code, at its addresses. It ends with the writable state, on a page that holds no code.
     pub image: Vec<u8>,
     pub weights: &'a [u8],
     /// Where the gates lie in the image.
@@ -70,7 +70,6 @@ fn contents<'a>(directory: &Directory, segments: &[ProgramHeader64<LE>], file: &
     }
     let mut image = vec![0; directory.state as usize + STATE.len()];
     image.get_mut(directory.code.start as usize..directory.code.end as usize)?.copy_from_slice(code);
-    image[directory.state as usize] = 1;
     Some(Loadable {
         signature: Signature::from_json(signature.strip_suffix(b"\0")?)?,
         messages: str::from_utf8(messages).ok()?.trim_end_matches('\0').split('\0').map(String::from).collect(),

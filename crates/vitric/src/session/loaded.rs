@@ -1,6 +1,7 @@
 //! Runs a library that was compiled ahead of time, through the functions of its header.
 #![allow(unsafe_code)]
 
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,7 +9,7 @@ use vitric_graph::{Inputs, Tensor};
 use vitric_kernel::Code as Status;
 use vitric_machine::Isa;
 use vitric_onnx::Form;
-use vitric_runtime::{Code, Context, Host, Purpose};
+use vitric_runtime::{Code, Context, Host, Purpose, Task};
 
 use super::call::Call;
 use super::version::{Runner, Stop, watched};
@@ -20,7 +21,9 @@ type Run = unsafe extern "C" fn(*const u64, *mut u64, *mut u8, i64, *const u8, *
 
 pub(super) struct Loaded {
     library: Arc<Library>,
-    code: Code,
+    _code: Code,
+    measure: Workspace,
+    run: Run,
     forms: Vec<Form>,
 }
 
@@ -28,13 +31,23 @@ impl Loaded {
     pub fn new(library: &Arc<Library>) -> Result<Self> {
         let unsupported = |message| Error::new(ErrorKind::Unsupported, message);
         let target = &library.signature.target;
-        if !Isa::ALL.into_iter().any(|isa| isa.name() == target && isa.runs_here()) {
-            let target = target.escape_debug();
-            return Err(unsupported(format!("the model is compiled for {target}, which this processor cannot run")));
-        }
-        let code = Code::new(&library.image);
+        let unfit = || {
+            unsupported(format!("the model is compiled for {}, which this processor cannot run", target.escape_debug()))
+        };
+        Isa::ALL.into_iter().find(|isa| isa.name() == target).and_then(Isa::here).ok_or_else(unfit)?;
+        let code = Code::with_data_page(&library.image);
         let code = code.map_err(|error| unsupported(format!("the system refuses executable memory: {error}")))?;
-        Ok(Self { library: Arc::clone(library), code, forms: vec![Form::Tensor; library.signature.inputs.len()] })
+        // SAFETY: the library's checksum holds, so its gates lie there.
+        let (measure, run) = unsafe {
+            let [measure, run] = [library.workspace, library.run].map(|offset| code.function(offset));
+            (std::mem::transmute::<Task, Workspace>(measure), std::mem::transmute::<Task, Run>(run))
+        };
+        // SAFETY: a gate checks the processor, and then refuses null pointers.
+        if unsafe { measure(null(), null(), null_mut()) } == Status::Processor as u32 {
+            return Err(unfit());
+        }
+        let forms = vec![Form::Tensor; library.signature.inputs.len()];
+        Ok(Self { library: Arc::clone(library), _code: code, measure, run, forms })
     }
 
     /// `words` is only memory to reuse.
@@ -87,13 +100,11 @@ impl Loaded {
     unsafe fn call(&self, inputs: &[i64], outputs: &mut [i64], context: &mut Context) -> Result<(), u32> {
         let succeeded = |status: u32| if status == 0 { Ok(()) } else { Err(status) };
         let (library, host, inputs, mut bytes) = (&self.library, context.host(), inputs.as_ptr().cast(), 0);
-        // SAFETY: the library's checksum holds, so its gates lie there, and they check all but the caller's promise.
+        // SAFETY: the gates check all but the caller's promise.
         unsafe {
-            let measure = std::mem::transmute::<vitric_runtime::Task, Workspace>(self.code.function(library.workspace));
-            let run = std::mem::transmute::<vitric_runtime::Task, Run>(self.code.function(library.run));
-            succeeded(measure(inputs, host, &raw mut bytes))?;
+            succeeded((self.measure)(inputs, host, &raw mut bytes))?;
             let workspace = allocate(host, bytes, Purpose::Temporary)?;
-            succeeded(run(inputs, outputs.as_mut_ptr().cast(), workspace, bytes, library.weights.as_ptr(), host))
+            succeeded((self.run)(inputs, outputs.as_mut_ptr().cast(), workspace, bytes, library.weights.as_ptr(), host))
         }
     }
 
@@ -141,6 +152,6 @@ impl Loaded {
 /// `host` comes from [`Context::host`].
 unsafe fn allocate(host: *mut Host, bytes: i64, purpose: Purpose) -> Result<*mut u8, u32> {
     // SAFETY: the caller's promise.
-    let block = unsafe { ((*host).allocate)(host, std::ptr::null_mut(), bytes, purpose) };
+    let block = unsafe { ((*host).allocate)(host, null_mut(), bytes, purpose) };
     if block.is_null() { Err(Status::Memory as u32) } else { Ok(block) }
 }
