@@ -40,10 +40,13 @@ def from_python(model: Path, feeds: dict[str, Any]) -> float:
 
 
 def read_case(folder: Path) -> tuple[Path, dict[str, Any]]:
-    import cases
+    # Only cases need this package.
+    import onnx
 
-    inputs = cases.read(folder / cases.TIMED, "input")
-    return folder / "model.onnx", dict(zip(cases.input_names(folder), inputs, strict=True))
+    model, feeds = folder / "model.onnx", {}
+    for index, port in enumerate(vitric.InferenceSession(model).get_inputs()):
+        feeds[port.name] = onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb"))
+    return model, feeds
 
 
 def main() -> None:
