@@ -4,7 +4,7 @@ use vitric_kernel::Values;
 use vitric_plan::{ExprId, Stage};
 use vitric_size::{Size, volume};
 
-use crate::stage::{Costs, Flat, Scope, flatten, simplify_axes};
+use crate::stage::{Abreast, Costs, Flat, Scope, cut_axis, flatten, simplify_axes};
 use crate::writer::Writer;
 
 /// Rows that give the tasks enough to share. With fewer, the next axis is dealt out too.
@@ -18,6 +18,7 @@ const INSTRUCTIONS_PER_CYCLE: f32 = 1.5;
 struct Nest {
     flat: Flat,
     vectorized: bool,
+    abreast: Option<Abreast>,
     /// For each element.
     instructions: f32,
     cycles: Size,
@@ -28,7 +29,7 @@ impl Nest {
         // An extent that depends on a position is longest at the first.
         let elements = volume(&flat.formula().extents(&flat.stage.axes));
         let cycles = cycles(&elements.substitute(&mut |var| var.is_index().then_some(Size::ZERO)), instructions);
-        Self { flat, vectorized, instructions, cycles }
+        Self { flat, vectorized, abreast: None, instructions, cycles }
     }
 
     /// With the axes after the first `rows` in their best form.
@@ -40,7 +41,12 @@ impl Nest {
         let mut flat = Flat::new(stage, w.lanes());
         let (vector, instructions) = Costs(&flat).of_stage(&flat.stage.axes[rows..]);
         flat.stage.axes.sort_by_key(|&axis| Some(axis) == vector);
-        Self::new(flat, vector.is_some(), instructions)
+        let has_neighbours = vector.is_some() && flat.stage.axes.len() >= rows + 2;
+        let nest = Self::new(flat, vector.is_some(), instructions);
+        match has_neighbours.then(|| Abreast::arrange(&nest.flat)).flatten() {
+            Some((stage, abreast)) => Self { flat: Flat::new(stage, w.lanes()), abreast: Some(abreast), ..nest },
+            None => nest,
+        }
     }
 
     /// Chooses the leading axes that tasks share, cutting the last axis into pieces if they are too few.
@@ -54,11 +60,16 @@ impl Nest {
         if is_enough(rows) || extents[last].at_most(piece) {
             return (self, rows);
         }
-        (Self { flat: Flat::new(cut_last_axis(self.flat.stage, piece), lanes), ..self }, rows + 1)
+        let mut stage = self.flat.stage;
+        cut_axis(&mut stage, last, piece);
+        (Self { flat: Flat::new(stage, lanes), ..self }, rows + 1)
     }
 
     /// Stores the element, or each option of a choice.
     fn store(&self, w: &mut Writer<'_>, mut scope: Scope<'_>) {
+        if let Some(abreast) = self.abreast {
+            return abreast.store(w, scope);
+        }
         let Some((axis, options)) = self.flat.formula().choice() else { return scope.store(w) };
         scope.hoist(w, self.flat.stage.value);
         let extent = scope.extent(w, axis);
@@ -92,18 +103,6 @@ impl Nest {
 pub fn cycles(elements: &Size, instructions: f32) -> Size {
     const SCALE: i64 = 16;
     (elements * ((instructions / INSTRUCTIONS_PER_CYCLE * SCALE as f32) as i64).clamp(1, 1 << 24)).ceil_div(SCALE)
-}
-
-fn cut_last_axis(mut stage: Stage, piece: i64) -> Stage {
-    let axis = stage.axes.pop().expect("there is an axis to cut");
-    let extent = stage.formula.extent(axis).clone();
-    let pieces = stage.formula.axis(extent.ceil_div(piece));
-    let start = stage.formula.index(pieces) * piece;
-    let within = stage.formula.axis(piece.into());
-    stage.substitute(&[(axis, &start + stage.formula.index(within))]);
-    stage.formula.exprs[within].0 = vitric_plan::Expr::Axis((extent - start).minimum(piece));
-    stage.axes.extend([pieces, within]);
-    stage
 }
 
 fn run(w: &mut Writer<'_>, nests: &[Nest], rows: usize) {

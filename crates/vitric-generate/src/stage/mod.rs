@@ -1,5 +1,6 @@
 //! A stage's formula as scalar or vector code.
 
+mod abreast;
 mod cost;
 mod lanes;
 mod reduce;
@@ -11,8 +12,9 @@ use smallvec::SmallVec;
 use vitric_plan::{Expr, ExprId, Formula, Place, Stage};
 use vitric_size::Size;
 
+pub use abreast::Abreast;
 pub use cost::Costs;
-pub use reshape::{flatten, order_axes, simplify_axes};
+pub use reshape::{cut_axis, flatten, order_axes, simplify_axes};
 pub use scope::Scope;
 
 use crate::element;

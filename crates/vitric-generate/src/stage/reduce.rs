@@ -102,16 +102,7 @@ impl Reduction {
     }
 
     fn identity(self, w: &mut Writer<'_>, lanes: u8) -> Value {
-        let (dtype, unused) = (self.dtype, 64 - 8 * self.dtype.bytes());
-        let literal = match self.combine {
-            Combine::Add => Literal::from_i64(dtype, 0),
-            Combine::Mul => Literal::from_i64(dtype, 1),
-            Combine::Min if dtype.is_float() => Literal::from_f64(dtype, f64::INFINITY),
-            Combine::Max if dtype.is_float() => Literal::from_f64(dtype, f64::NEG_INFINITY),
-            Combine::Min => Literal::from_i64(dtype, if dtype.is_signed() { i64::MAX >> unused } else { -1 }),
-            Combine::Max => Literal::from_i64(dtype, if dtype.is_signed() { i64::MIN >> unused } else { 0 }),
-        };
-        element::constant(w, literal, lanes)
+        identity(w, self.combine, self.dtype, lanes)
     }
 
     fn fold(self, w: &mut Writer<'_>, vector: Value) -> Value {
@@ -135,4 +126,18 @@ impl Reduction {
         let (any_nan, nan) = (w.define(Type::BOOL, Operation::Fold(Binary::Or, is_nan)), w.float(ty, f64::NAN));
         w.select(any_nan, nan, folded)
     }
+}
+
+/// What a reduction starts from.
+pub(super) fn identity(w: &mut Writer<'_>, combine: Combine, dtype: DType, lanes: u8) -> Value {
+    let unused = 64 - 8 * dtype.bytes();
+    let literal = match combine {
+        Combine::Add => Literal::from_i64(dtype, 0),
+        Combine::Mul => Literal::from_i64(dtype, 1),
+        Combine::Min if dtype.is_float() => Literal::from_f64(dtype, f64::INFINITY),
+        Combine::Max if dtype.is_float() => Literal::from_f64(dtype, f64::NEG_INFINITY),
+        Combine::Min => Literal::from_i64(dtype, if dtype.is_signed() { i64::MAX >> unused } else { -1 }),
+        Combine::Max => Literal::from_i64(dtype, if dtype.is_signed() { i64::MIN >> unused } else { 0 }),
+    };
+    element::constant(w, literal, lanes)
 }

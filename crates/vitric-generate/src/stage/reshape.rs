@@ -89,6 +89,18 @@ fn split(stage: &mut Stage, axis: ExprId, block: Size) -> [ExprId; 2] {
     parts
 }
 
+/// Replaces the axis at `position` by two: over its pieces, and within one. The last piece may be shorter.
+pub fn cut_axis(stage: &mut Stage, position: usize, piece: i64) {
+    let axis = stage.axes[position];
+    let extent = stage.formula.extent(axis).clone();
+    let pieces = stage.formula.axis(extent.ceil_div(piece));
+    let start = stage.formula.index(pieces) * piece;
+    let within = stage.formula.axis(piece.into());
+    stage.substitute(&[(axis, &start + stage.formula.index(within))]);
+    stage.formula.exprs[within].0 = Expr::Axis((extent - start).minimum(piece));
+    stage.axes.splice(position..=position, [pieces, within]);
+}
+
 fn join(stage: &mut Stage, outer: ExprId, inner: ExprId) -> Option<ExprId> {
     let length = stage.formula.extent(inner).clone();
     let runs_on = |size: &Size| match (size.stride(outer.name()), size.stride(inner.name())) {
