@@ -26,7 +26,7 @@ def test_the_lists_name_only_cases_that_exist():
 
 
 @pytest.mark.parametrize("name", sorted(CASES))
-def test_case(tmp_path, name):
+def test_case(tmp_path, monkeypatch, name):
     case = CASES[name]
     # The second round meets memory that the first has used.
     calls, answers = zip(*list(case.data_sets) * 2, strict=True)
@@ -41,3 +41,6 @@ def test_case(tmp_path, name):
         assert [result.shape for result in results[0]] == shapes
     else:
         assert_same(results, answers, case.rtol, case.atol)
+        for side in ("after", "before"):
+            monkeypatch.setenv("VITRIC_GUARD_PAGES", side)
+            assert_same(run(case.model, calls[:1], tmp_path), answers[:1], case.rtol, case.atol)

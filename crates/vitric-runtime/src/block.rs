@@ -24,6 +24,13 @@ impl Block {
         Some(Self::lent(Memory::new(bytes)?, bytes, Weak::new()))
     }
 
+    pub fn copied(bytes: &[u8]) -> Option<Self> {
+        let block = Self::new(bytes.len())?;
+        // SAFETY: the block is new, and of this length.
+        unsafe { block.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Some(block)
+    }
+
     /// One that counts against the budget for as long as it lives.
     pub fn within(budget: &Arc<Budget>, bytes: usize) -> Result<Self, Shortage> {
         let mut block = budget.spend(bytes, || Self::new(bytes))?;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use crate::block::Returns;
 use crate::memory::Memory;
-use crate::{Block, Budget, Purpose, Shortage};
+use crate::{Block, Budget, Purpose, Shortage, has_guard_pages};
 
 /// Smaller outputs are left to the global allocator, which reuses them well by itself.
 const LARGE_OUTPUT: usize = 16 << 10;
@@ -38,6 +38,7 @@ impl Heap {
 
     fn allocate_with_room(&mut self, bytes: usize, room: usize, purpose: Purpose) -> Option<*mut u8> {
         let memory = self.budget.spend(bytes, || match purpose {
+            _ if has_guard_pages() => Memory::new(bytes),
             Purpose::Temporary => reuse(&mut self.spare, room, usize::MAX),
             Purpose::Output if room < LARGE_OUTPUT => Memory::new(room),
             // The caller may keep an output for long, so it gets no block far larger than itself.
@@ -54,7 +55,7 @@ impl Heap {
         let index = self.position(previous);
         let old = &mut self.live[index];
         let (kept, capacity) = (old.bytes.min(bytes), old.memory.capacity());
-        if bytes <= capacity && purpose == old.purpose {
+        if bytes <= capacity && purpose == old.purpose && !has_guard_pages() {
             let growth = self.budget.spend(bytes - kept, || Some(()));
             growth.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
             self.budget.give_back(std::mem::replace(&mut old.bytes, bytes) - kept);
@@ -98,7 +99,7 @@ impl Heap {
 
     fn reclaim(&mut self, live: Live) {
         self.budget.give_back(live.bytes);
-        if live.purpose == Purpose::Temporary {
+        if live.purpose == Purpose::Temporary && !has_guard_pages() {
             self.spare.push(live.memory);
         }
     }

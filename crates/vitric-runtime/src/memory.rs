@@ -6,6 +6,8 @@ use std::ptr::NonNull;
 
 use memmap2::MmapMut;
 
+use crate::guard;
+
 const CACHE_LINE: usize = 64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// Below this, a system call and whole pages cost more than a hole in the allocator's heap does.
@@ -23,6 +25,7 @@ pub(crate) struct Memory {
 enum Source {
     Allocator { base: *mut u8, layout: Layout },
     Mapping(MmapMut),
+    Guarded { _pages: MmapMut },
 }
 
 // SAFETY: a `Memory` is the only owner of its bytes, and belongs to no thread.
@@ -32,6 +35,11 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     pub fn new(bytes: usize) -> Option<Self> {
+        if guard::has_guard_pages() {
+            let (mut pages, offset) = guard::map(bytes)?;
+            let start = NonNull::new(pages.as_mut_ptr().wrapping_add(offset))?;
+            return Some(Self { start, capacity: bytes, source: Source::Guarded { _pages: pages } });
+        }
         let capacity = bytes.max(1).checked_next_multiple_of(CACHE_LINE)?;
         if capacity < HUGE_PAGE { Self::allocated(capacity) } else { Self::mapped(capacity) }
     }

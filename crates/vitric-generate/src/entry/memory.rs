@@ -37,7 +37,10 @@ fn area_bytes(code: &mut impl Variables, plan: &Plan, area: &[BufferId], workers
 
 pub fn bytes(code: &mut impl Variables, buffer: &Buffer, workers: &Index) -> Index {
     match buffer.storage {
-        Storage::Scratch => code.size(&buffer.worker_stride()).times(code.builder(), workers),
+        Storage::Scratch => {
+            let others = code.size(&buffer.worker_stride()).times(code.builder(), &(workers + -1));
+            &others + &code.size(&buffer.bytes())
+        }
         _ => code.size(&buffer.bytes()),
     }
 }

@@ -13,8 +13,9 @@ const REGIONS: Counter = Counter::new("plan-memory", "regions", "Number of regio
 const PLACED: Counter = Counter::new("plan-memory", "placed", "Number of buffers with a place in the workspace");
 const ALLOCATED: Counter = Counter::new("plan-memory", "allocated", "Number of buffers that steps allocate");
 
-pub fn plan_memory() -> Pass<'static, Plan> {
-    Pass::new("plan-memory", |plan: &mut Plan, counters| {
+/// Without `has_workspace`, steps allocate every buffer.
+pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
+    Pass::new("plan-memory", move |plan: &mut Plan, counters| {
         let (lifetimes, pinned) = (Lifetimes::new(plan), plan.pinned());
         let is_written = |id: &BufferId| {
             lifetimes.of(*id).is_some()
@@ -22,7 +23,10 @@ pub fn plan_memory() -> Pass<'static, Plan> {
         };
         let (allocated, placed): (Vec<_>, Vec<_>) = plan.buffers.keys().filter(is_written).partition(|&id| {
             let buffer = &plan.buffers[id];
-            pinned.contains(id) || buffer.storage == Storage::Output || plan.is_computed(&buffer.bytes())
+            !has_workspace
+                || pinned.contains(id)
+                || buffer.storage == Storage::Output
+                || plan.is_computed(&buffer.bytes())
         });
         counters.add(PLACED, placed.len());
         counters.add(ALLOCATED, allocated.len());

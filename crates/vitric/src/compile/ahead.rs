@@ -21,7 +21,7 @@ const WEIGHT_BYTES: Counter = Counter::new("ahead", "weight_bytes", "Number of b
 impl Compiler {
     pub fn plan(&self, graph: Graph, target: Target, counters: &mut Counters) -> Plan {
         self.observe("import", &graph);
-        self.follow(Recipe { target, ..self.recipe() }.planning(), graph, counters)
+        self.follow(Recipe { target, has_workspace: true, ..self.recipe() }.planning(), graph, counters)
     }
 
     /// Runs the plans' setups on this machine. Gives the plans without them, the weights, and their fingerprint.

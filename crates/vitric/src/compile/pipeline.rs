@@ -39,11 +39,14 @@ pub struct Recipe<'a> {
     pub pool: &'a Pool,
     /// The steps to time. `None` leaves probes out altogether.
     pub probes: Option<&'a passes::ProbeFilter>,
+    /// Otherwise each buffer is allocated by itself, so that it can have a guard page.
+    pub has_workspace: bool,
 }
 
 impl<'a> Recipe<'a> {
     pub fn new(isa: Option<Isa>, effort: Effort, evaluator: Option<&'a dyn Evaluator>, pool: &'a Pool) -> Self {
-        Self { isa, target: isa.map_or(INTERPRETER, Isa::target), effort, evaluator, pool, probes: None }
+        let (target, has_workspace) = (isa.map_or(INTERPRETER, Isa::target), !vitric_runtime::has_guard_pages());
+        Self { isa, target, effort, evaluator, pool, probes: None, has_workspace }
     }
 
     pub const ORDERLY: &'static str = "the pipeline keeps every pass's order";
@@ -83,7 +86,7 @@ impl<'a> Recipe<'a> {
             .pass(passes::drop_dead_steps())
             .pass(passes::drop_unused_kernels())
             .pass(passes::drop_unused_buffers())
-            .pass(passes::plan_memory())
+            .pass(passes::plan_memory(self.has_workspace))
             .passes(self.probes.map_or_else(Vec::new, |it| vec![passes::name_probes(it), passes::clean_up_probes()]))
     }
 

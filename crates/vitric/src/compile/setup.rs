@@ -8,7 +8,7 @@ use vitric_graph::Tensor;
 use vitric_graph::limits::MOST_ELEMENTS_FOLDED;
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Call, Plan, Storage};
-use vitric_runtime::{Block, Budget};
+use vitric_runtime::{Block, Budget, has_guard_pages};
 
 use super::executable::Executable;
 use super::{Compiler, Failure};
@@ -41,19 +41,23 @@ pub fn target(plan: &Plan, call: &Call) -> BufferId {
 }
 
 pub fn bytes_of(buffer: &Buffer) -> usize {
-    (buffer.bytes().known().expect("a constant's size is a number") as usize)
-        .next_multiple_of(Buffer::ALIGNMENT as usize)
+    buffer.bytes().known().expect("a constant's size is a number") as usize
 }
 
 /// Shares of one new block, for buffers of these sizes.
 pub fn allocate(sizes: &[usize], budget: &Arc<Budget>) -> Result<Vec<Share>, Failure> {
-    let bytes = sizes.iter().fold(0, |sum: usize, &size| sum.saturating_add(size));
+    if has_guard_pages() && sizes.len() > 1 {
+        return Ok(sizes.chunks(1).map(|size| allocate(size, budget)).collect::<Result<Vec<_>, _>>()?.concat());
+    }
+    let room = |size: usize| if has_guard_pages() { size } else { size.next_multiple_of(Buffer::ALIGNMENT as usize) };
+    let bytes = sizes.iter().fold(0, |sum: usize, &size| sum.saturating_add(room(size)));
     let mut block =
         Block::within(budget, bytes).map_err(|it| Failure { origin: Origin::default(), message: it.to_string() })?;
     let (mut next, block) = (block.as_mut_ptr() as u64, Arc::new(block));
     let mut share = |&size: &usize| {
-        next += size as u64;
-        Share { block: Arc::clone(&block), address: next - size as u64 }
+        let address = next;
+        next += room(size) as u64;
+        Share { block: Arc::clone(&block), address }
     };
     Ok(sizes.iter().map(&mut share).collect())
 }
@@ -86,8 +90,9 @@ impl<'a> Setup<'a> {
 
     pub fn copy_small_constants(&mut self) -> Result<(), Failure> {
         let buffers = &self.plan().buffers;
-        let constants = self.kept.iter().filter_map(|id| Some((id, &source(&buffers[id])?.data)));
-        let small: Vec<_> = constants.filter(|(_, data)| data.len() <= LARGEST_COPIED).collect();
+        let constants = buffers.iter().filter_map(|(id, buffer)| Some((id, &source(buffer)?.data)));
+        let is_copied = |id, bytes| (self.kept.contains(id) && bytes <= LARGEST_COPIED) || has_guard_pages();
+        let small: Vec<_> = constants.filter(|&(id, data)| is_copied(id, data.len())).collect();
         let sizes: Vec<usize> = small.iter().map(|&(id, _)| bytes_of(&buffers[id])).collect();
         for ((id, data), share) in small.into_iter().zip(allocate(&sizes, &self.compiler.budget)?) {
             // SAFETY: the share is new, and at least as large as the constant.

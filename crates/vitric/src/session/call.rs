@@ -65,8 +65,8 @@ impl<N> Call<'_, N> {
         (self.routes.values.iter().position(|it| *it == Some(position)).expect("each value has an input"), index)
     }
 
-    pub fn pointers(&self) -> impl Iterator<Item = *const u8> {
-        (0..self.routes.tensors.len()).map(|input| self.data(input).as_ptr())
+    pub fn contents(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.routes.tensors.len()).map(|input| self.data(input))
     }
 
     /// Whether its tensors are numbered as in a program with these forms of input.

@@ -80,7 +80,7 @@ impl Loaded {
             return Err(self.explain(Status::Shape as u32, model, call));
         }
         words.clear();
-        for (number, data) in call.pointers().enumerate() {
+        for (number, data) in call.contents().map(<[u8]>::as_ptr).enumerate() {
             words.push(data as i64);
             words.extend(call.shape(number).iter().map(|&size| size as i64));
         }

@@ -7,7 +7,7 @@ use vitric_graph::{Facts, Guard, Inputs};
 use vitric_onnx::{Form, Generalization, Imported, NodeInfo};
 use vitric_pass::Counters;
 use vitric_report::StepName;
-use vitric_runtime::Context;
+use vitric_runtime::{Block, Context, has_guard_pages};
 
 use super::call::Call;
 use crate::compile::{Compiler, Failure, Program, Readings};
@@ -124,7 +124,9 @@ impl Version {
     ) -> Result<(Vec<Value<'static>>, Option<Readings>), Halt> {
         let Runner { context, pointers: Pointers(pointers), outputs } = runner;
         pointers.clear();
-        pointers.extend(call.pointers());
+        let copies: Vec<Block> = call.contents().take_while(|_| has_guard_pages()).map_while(Block::copied).collect();
+        pointers.extend(call.contents().map(<[u8]>::as_ptr));
+        pointers.iter_mut().zip(&copies).for_each(|(pointer, copy)| *pointer = copy.as_ptr());
         // SAFETY: the guards hold, so each input has the type and sizes that the program reads; `call` keeps it alive.
         let run = |context: &mut _| unsafe { self.program.run(context, pointers, symbols, &mut |it| outputs.push(it)) };
         let (result, stopped) = watched(context, stop, run);
