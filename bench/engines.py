@@ -1,6 +1,5 @@
 """Checks and measures engines, each in a process of its own, so that no other engine's threads are spinning."""
 
-import argparse
 import json
 import os
 import pickle
@@ -32,13 +31,6 @@ def processor() -> str:
 
 def versions() -> dict[str, str]:
     return {OURS: _call(BINARY, "--version").split()[-1]} | {peer: metadata.version(peer) for peer in PEERS}
-
-
-def count(text: str) -> int:
-    """An argument that must be at least 1."""
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def check(case: Path, threads: int) -> None:

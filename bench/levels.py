@@ -6,7 +6,6 @@ Each folder is in ONNX's test layout: `model.onnx`, and its inputs in `test_data
 the passes' times on one thread. The exit status is 1 if a simplification at -O2 did not reach its fixed point.
 """
 
-import argparse
 import json
 import re
 import statistics
@@ -16,6 +15,8 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+import options
 
 SCHEDULERS = ["schedule-before-allocation", "schedule-after-allocation"]
 LEVELS = ["-O0", "-O1", "-O2"]
@@ -115,17 +116,8 @@ def unsettled_passes(results: Results) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("vitric", type=Path, help="a release build of the command")
-    parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--rounds", type=int, default=5, help="processes for each figure (default: %(default)s)")
-    parser.add_argument("--seconds", type=float, default=0.3, help="of calls in each process (default: %(default)s)")
-    args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error("--rounds must be at least 1")
-
-    folders = [folder.resolve() for folder in args.folders]
-    results = {it.name: measure_settings(args.vitric.absolute(), it, args.rounds, args.seconds) for it in folders}
+    args = options.arguments(__doc__, seconds=0.3)
+    results = {it.name: measure_settings(args.vitric, it, args.rounds, args.seconds) for it in args.folders}
     print_tables(results)
     if unsettled := unsettled_passes(results):
         sys.exit("\n".join(["At -O2, a second simplification would still change something:", *unsettled]))

@@ -5,12 +5,13 @@
 Each folder is in ONNX's test layout: `model.onnx`, and its inputs in `test_data_set_0`.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+
+import options
 
 
 def output(*command: str | Path) -> str:
@@ -29,14 +30,9 @@ def milliseconds(vitric: Path, folder: Path, seconds: float) -> tuple[float, flo
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("vitric", type=Path, help="a release build of the command")
-    parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--rounds", type=int, default=5, help="processes for each figure (default: %(default)s)")
-    parser.add_argument("--seconds", type=float, default=1, help="of calls in each process (default: %(default)s)")
-    args = parser.parse_args()
+    args = options.arguments(__doc__, seconds=1)
     for folder in args.folders:
-        rounds = [milliseconds(args.vitric.absolute(), folder, args.seconds) for _ in range(args.rounds)]
+        rounds = [milliseconds(args.vitric, folder, args.seconds) for _ in range(args.rounds)]
         plain, total = (statistics.median(figures) for figures in zip(*rounds, strict=True))
         print(f"{folder.name}: {plain:.4g} ms without probes, {total:.4g} ms in the report, {total / plain - 1:+.1%}")
 

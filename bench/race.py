@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cases
 import engines
+from options import count
 from results import ENGINES, FIGURES, OURS, Race, Sample
 from table import table
 
@@ -40,8 +41,8 @@ def show_progress(race: Race, model: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run race", description=__doc__)
     parser.add_argument("models", nargs="*", help=f"folders in {cases.MODELS}; all by default")
-    parser.add_argument("--threads", type=engines.count, default=engines.CORES, help="default: %(default)s")
-    parser.add_argument("--rounds", type=engines.count, default=3, help="default: %(default)s")
+    parser.add_argument("--threads", type=count, default=engines.CORES, help="default: %(default)s")
+    parser.add_argument("--rounds", type=count, default=3, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=0.5, help="of timed calls in a round; default: %(default)s")
     parser.add_argument("--json", type=Path, default=Path("target/race.json"), help="default: %(default)s")
     args = parser.parse_intermixed_args()

@@ -18,6 +18,7 @@ import cases
 import engines
 from engines import CORES
 from inputs import noise
+from options import count
 from results import Sample, digits
 
 Trial = Callable[[], Sample]
@@ -142,7 +143,7 @@ def main() -> int:
     options = argparse.ArgumentParser(prog="bench/run scaling", description=__doc__)
     options.add_argument("parts", nargs="*", default=list(PARTS), help=f"of {', '.join(PARTS)}; all by default")
     options.add_argument("--peak", type=float, metavar="GFLOPS", help="one core's multiply-add peak")
-    options.add_argument("--rounds", type=engines.count, default=3, help="default: %(default)s")
+    options.add_argument("--rounds", type=count, default=3, help="default: %(default)s")
     options.add_argument("--seconds", type=float, default=1.0, help="of timed calls in a round; default: %(default)s")
     args = options.parse_intermixed_args()
     if unknown := [name for name in args.parts if name not in PARTS]:

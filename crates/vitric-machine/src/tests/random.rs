@@ -1,6 +1,8 @@
-//! Random kernels against the interpreter. `VITRIC_RANDOM_CASES` sets how many.
+//! Random kernels, as they are drawn or simplified, against the interpreter. `VITRIC_RANDOM_CASES` sets how many.
 
 use vitric_kernel::random::Case;
+use vitric_kernel::simplify;
+use vitric_pass::Counters;
 
 use super::Program;
 use crate::Isa;
@@ -10,10 +12,16 @@ fn matches_the_interpreter(isa: Isa, policy: Policy) {
     let cases = std::env::var("VITRIC_RANDOM_CASES").map_or(600, |cases| cases.parse().unwrap());
     for seed in 0..cases {
         let case = Case::new(seed, isa.lanes());
-        let Some(program) = Program::scheduled(isa, &case.module, policy) else { continue };
-        if let Some(difference) = program.outcome(&case).difference(&case.expected()) {
-            panic!("{isa:?}, seed {seed}: {difference}\n{}", case.module);
-        }
+        case.check(|module| {
+            let mut module = module.clone();
+            // Each kind has forms that the other lacks.
+            for pass in simplify::round().iter().filter(|_| seed % 2 == 1) {
+                module.functions.values_mut().for_each(|it| _ = (pass.run)(it, &mut Counters::default()));
+            }
+            let outcome = Program::scheduled(isa, &module, policy)?.outcome(&case);
+            // SAFETY: neither shrinking nor simplifying adds an access.
+            outcome.difference(&unsafe { case.interpret(&module) }).map(|it| format!("{isa:?}: {it}"))
+        });
     }
 }
 

@@ -1,0 +1,131 @@
+"""Runs one model in every way that the machine offers, and compares the results."""
+
+import functools
+from dataclasses import dataclass, replace
+
+import numpy as np
+import onnxruntime
+import vitric
+from onnx.reference import ReferenceEvaluator
+
+TARGETS = ["x86-64-v3", "x86-64-v3-vnni", "x86-64-v4", "x86-64-v4-vnni", "aarch64-baseline", "aarch64"]
+SEVERAL_THREADS = 3
+# Errors were bounded for the first call's values. Another call's may be larger.
+OTHER_SIZES_SLACK = 8
+
+
+@dataclass(frozen=True)
+class Way:
+    level: int
+    threads: int
+    target: str = "native"
+    symbolic: bool = False
+
+    def open(self, model):
+        options = vitric.SessionOptions(intra_op_num_threads=self.threads)
+        return vitric.InferenceSession(model, options, opt_level=self.level, target=self.target, symbolic=self.symbolic)
+
+    def __str__(self):
+        return f"-O{self.level} --threads {self.threads} --target {self.target}" + " --symbolic" * self.symbolic
+
+
+@dataclass
+class Call:
+    feeds: dict
+    # `None` where the evaluator finds the sizes invalid. Any answer but a crash will then do.
+    expected: list | None
+    slacks: list
+
+
+@functools.cache
+def targets_that_run(model):
+    def runs(target):
+        try:
+            return bool(Way(0, 1, target).open(model))
+        except (vitric.Unsupported, vitric.InvalidArgument):
+            return False
+
+    return [target for target in TARGETS if runs(target)]
+
+
+def ways(targets):
+    """The last target is the native one."""
+    usual = [Way(0, 1, "interpreter"), Way(0, SEVERAL_THREADS), Way(1, 1, symbolic=True)]
+    return usual + [Way(2, 1, target) for target in targets[:-1]] + [Way(2, 1), Way(2, SEVERAL_THREADS)]
+
+
+def calls(d, model, inputs, outputs):
+    """The call that the model was drawn for, and one at other sizes if any are open."""
+    yield Call({it.name: it.array for it in inputs}, [it.array for it in outputs], [it.slack for it in outputs])
+    if any(d.open_sizes.intersection(it.shape) for it in inputs):
+        changed = {
+            size: (size, size + 1, size * 2 + 1, size - 1, 1)[(size + len(d.nodes)) % 5] for size in d.open_sizes
+        }
+        feeds = {it.name: np.resize(it.array, [changed.get(size, size) for size in it.shape]) for it in inputs}
+        try:
+            expected = ReferenceEvaluator(model).run(None, feeds)
+        except Exception:
+            expected = None
+        yield Call(feeds, expected, [it.slack * OTHER_SIZES_SLACK for it in outputs])
+
+
+def difference(actual, expected, slacks):
+    for number, (ours, theirs, slack) in enumerate(zip(actual, map(np.asarray, expected), slacks, strict=True)):
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            return f"output {number} is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
+        same = (
+            np.isclose(ours, theirs, rtol=0, atol=slack, equal_nan=True) if ours.dtype.kind == "f" else ours == theirs
+        )
+        if not same.all():
+            at = tuple(map(int, np.argwhere(~same)[0]))
+            return f"output {number} at {at} is {ours[at]}, not {theirs[at]} within {slack:.2g}"
+    return None
+
+
+def second_opinion(model, feeds):
+    """onnxruntime's outputs with its optimiser off, or its error."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        return onnxruntime.InferenceSession(model, options).run(None, feeds)
+    except Exception as error:
+        return error
+
+
+def fault(d, outputs, given, all_ways, tally):
+    """The first fault, as a way, the calls up to it and a message; or `None`."""
+    proto, inputs = d.model(outputs, given)
+    model, all_calls, answers = proto.SerializeToString(), list(calls(d, proto, inputs, outputs)), {}
+    for way in all_ways:
+        session = way.open(model)
+        for number, call in enumerate(all_calls):
+            try:
+                actual = answers[way, number] = session.run(None, call.feeds)
+                message = call.expected and difference(actual, call.expected, call.slacks)
+            except vitric.InternalError as error:
+                return way, all_calls[: number + 1], str(error)
+            except vitric.Error as error:
+                actual, message = None, call.expected and f"refused: {error}"
+            if message and overruled(model, call, actual, is_first=number == 0):
+                tally["calls on which the references disagree"] += 1
+                message = None
+            serial = answers.get((replace(way, threads=1), number))
+            if actual and serial and any(a.tobytes() != b.tobytes() for a, b in zip(actual, serial, strict=True)):
+                message = "the result depends on the number of threads"
+            if message:
+                return way, all_calls[: number + 1], message
+    tally["calls at other sizes"] += sum(call.expected is not None for call in all_calls[1:])
+    return None
+
+
+def overruled(model, call, actual, is_first):
+    """The evaluator has faults of its own, and accepts some invalid sizes. onnxruntime then decides."""
+    other = second_opinion(model, call.feeds)
+    if isinstance(other, Exception):
+        return actual is None and not is_first
+    if actual is None:
+        return False
+    if difference(actual, other, call.slacks) is None:
+        call.expected = other
+    return call.expected is other

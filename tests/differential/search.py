@@ -1,0 +1,83 @@
+"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER`.
+
+Each fault is shrunk, and saved under FOLDER as a model with the calls that show it, in ONNX's test layout.
+"""
+
+import argparse
+import collections
+import faulthandler
+import sys
+import warnings
+from pathlib import Path
+
+import compare
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+import models
+
+PROBE = onnx.parser.parse_model('<ir_version: 10, opset_import: ["" : 21]> g (float x) => (float y) { y = Neg(x) }')
+
+
+def shrink(d, outputs, way):
+    """Finds the earliest value that is wrong, and then makes inputs of as many values before it as can be."""
+
+    def fails(outputs, given):
+        return compare.fault(d, outputs, given, [compare.replace(way, threads=1), way], collections.Counter())
+
+    values = [d.values[name] for node in d.nodes for name in node.output]
+    outputs, given = next(([it] for it in values if fails([it], [])), outputs), []
+    for value in outputs[:]:
+        fewer = [it for it in outputs if it is not value]
+        outputs = fewer if fewer and fails(fewer, []) else outputs
+    for value in reversed(values):
+        if value not in outputs and fails(outputs, [*given, value]):
+            given.append(value)
+    return d.model(outputs, given)[0], fails(outputs, given)
+
+
+def save(folder, model, calls):
+    for number, call in enumerate(calls):
+        place = folder / f"test_data_set_{number}"
+        place.mkdir(parents=True, exist_ok=True)
+        for kind, arrays in (("input", call.feeds.values()), ("output", call.expected or [])):
+            for index, array in enumerate(arrays):
+                onnx.save_tensor(numpy_helper.from_array(np.asarray(array)), place / f"{kind}_{index}.pb")
+    onnx.save(model, folder / "model.onnx")
+
+
+def search(seeds, folder, tally):
+    """Yields a report of each fault."""
+    ways = compare.ways(compare.targets_that_run(PROBE.SerializeToString()))
+    for seed in seeds:
+        # A crash takes the process with it, so the seed is left where it can be found.
+        (folder / "seed").write_text(f"{seed}\n")
+        with warnings.catch_warnings(action="ignore"):
+            d, outputs = models.draw(seed)
+            if found := compare.fault(d, outputs, [], ways, tally):
+                model, shrunk = shrink(d, outputs, found[0])
+                way, calls, message = shrunk or found
+                save(folder / str(seed), model, calls)
+                yield f"{folder / str(seed)}, {way}: {message}\n{onnx.printer.to_text(model.graph)[:3000]}"
+        tally["models"] += 1
+        tally["nodes"] += len(d.nodes)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("count", type=int)
+    parser.add_argument("folder", type=Path)
+    arguments, tally = parser.parse_args(), collections.Counter()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    faulthandler.enable()
+    for report in search(range(arguments.first, arguments.first + arguments.count), arguments.folder, tally):
+        print(report, flush=True)
+        tally["faults"] += 1
+    print(", ".join(f"{count} {what}" for what, count in tally.items()))
+    return bool(tally["faults"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

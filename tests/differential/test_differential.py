@@ -1,0 +1,37 @@
+"""A short round of the search, and a check that a search reports and shrinks what it finds."""
+
+import collections
+import os
+import subprocess
+import sys
+
+import compare
+import onnx
+import pytest
+import search
+
+MODELS = 100
+
+
+@pytest.mark.parametrize(("first", "guard_pages"), [(0, ""), (MODELS, ""), (0, "after"), (MODELS, "before")])
+def test_random_models_agree(tmp_path, first, guard_pages):
+    command = [sys.executable, search.__file__, str(first), str(MODELS), tmp_path]
+    done = subprocess.run(command, env=os.environ | {"VITRIC_GUARD_PAGES": guard_pages}, capture_output=True, text=True)
+    assert done.returncode == 0, f"last seed {(tmp_path / 'seed').read_text()}{done.stdout}{done.stderr}"
+    assert f"{MODELS} models" in done.stdout
+
+
+def test_a_wrong_operator_is_found_and_saved_alone(tmp_path, monkeypatch):
+    honest = compare.Way.open
+
+    def subtracting(way, model):
+        proto = onnx.load_from_string(model)
+        for node in proto.graph.node:
+            node.op_type = "Sub" if node.op_type == "Add" else node.op_type
+        return honest(way, proto.SerializeToString())
+
+    monkeypatch.setattr(compare.Way, "open", subtracting)
+    assert next(search.search(range(MODELS), tmp_path, collections.Counter()))
+    [saved] = tmp_path.glob("*/model.onnx")
+    assert [node.op_type for node in onnx.load(saved).graph.node] == ["Add"]
+    assert (saved.parent / "test_data_set_0/output_0.pb").exists()
