@@ -13,7 +13,7 @@ pub enum Command {
     Run(Run),
     /// Measure the time to the first result, the latency and the peak memory
     Bench(Bench),
-    /// Write a shared library or an object file, with its C header, that runs without vitric
+    /// Write a shared library, an object file or C source, with its header, that runs without vitric
     Compile(crate::compile::Arguments),
     /// Show a model's inputs, outputs, weights and operators, and which of those are unsupported
     Inspect(Compilation),
@@ -25,6 +25,8 @@ pub enum Command {
     Opt(crate::opt::Opt),
     /// Write one HTML page on where the time goes, and what the compiler made of each node
     Explain(crate::explain::Arguments),
+    /// Show the types and the memory map that the code's addresses reveal, and check the memory plan by them
+    Layout(crate::layout::Arguments),
     /// Sum up the logs of --profile and --opt-report, or onnx-mlir's
     Report(crate::report::Arguments),
     /// List the compiler's passes, in order

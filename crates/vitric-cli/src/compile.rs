@@ -14,7 +14,7 @@ const LONGEST_NOTE: usize = 400;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shared library (.so) or an object file (.o). Its header and vitric_host.c are written beside it
+    /// A shared library (.so), an object file (.o) or C source (.c). Its header and vitric_host.c are written beside it
     #[arg(short, long, value_name = "FILE", required = false, required_unless_present = "list_passes")]
     #[arg(default_value_if("list_passes", "true", "-"))]
     output: PathBuf,

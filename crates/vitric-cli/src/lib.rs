@@ -12,6 +12,7 @@ mod dump;
 mod explain;
 mod inputs;
 mod inspect;
+mod layout;
 mod made_up;
 mod opt;
 mod passes;
@@ -43,6 +44,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         | Command::Compile(compile::Arguments { compilation, .. })
         | Command::Opt(opt::Opt { compilation, .. })
         | Command::Explain(explain::Arguments { compilation, .. })
+        | Command::Layout(layout::Arguments { compilation, .. })
         | Command::Inspect(compilation)
             if compilation.passes.list_passes =>
         {
@@ -55,6 +57,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Diff(arguments) => diff::diff(&arguments, out),
         Command::Opt(arguments) => opt::opt(&arguments, out),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Layout(arguments) => layout::layout(&arguments, out),
         Command::Report(arguments) => report::report(&arguments, out),
         Command::Inspect(arguments) => inspect::inspect(&arguments, out),
     };

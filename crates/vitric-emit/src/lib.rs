@@ -2,6 +2,7 @@
 //!
 //! Internal to vitric: nothing here is a stable interface, though the files that it writes are.
 
+pub mod c;
 mod elf;
 mod header;
 mod onnx_mlir;

@@ -28,7 +28,6 @@ pub(crate) struct Artifact {
     /// Its module has not been simplified.
     pub exported: Exported,
     /// One for each of its programs.
-    #[expect(dead_code, reason = "only C output needs them")]
     pub plans: Vec<Prepared>,
     pub weights: Vec<u8>,
 }
@@ -69,6 +68,7 @@ impl Build {
         let (plans, weights, fingerprint) = packed.map_err(|it| Error::from_failure(ErrorKind::Model, &it, model))?;
         let ranks = inputs.fed.iter().map(|input| input.axes.len()).collect();
         let values = inputs.fed.iter().enumerate().filter_map(|(number, it)| Some((number, it.value.as_ref()?)));
+        let fingerprint = Some(fingerprint).filter(|_| !target.is_source() || self.weights.is_some());
         let contract = Contract { ranks, values: values.collect(), fingerprint };
         let exported = compiler.export(&plans, &contract, target, counters);
 

@@ -5,6 +5,7 @@ mod describe;
 mod inputs;
 mod library;
 mod relation;
+mod source;
 mod versions;
 
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub(crate) use self::library::Library;
 use crate::compile::Compiler;
 use crate::{Dim, Error, ErrorKind, Model, Options, Result, Statistics, Target, Tensor};
 
-/// Says how to compile a model into a shared library or an object file, with a C header.
+/// Says how to compile a model into a shared library, an object file or C source, with a C header.
 ///
 /// ```
 /// # std::env::set_current_dir("../../examples/digits")?;
@@ -62,10 +63,11 @@ pub struct Built {
 enum Format {
     Shared,
     Object,
+    Source,
 }
 
 impl Build {
-    /// The path's extension, `so` or `o`, chooses the kind of file. The other files go beside it.
+    /// The path's extension, `so`, `o` or `c`, chooses the kind of file. The other files go beside it.
     pub fn new(output: impl Into<PathBuf>) -> Self {
         Self {
             output: output.into(),
@@ -108,13 +110,18 @@ impl Build {
     pub fn compile(&self, model: &Model, options: &Options) -> Result<Built> {
         let format = self.check()?;
         let (compiler, mut counters) = (artifact::compiler(model, options)?, Counters::default());
-        let (isa, target) = machine(options.target)?;
+        let native = (format != Format::Source).then(|| machine(options.target)).transpose()?;
+        let target = native.map_or((vitric_kernel::Target::SOURCE, "c99"), |(isa, target)| (target, isa.name()));
+        let isa = native.map(|(isa, _)| isa);
         let build = || {
-            let mut artifact = self.artifact((model, options, &compiler), (target, isa.name()), &mut counters)?;
-            Ok((self.binary(format, &mut artifact, &compiler, isa, &mut counters), artifact))
+            let mut artifact = self.artifact((model, options, &compiler), target, &mut counters)?;
+            let main = match isa {
+                Some(isa) => self.binary(format, &mut artifact, &compiler, isa, &mut counters),
+                None => self.source(&mut artifact, (model, options), &mut counters)?,
+            };
+            Ok((main, artifact))
         };
-        let (main, artifact) =
-            compiler.catching_bugs(Some(isa), build, || self.first_graph(model, options, &compiler))?;
+        let (main, artifact) = compiler.catching_bugs(isa, build, || self.first_graph(model, options, &compiler))?;
 
         let Artifact { signature, weights, .. } = artifact;
         let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
@@ -154,7 +161,8 @@ impl Build {
         match self.output.extension().and_then(|it| it.to_str()) {
             Some("so") => Ok(Format::Shared),
             Some("o") => Ok(Format::Object),
-            _ => wrong(format!("the output's name must end in .so or .o, but it is {:?}", self.output)),
+            Some("c") => self.header_name().map(|_| Format::Source),
+            _ => wrong(format!("the output's name must end in .so, .o or .c, but it is {:?}", self.output)),
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Calls<'a> {
     pub plans: &'a [Prepared],
     pub placements: &'a [Placement],
     pub contract: &'a Contract<'a>,
+    /// Source code runs on the calling thread alone.
+    pub has_threads: bool,
 }
 
 /// The parameters of `run`, and of the function that cleans up after it.
@@ -78,7 +80,7 @@ impl Calls<'_> {
         let mut b = Builder::new("workspace", Origin::default());
         let [inputs, host, result, serial] = [(); 4].map(|()| b.param(Type::PTR));
         require_given(&mut b, &[inputs, result]);
-        let (_, _, workers) = hosts(&mut b, host, serial);
+        let (_, _, workers) = hosts(&mut b, host, serial, self.has_threads);
         let (_, bytes) = self.choose(&mut b, inputs, workers);
         b.store(bytes, Access::at(result, 0));
         b.finish()
@@ -93,15 +95,18 @@ impl Calls<'_> {
         (0..self.cells()).for_each(|cell| b.store(null, table_entry(it.workspace, cell)));
 
         require_given(&mut b, &[it.inputs, it.outputs]);
-        let (host, threads, workers) = hosts(&mut b, it.host, it.serial);
+        let (host, threads, workers) = hosts(&mut b, it.host, it.serial, self.has_threads);
         let (chosen, needed) = self.choose(&mut b, it.inputs, workers);
         self.check_data(&mut b, Tensors { start: it.inputs, ranks: &self.contract.ranks });
         let is_enough = b.compare(Compare::LessEqual, needed, it.bytes);
         b.check(is_enough, Code::Workspace as Status);
-        let weights = or_else(&mut b, it.weights, it.own_weights);
-        let (found, expected) = (b.load(Type::I64, Access::at(weights, 0)), b.index(self.contract.fingerprint));
-        let is_ours = b.compare(Compare::Equal, found, expected);
-        b.check(is_ours, Code::Weights as Status);
+        let mut weights = null;
+        if let Some(fingerprint) = self.contract.fingerprint {
+            weights = or_else(&mut b, it.weights, it.own_weights);
+            let (found, expected) = (b.load(Type::I64, Access::at(weights, 0)), b.index(fingerprint));
+            let is_ours = b.compare(Compare::Equal, found, expected);
+            b.check(is_ours, Code::Weights as Status);
+        }
 
         let after_cells = b.binary_with(Binary::Add, it.workspace_address, self.overhead());
         let aligned = b.binary_with(Binary::And, after_cells, -Buffer::ALIGNMENT);
@@ -186,8 +191,11 @@ impl Calls<'_> {
 }
 
 /// The host, the host that runs tasks, and the number of its workers.
-fn hosts(b: &mut Builder, given: Value, serial: Value) -> (Value, Value, Value) {
+fn hosts(b: &mut Builder, given: Value, serial: Value, has_threads: bool) -> (Value, Value, Value) {
     let host = or_else(b, given, serial);
+    if !has_threads {
+        return (host, host, b.index(1));
+    }
     let parallel = b.load(Type::PTR, Access::at(host, offset_of!(Host, parallel) as i32));
     let has_threads = is_given(b, parallel);
     let threads = b.select(has_threads, host, serial);

@@ -24,8 +24,8 @@ pub struct Contract<'a> {
     pub ranks: Vec<usize>,
     /// The inputs whose elements are fixed.
     pub values: Vec<(usize, &'a Tensor)>,
-    /// The first eight bytes of the weights.
-    pub fingerprint: i64,
+    /// The first eight bytes of the weights. `None` for source code that holds them, and so never looks at a pointer.
+    pub fingerprint: Option<i64>,
 }
 
 /// A plan whose setup has been run, and is gone.
@@ -70,7 +70,7 @@ pub fn export(plans: &[Prepared], contract: &Contract<'_>, target: Target, pool:
         Program { function, launches }
     };
     let programs: Vec<Program> = plans.iter().zip(&placements).map(&mut add).collect();
-    let calls = calls::Calls { plans, placements: &placements, contract };
+    let calls = calls::Calls { plans, placements: &placements, contract, has_threads: !target.is_source() };
     Exported {
         exports: calls.add_to(&mut module, &programs),
         module,

@@ -1,0 +1,126 @@
+//! What the steps and buffers of a plan are called, after the model's nodes. It is to layout recovery what a symbol
+//! table is to a decompiler.
+
+use cranelift_entity::SecondaryMap;
+use vitric_emit::c::identifier;
+use vitric_emit::text::Identifiers;
+use vitric_generate::Launch;
+use vitric_graph::MapOp;
+use vitric_onnx::NodeInfo;
+use vitric_plan::{BufferId, Call, Expr, Plan, Storage};
+use vitric_recover::{Claim, Site};
+
+/// A longer name loses its first words, since the last tell the most.
+const LONGEST_STEM: usize = 40;
+const MOST_NODES_DESCRIBED: usize = 12;
+
+pub(crate) struct Naming<'a> {
+    pub nodes: &'a [NodeInfo],
+    /// In the plan's order. A sequence takes several places there, so names may be missing or withheld.
+    pub inputs: Vec<&'a str>,
+    pub outputs: Vec<&'a str>,
+    pub workers: i64,
+}
+
+impl Naming<'_> {
+    /// For each launch that is not idle.
+    pub fn sites(&self, plan: &Plan, launches: &[Launch]) -> Vec<Site> {
+        let (mut names, mut identifiers) = (SecondaryMap::<BufferId, Option<String>>::new(), Identifiers::default());
+        let steps = launches.iter().zip(plan.calls().skip(plan.setup.len())).filter(|(launch, _)| !launch.is_idle);
+        let site = |(number, (launch, call)): (usize, (&Launch, &Call))| {
+            let stem = self.stem(plan, launch, call);
+            let mut claim = |&id: &BufferId| {
+                let buffer = &plan.buffers[id];
+                let bytes = if buffer.storage == Storage::Scratch {
+                    buffer.worker_stride() * self.workers
+                } else {
+                    buffer.bytes()
+                };
+                let name = names[id].get_or_insert_with(|| identifiers.for_name(&self.buffer(plan, call, id, &stem)));
+                Claim { name: name.clone(), bytes: bytes.known() }
+            };
+            let (claims, origin) = (call.buffers.iter().map(&mut claim).collect(), launch.origin.clone());
+            Site { name: format!("step{}_{stem}", number + 1), description: self.description(launch), origin, claims }
+        };
+        steps.enumerate().map(site).collect()
+    }
+
+    fn nodes_of(&self, launch: &Launch) -> impl Iterator<Item = &NodeInfo> + Clone {
+        launch.origin.nodes().iter().map(|&number| &self.nodes[number as usize])
+    }
+
+    fn description(&self, launch: &Launch) -> String {
+        let named =
+            self.nodes_of(launch).take(MOST_NODES_DESCRIBED).map(|it| format!("{} \"{}\"", it.operator, it.name));
+        let more = launch.origin.nodes().len().saturating_sub(MOST_NODES_DESCRIBED);
+        Vec::from_iter(named.chain((more > 0).then(|| format!("and {more} more")))).join(", ")
+    }
+
+    /// A step goes by the node that does the most, and one that only prepares for it says so.
+    fn stem(&self, plan: &Plan, launch: &Launch, call: &Call) -> String {
+        let has = |node: &NodeInfo, words: &[&str]| words.iter().any(|word| node.operator.contains(word));
+        let is_product = matches!(launch.label, "Conv" | "Product" | "Pack" | "Blocks");
+        let weight = |node: &&NodeInfo| match () {
+            _ if has(node, &["Conv", "MatMul", "Gemm", "Attention"]) => 1 + 4 * u8::from(is_product),
+            _ if has(node, &["Constant", "Shape", "shape", "Transpose", "queeze", "Cast", "Identity", "Flatten"]) => 0,
+            _ if has(node, &["Norm", "Softmax", "Pool", "Reduce", "LSTM", "GRU", "RNN"]) => 3,
+            _ => 2,
+        };
+        let nodes = Vec::from_iter(self.nodes_of(launch));
+        let main = nodes.into_iter().rev().max_by_key(weight).map(shortened);
+        let chore = match launch.label {
+            "Pack" => Some("pack"),
+            _ if plan.reads(call).next().is_none() => Some("fill"),
+            _ => plan.copied(call).map(|_| "copy"),
+        };
+        let words = Vec::from_iter(main.as_deref().into_iter().chain(chore));
+        identifier(&if words.is_empty() { launch.label.into() } else { words.join("_") })
+    }
+
+    /// For a buffer that this call is the first to use.
+    fn buffer(&self, plan: &Plan, call: &Call, id: BufferId, stem: &str) -> String {
+        let port = |names: &[&str], at: usize, kind| names.get(at).map_or(format!("{kind}{at}"), |it| identifier(it));
+        match (&plan.buffers[id].storage, plan.outputs.iter().position(|&it| it == id)) {
+            (&Storage::Input(at), _) => port(&self.inputs, at, "input"),
+            (Storage::Constant(_) | Storage::Prepared, _) => format!("{stem}_{}", role(plan, call, id)),
+            (_, Some(at)) => port(&self.outputs, at, "output"),
+            (Storage::Scratch, _) => format!("{stem}_scratch"),
+            (Storage::Temporary | Storage::Output, None) => stem.into(),
+        }
+    }
+}
+
+/// Without the repeats of an exporter's path: `/layer1/layer1.0/conv1/Conv` is `layer1_0_conv1`.
+fn shortened(node: &NodeInfo) -> String {
+    let parts = Vec::from_iter(node.name.split('/').filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric())));
+    let parts = Vec::from_iter(parts.into_iter().map(str::to_ascii_lowercase));
+    let is_news = |&at: &usize| match parts.get(at + 1) {
+        Some(next) => !next.starts_with(&parts[at]) || at + 2 == parts.len(),
+        None => at == 0 || !parts[at - 1].contains(&parts[at]),
+    };
+    let kept = Vec::from_iter((0..parts.len()).filter(is_news).map(|at| parts[at].as_str())).join("_");
+    let mut words = Vec::from_iter(kept.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()));
+    let lengths = words.iter().rev().scan(0, |sum, word| Some(*sum += word.len() + 1).map(|()| *sum));
+    let fitting = lengths.take_while(|&sum| sum <= LONGEST_STEM).count().max(1);
+    words.drain(..words.len().saturating_sub(fitting));
+    let begins_well = words.first().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let stem = words.join("_");
+    let stem = &stem[..stem.len().min(LONGEST_STEM)];
+    if begins_well { stem.into() } else { format!("{}_{stem}", node.operator) }
+}
+
+/// What a call does with a constant.
+fn role(plan: &Plan, call: &Call, id: BufferId) -> &'static str {
+    let roles = plan.kernel(call).stages.iter().flat_map(|stage| {
+        let is_it = |operand| stage.formula.place(operand).is_some_and(|place| call.buffer(place) == id);
+        let users = stage.formula.exprs.values().filter(move |(expr, _)| expr.operands().into_iter().any(is_it));
+        users.filter_map(|(expr, _)| match expr {
+            Expr::Product { .. } => Some("weights"),
+            Expr::Map(MapOp::Mul, _) if plan.buffers[id].axis_order().len() > 1 => Some("weights"),
+            Expr::Map(MapOp::Mul, _) => Some("scale"),
+            Expr::Map(MapOp::Add, _) if plan.buffers[id].axis_order().len() <= 1 => Some("bias"),
+            _ => None,
+        })
+    });
+    roles.into_iter().next().unwrap_or("table")
+}
