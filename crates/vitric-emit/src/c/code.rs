@@ -142,6 +142,11 @@ impl Code {
         Self { pointer: to, ..code }
     }
 
+    /// Whether it is more than a variable, a number or a place.
+    pub fn is_compound(&self) -> bool {
+        self.binding < Binding::Prefix || self.text.ends_with(')')
+    }
+
     /// Whether it names this variable.
     pub fn mentions(&self, name: &str) -> bool {
         self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name)

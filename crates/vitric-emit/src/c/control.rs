@@ -139,7 +139,7 @@ impl Printer<'_, '_> {
     /// Like [`Printer::declare`], but later code still finds the value where it was.
     fn copy(&mut self, value: Value, code: Code) -> Code {
         let before = self.codes.get(&value).cloned();
-        let copy = self.declare(value, code);
+        let copy = self.declare_as(Some("spare"), value, code);
         self.codes.extend(before.map(|it| (value, it)));
         copy
     }

@@ -13,8 +13,8 @@ use super::file::File;
 use super::operations::{constant, primitive};
 use super::uses::{Use, uses};
 
-/// An expression that is longer gets a variable.
-const LONGEST: usize = 88;
+/// A head that is longer has a line for each parameter.
+const LONGEST_PARAMETERS: usize = 80;
 /// The variable that holds what a call has returned.
 pub const STATUS: &str = "status";
 
@@ -64,7 +64,18 @@ pub fn print(file: &mut File<'_>, id: FunctionId) -> String {
     };
     [function.task, function.worker].into_iter().for_each(|it| _ = printer.codes.insert(it, Code::integer(0)));
     let passed = head.parameters.iter().map(|it| printer.declare_parameter(it.at, it.pointer, it.hint.as_deref()));
-    let parameters = Some(Vec::from_iter(passed).join(", ")).filter(|it| !it.is_empty()).unwrap_or("void".into());
+    let parameters = match Vec::from_iter(passed) {
+        none if none.is_empty() => "void".into(),
+        few if few.join(", ").len() <= LONGEST_PARAMETERS => few.join(", "),
+        many => format!(
+            "
+    {}",
+            many.join(
+                ",
+    "
+            )
+        ),
+    };
     printer.declare_slots();
     printer.statements(&function.body);
     if head.can_fail {
@@ -123,8 +134,9 @@ impl<'f> Printer<'_, 'f> {
     fn declare_parameter(&mut self, at: usize, pointer: Pointer, hint: Option<&str>) -> String {
         let (value, parameter) = (self.function.params[at], &self.routine.parameters[at]);
         let name = self.name(Some(parameter.name.as_str()).filter(|it| !it.is_empty()).or(hint).or(Some("n")));
-        self.codes.insert(value, Code { pointer, range: parameter.range, ..Code::atom(&name) });
-        self.typed(value, pointer, &name)
+        let is_narrow = self.scalar(value) == Scalar::I64 && is_within(parameter.range, INT32);
+        self.codes.insert(value, Code { pointer, is_narrow, range: parameter.range, ..Code::atom(&name) });
+        if is_narrow { format!("long {name}") } else { self.typed(value, pointer, &name) }
     }
 
     /// A slot lasts as long as the call, wherever its address is taken.
@@ -159,7 +171,11 @@ impl<'f> Printer<'_, 'f> {
     /// Gives a value a variable that never changes.
     pub(super) fn declare(&mut self, value: Value, code: Code) -> Code {
         let hint = self.label(value).map(String::from).or_else(|| self.file.hints.get(&code.text).cloned());
-        let (name, scalar) = (self.name(hint.as_deref()), self.scalar(value));
+        self.declare_as(hint.as_deref(), value, code)
+    }
+
+    pub(super) fn declare_as(&mut self, stem: Option<&str>, value: Value, code: Code) -> Code {
+        let (name, scalar) = (self.name(stem), self.scalar(value));
         let pointer = Pointer { target: self.uses[value].target, is_const: code.pointer.is_const };
         let is_narrow = scalar == Scalar::I64 && is_within(code.range, INT32);
         self.line(&match scalar {
@@ -175,7 +191,7 @@ impl<'f> Printer<'_, 'f> {
     }
 
     fn define(&mut self, value: Value, code: Code) {
-        if self.uses[value].is_single() && code.text.len() <= LONGEST {
+        if self.uses[value].is_single() {
             self.loads.extend(code.reads_memory.then_some(value));
             self.codes.insert(value, code);
         } else {

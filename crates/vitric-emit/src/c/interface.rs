@@ -33,7 +33,6 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
     let [inputs, outputs] = [("inputs", &signature.inputs), ("outputs", &signature.outputs)]
         .map(|(name, ports)| tensors(types, format!("{}_{name}", signature.name), ports));
     let (host, number) = (Root::Declared(host(types), ANY), types.add(Type::Primitive(Primitive::I64)));
-    let number = types.add(Type::Array { element: number, count: Some(1) });
     let (unchecked, outputs) = (Root::Declared(inputs, ANY), Root::Declared(outputs, ANY));
     let named = |roots: &[(&str, Root)]| Vec::from_iter(roots.iter().map(|&(name, root)| (name.to_owned(), root)));
 
@@ -60,8 +59,12 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
         ("no_weights", Root::Other),
         ("no_host", host),
     ];
+    programs.iter().for_each(|&id| subject.module.functions[id].name = "run_steps".into());
     for export in exports {
-        let roots = if export.words.len() == sizing.len() { &sizing[..] } else { &running };
+        let is_sizing = export.words.len() == sizing.len();
+        subject.module.functions[export.function].name =
+            if is_sizing { "check_and_measure" } else { "check_and_run" }.into();
+        let roots = if is_sizing { &sizing[..] } else { &running };
         subject.roots.extend([export.function].into_iter().chain(export.on_failure).map(|id| (id, named(roots))));
     }
     subject.entries =
@@ -84,7 +87,7 @@ fn tensors(types: &mut Types, name: String, ports: &[Port]) -> TypeId {
     types.add_struct(Some(name), members)
 }
 
-fn host(types: &mut Types) -> TypeId {
+pub fn host(types: &mut Types) -> TypeId {
     let [function, workers, flag] =
         [Primitive::Pointer, Primitive::I64, Primitive::I32].map(|it| types.add(Type::Primitive(it)));
     let functions = ["parallel", "allocate", "free", "clock"].map(|name| (name, function));

@@ -80,8 +80,10 @@ impl Printer<'_, '_> {
     pub(super) fn store(&mut self, value: Value, access: Access) -> String {
         let (primitive, mut code) = (Primitive::of(self.scalar(value), access.width), self.take(value));
         if primitive == Primitive::Pointer {
-            let plain = Pointer::default();
-            code = if code.pointer.target.is_some() { code.cast("void *") } else { code.pointing(plain, self.types) };
+            let declared = self.routine.place_of(access.pointer, access.offset).map(|it| &self.types[it.1.end]);
+            let target = if let Some(&Type::Pointer(target)) = declared { Some(target) } else { None };
+            let fits = target.zip(code.pointer.target).is_none_or(|(a, b)| self.types.are_alike(a, b));
+            code = if fits { code.pointing(Pointer::default(), self.types) } else { code.cast("void *") };
         } else if !super::code::is_within(code.range, limits(primitive)) && primitive.bytes() < 4 {
             code = code.cast(primitive.name());
         }

@@ -8,6 +8,7 @@ use super::code::{ANY, Binding, Code, INT32, Pointer, is_within};
 use super::function::Printer;
 use super::helpers::standard;
 
+const LONGEST: usize = 84;
 /// What a plan's arithmetic on sizes stays within. The inputs' sizes have been checked for that.
 const SIZES: Range = (-1 << 56, 1 << 56);
 
@@ -39,8 +40,7 @@ pub fn constant(scalar: Scalar, bits: u64) -> Code {
 
 impl Printer<'_, '_> {
     pub(super) fn operation(&mut self, scalar: Scalar, expr: &Expr) -> Code {
-        let mut operands = Vec::new();
-        expr.for_each_operand(|value| operands.push(self.take(value)));
+        let operands = self.operands(expr);
         let code = match (expr, &operands[..]) {
             (&Expr::Unary(op, _), [a]) => self.unary(op, scalar, a),
             (&Expr::Binary(op, ..), [a, b]) => self.binary(op, scalar, a, b),
@@ -56,6 +56,18 @@ impl Printer<'_, '_> {
             _ => unreachable!("source code has no vectors"),
         };
         Code { reads_memory: operands.iter().any(|it| it.reads_memory), ..code }
+    }
+
+    /// The longest get variables, until the rest fit on a line.
+    fn operands(&mut self, expr: &Expr) -> Vec<Code> {
+        let mut operands = Vec::new();
+        expr.for_each_operand(|value| operands.push((value, self.take(value))));
+        while operands.iter().map(|it| it.1.text.len()).sum::<usize>() > LONGEST {
+            let waiting = operands.iter_mut().filter(|(value, it)| self.uses[*value].is_single() && it.is_compound());
+            let Some((value, code)) = waiting.max_by_key(|it| it.1.text.len()) else { break };
+            *code = self.declare(*value, code.clone());
+        }
+        operands.into_iter().map(|it| it.1).collect()
     }
 
     fn helper(&mut self, stem: &str, scalar: Scalar, arguments: &[&Code]) -> Code {

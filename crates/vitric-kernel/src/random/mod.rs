@@ -33,7 +33,8 @@ pub struct Case {
 }
 
 impl Case {
-    /// Vectors have `lanes` lanes, at most 16. Larger seeds are no harder than small ones.
+    /// Vectors have `lanes` lanes, at most 16. With 1, as for source code, there are no vectors and no threads.
+    /// Larger seeds are no harder than small ones.
     pub fn new(seed: u64, lanes: u8) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut module = Module::default();

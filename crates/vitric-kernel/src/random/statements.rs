@@ -177,7 +177,7 @@ impl Generator {
             (0..=2, Role::Entry { kernel: Some(kernel) }) => {
                 let [first, second] = [(); 2].map(|()| self.bases[self.rng.usize(..self.bases.len())]);
                 let arguments = vec![host, self.results, first, second, self.small(), self.operand(Type::I64)];
-                let tasks = self.rng.bool().then(|| self.small());
+                let tasks = (self.rng.bool() && self.lanes > 1).then(|| self.small());
                 Statement::Launch { host, kernel, arguments, tasks, status_base: self.pick(&[0, 1000]) }
             }
             (3, Role::Entry { .. }) => return Some(self.through_heap()),

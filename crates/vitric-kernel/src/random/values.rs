@@ -94,7 +94,7 @@ impl Generator {
             1 | 2 => Expr::Select(self.operand(ty.with_scalar(Scalar::Bool)), self.operand(ty), self.operand(ty)),
             3 | 4 => Expr::Unary(self.unary(ty), self.operand(ty)),
             5 | 6 if ty.is_vector() => self.spread(ty),
-            5 | 6 if ty.scalar.bits() <= 32 => self.gather(ty),
+            5 | 6 if ty.scalar.bits() <= 32 && self.lanes > 1 => self.gather(ty),
             7..=12 if is_bool => return self.comparison(ty),
             7 | 8 => self.conversion(ty),
             9 if ty.is_float() => Expr::MulAdd(self.operand(ty), self.operand(ty), self.operand(ty)),

@@ -176,12 +176,13 @@ impl<'a> Hider<'a> {
         let (base, offset) = (touch.address.base, touch.address.offset.as_ref().filter(|_| touch.lanes == 1)?);
         let ty = self.typed.type_of(self.at, base)?;
         let Path { mut steps, end, .. } = self.exact_path(ty, offset, Wanted::Primitive(touch.primitive))?;
+        let is_declared = matches!(self.survey.root(self.at, base), Some((_, Root::Declared(..))));
         let (anchor, target) = if let Some((anchor, buffer)) = self.fixed_place(self.at, base) {
             steps.splice(..0, buffer.steps);
             (anchor, buffer.target)
-        } else if matches!(self.survey.root(self.at, base), Some((_, Root::Declared(..)))) {
+        } else if is_declared && !steps.is_empty() {
             (self.trace.bases[base].0, ty)
-        } else if self.typed.has_one_element_type(self.at, base) {
+        } else if is_declared || self.typed.has_one_element_type(self.at, base) {
             // Of a union of arrays, the pointer is to the elements of the one that was chosen.
             steps.retain(|step| matches!(step, Step::Index(..)));
             steps.extend(steps.is_empty().then(|| Step::Index(end, Form::constant(0))));

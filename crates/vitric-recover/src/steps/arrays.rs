@@ -110,7 +110,7 @@ fn views(patterns: &[Pattern], element: i64) -> Vec<View<'_>> {
 }
 
 fn common_strides(patterns: &[&Pattern], element: i64) -> Vec<i64> {
-    let offered: BTreeSet<i64> = patterns.iter().flat_map(|pattern| pattern.strides()).collect();
+    let offered: BTreeSet<i64> = patterns.iter().flat_map(|pattern| pattern.strides(element)).collect();
     let mut strides = vec![element];
     for row in offered {
         let last = strides[strides.len() - 1];
@@ -122,12 +122,18 @@ fn common_strides(patterns: &[&Pattern], element: i64) -> Vec<i64> {
 }
 
 impl Pattern {
-    fn strides(&self) -> impl Iterator<Item = i64> {
+    fn strides(&self, element: i64) -> impl Iterator<Item = i64> {
         let between_copies =
             self.offsets.iter().fold(0, |all, offset| gcd(all, offset.saturating_sub(self.offsets[0])));
         // Two copies may be any two places; more, evenly spread, are a loop that was written out.
         let is_loop = self.offsets.len() > 2 && !self.axes.is_empty() && between_copies > self.size;
-        self.axes.iter().map(|axis| axis.stride).chain(is_loop.then_some(between_copies))
+        // A step from one vector, or one pair of them, to the next tells of the processor rather than of the data.
+        let shortest = if self.size > element { 2 * self.size } else { 0 };
+        self.axes
+            .iter()
+            .map(|axis| axis.stride)
+            .chain(is_loop.then_some(between_copies))
+            .filter(move |&it| it > shortest)
     }
 
     /// Whether its steps either go by whole rows of this length, or stay within one.

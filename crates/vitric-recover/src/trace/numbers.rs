@@ -68,7 +68,9 @@ impl Tracer<'_> {
             Expr::Binary(Binary::Xor, a, b) if let Some(quotient) = self.floor_division(a, b) => Ok(quotient),
             Expr::Binary(op, a, b) => {
                 let (a, b) = (self.exact(a), self.exact(b));
-                bitwise_or_ordered(op, a, b)
+                let is_division = matches!(op, Binary::Div | Binary::DivUnsigned | Binary::ShiftRightUnsigned);
+                let is_natural = is_division && self.is_natural(&a);
+                bitwise_or_ordered(op, a, b, is_natural)
             }
             Expr::Select(_, a, b) => Err(hull(self.exact(a).range(), self.exact(b).range())),
             Expr::Convert(Convert::ZeroExtend, _) => Err((0, u32::MAX.into())),
@@ -77,6 +79,10 @@ impl Tracer<'_> {
             }
             _ => Err(Given::ANY.range),
         }
+    }
+
+    fn is_natural(&mut self, size: &Size) -> bool {
+        size.at_least(0) || self.facts.range(&Form::of(size)).is_none_or(|range| range.0 >= 0)
     }
 
     /// Recognises `((x ^ sign) / d) ^ sign`, where `sign` is `x >> 63`.
@@ -169,17 +175,17 @@ pub(super) fn hull(a: Range, b: Range) -> Range {
     (a.0.min(b.0), a.1.max(b.1))
 }
 
-fn bitwise_or_ordered(op: Binary, a: Size, b: Size) -> Result<Size, Range> {
-    let ((low, high), power) = (a.range(), b.known().filter(|count| (0..48).contains(count)).map(|count| 1 << count));
-    let is_natural = || low >= 0 || a.at_least(0);
+/// `is_natural` says that `a` is not negative.
+fn bitwise_or_ordered(op: Binary, a: Size, b: Size, is_natural: bool) -> Result<Size, Range> {
+    let (high, power) = (a.range().1, b.known().filter(|count| (0..48).contains(count)).map(|count| 1 << count));
     match (op, power) {
         (Binary::Min, _) => Ok(a.minimum(b)),
         (Binary::Max, _) => Ok(a.maximum(b)),
         (Binary::ShiftLeft, Some(power)) => Ok(a * power),
         (Binary::ShiftRight, Some(power)) => Ok(a.floor_div(power)),
-        (Binary::ShiftRightUnsigned, Some(power)) if is_natural() => Ok(a.floor_div(power)),
-        (Binary::Div | Binary::DivUnsigned, _) if is_natural() && b.at_least(1) => Ok(a.floor_div(b)),
-        (Binary::Div | Binary::DivUnsigned, _) if is_natural() && b.at_least(0) => Err((0, high)),
+        (Binary::ShiftRightUnsigned, Some(power)) if is_natural => Ok(a.floor_div(power)),
+        (Binary::Div | Binary::DivUnsigned, _) if is_natural && b.at_least(1) => Ok(a.floor_div(b)),
+        (Binary::Div | Binary::DivUnsigned, _) if is_natural && b.at_least(0) => Err((0, high)),
         (Binary::And, _) if b.range().0 >= 0 => Err((0, b.range().1)),
         _ => Err(Given::ANY.range),
     }

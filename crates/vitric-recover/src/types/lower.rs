@@ -90,7 +90,9 @@ struct Names(FxHashSet<String>);
 
 impl Names {
     fn fresh(&mut self, stem: &str) -> String {
-        let mut candidates = [stem.to_owned()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
+        let mut candidates = [stem.to_owned()].into_iter().chain(
+            ('b'..='z').map(|letter| format!("{stem}_{letter}")).chain((2..).map(|number| format!("{stem}_{number}"))),
+        );
         candidates.find(|name| self.0.insert(name.clone())).expect("the numbers are endless")
     }
 }

@@ -96,6 +96,7 @@ function drawCharts() {
   for (const step of steps) step.marks = [];
   drawTimeline();
   drawRoofline();
+  drawMap();
   shadeMarks();
 }
 

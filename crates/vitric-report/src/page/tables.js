@@ -173,6 +173,7 @@ $("search").oninput = search;
 
 summarize();
 drawPipeline();
+listLayouts();
 search();
 if (view.chosen) showStep(view.chosen);
 else $("step").hidden = true;

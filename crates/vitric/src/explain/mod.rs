@@ -15,7 +15,7 @@ use vitric_report::summary::typical;
 use self::journal::{Fate, Growth, Journal, Outcome};
 use crate::profile::{Settings, step_name};
 use crate::session::instruction_set;
-use crate::{Model, Options, Profile, Result, Session, Statistics, Tensor, Value};
+use crate::{Layout, Model, Options, Profile, Result, Session, Statistics, Tensor, Value};
 
 const WARM_UP_RUNS: usize = 2;
 const FEWEST_RUNS: usize = 3;
@@ -35,12 +35,14 @@ impl Explanation {
         let shared = Arc::clone(&journal);
         let options = Options { profiling: Settings { enabled: true, ..Settings::default() }, ..options.clone() }
             .after_each_pass(move |it| shared.lock().unwrap_or_else(PoisonError::into_inner).note(it.inner));
+        let (options, subject) = crate::layout::watch(model, options);
         let session = Session::new(model.clone(), &options)?;
         let (runs, threads, statistics) = (profiles(&session, inputs)?, session.threads(), session.statistics());
         // Its workers would compete with those that measure the limits.
         drop(session);
         let limits = instruction_set(options.target)?.and_then(|isa| limits::measure(isa, threads));
 
+        let layout = Layout::recover(subject(threads), Default::default(), None);
         let journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
         let outcome = journal.outcome.as_ref().expect("a run follows a compilation");
         let subject = Subject { model, journal: &journal, outcome, symbols: &runs[0].readings.symbols, threads };
@@ -57,6 +59,7 @@ impl Explanation {
                 "lanes": it.lanes, "operations": it.operations, "memory": it.memory_bytes, "cache": it.cache_bytes,
             })),
             "memory": subject.memory(),
+            "layout": layout.to_json(),
             "steps": subject.steps(&runs),
             "kernels": subject.kernels(),
             "nodes": subject.nodes(),

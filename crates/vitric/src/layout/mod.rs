@@ -41,12 +41,10 @@ impl Layout {
     pub(crate) fn recover(subject: Subject, mut counters: Counters, observer: Option<&Observer<'_>>) -> Self {
         let schedule = recovery().build().expect("the steps are in order");
         let typed = schedule.run(subject, &mut counters, observer);
-        Self {
-            definitions: typed.to_string(),
-            types: typed.types,
-            findings: typed.findings,
-            statistics: Statistics(counters),
-        }
+        let text = typed.to_string();
+        // The map has the offsets, so padding would only be in the way.
+        let definitions = text.split_inclusive('\n').filter(|line| !line.contains(" _at")).collect();
+        Self { definitions, types: typed.types, findings: typed.findings, statistics: Statistics(counters) }
     }
 
     /// Whether no buffer overlaps a live one or overruns its memory. If one does, the compiler is at fault.

@@ -1,13 +1,13 @@
 //! What the steps and buffers of a plan are called, after the model's nodes. It is to layout recovery what a symbol
 //! table is to a decompiler.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_emit::c::identifier;
 use vitric_emit::text::Identifiers;
 use vitric_generate::Launch;
 use vitric_graph::MapOp;
 use vitric_onnx::NodeInfo;
-use vitric_plan::{BufferId, Call, Expr, Plan, Storage};
+use vitric_plan::{Action, BufferId, Call, Expr, Plan, Storage};
 use vitric_recover::{Claim, Site};
 
 /// A longer name loses its first words, since the last tell the most.
@@ -27,8 +27,11 @@ impl Naming<'_> {
     pub fn sites(&self, plan: &Plan, launches: &[Launch]) -> Vec<Site> {
         let (mut names, mut identifiers) = (SecondaryMap::<BufferId, Option<String>>::new(), Identifiers::default());
         let steps = launches.iter().zip(plan.calls().skip(plan.setup.len())).filter(|(launch, _)| !launch.is_idle);
-        let site = |(number, (launch, call)): (usize, (&Launch, &Call))| {
-            let stem = self.stem(plan, launch, call);
+        let (steps, moved) = (Vec::from_iter(steps), moved(plan));
+        let site = |(number, &(launch, call)): (usize, &(&Launch, &Call))| {
+            // A step that no node accounts for, such as the copy of a loop's first state, serves the next that one does.
+            let served = steps[number..].iter().map(|it| it.0).find(|it| !it.origin.nodes().is_empty());
+            let stem = self.stem(plan, served.unwrap_or(launch), call);
             let mut claim = |&id: &BufferId| {
                 let buffer = &plan.buffers[id];
                 let bytes = if buffer.storage == Storage::Scratch {
@@ -36,13 +39,15 @@ impl Naming<'_> {
                 } else {
                     buffer.bytes()
                 };
-                let name = names[id].get_or_insert_with(|| identifiers.for_name(&self.buffer(plan, call, id, &stem)));
+                let name = names[id].get_or_insert_with(|| {
+                    identifiers.for_name(&self.buffer(plan, call, id, &stem, moved.contains(id)))
+                });
                 Claim { name: name.clone(), bytes: bytes.known() }
             };
             let (claims, origin) = (call.buffers.iter().map(&mut claim).collect(), launch.origin.clone());
             Site { name: format!("step{}_{stem}", number + 1), description: self.description(launch), origin, claims }
         };
-        steps.enumerate().map(site).collect()
+        steps.iter().enumerate().map(site).collect()
     }
 
     fn nodes_of(&self, launch: &Launch) -> impl Iterator<Item = &NodeInfo> + Clone {
@@ -61,10 +66,10 @@ impl Naming<'_> {
         let has = |node: &NodeInfo, words: &[&str]| words.iter().any(|word| node.operator.contains(word));
         let is_product = matches!(launch.label, "Conv" | "Product" | "Pack" | "Blocks");
         let weight = |node: &&NodeInfo| match () {
-            _ if has(node, &["Conv", "MatMul", "Gemm", "Attention"]) => 1 + 4 * u8::from(is_product),
+            _ if has(node, &["Conv", "MatMul", "Gemm", "Attention"]) => 2 + 2 * u8::from(is_product),
             _ if has(node, &["Constant", "Shape", "shape", "Transpose", "queeze", "Cast", "Identity", "Flatten"]) => 0,
             _ if has(node, &["Norm", "Softmax", "Pool", "Reduce", "LSTM", "GRU", "RNN"]) => 3,
-            _ => 2,
+            _ => 1,
         };
         let nodes = Vec::from_iter(self.nodes_of(launch));
         let main = nodes.into_iter().rev().max_by_key(weight).map(shortened);
@@ -78,21 +83,32 @@ impl Naming<'_> {
     }
 
     /// For a buffer that this call is the first to use.
-    fn buffer(&self, plan: &Plan, call: &Call, id: BufferId, stem: &str) -> String {
+    fn buffer(&self, plan: &Plan, call: &Call, id: BufferId, stem: &str, is_moved: bool) -> String {
         let port = |names: &[&str], at: usize, kind| names.get(at).map_or(format!("{kind}{at}"), |it| identifier(it));
         match (&plan.buffers[id].storage, plan.outputs.iter().position(|&it| it == id)) {
             (&Storage::Input(at), _) => port(&self.inputs, at, "input"),
             (Storage::Constant(_) | Storage::Prepared, _) => format!("{stem}_{}", role(plan, call, id)),
             (_, Some(at)) => port(&self.outputs, at, "output"),
             (Storage::Scratch, _) => format!("{stem}_scratch"),
+            _ if is_moved => format!("{}_state", stem.trim_end_matches("_copy")),
             (Storage::Temporary | Storage::Output, None) => stem.into(),
         }
     }
 }
 
+/// The buffers that a loop or a branch hands on.
+fn moved(plan: &Plan) -> EntitySet<BufferId> {
+    let mut moved = EntitySet::new();
+    moved
+        .extend(plan.steps().filter(|step| matches!(step.action, Action::Move { .. })).flat_map(|step| step.buffers()));
+    moved
+}
+
 /// Without the repeats of an exporter's path: `/layer1/layer1.0/conv1/Conv` is `layer1_0_conv1`.
 fn shortened(node: &NodeInfo) -> String {
-    let parts = Vec::from_iter(node.name.split('/').filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric())));
+    let parts = Vec::from_iter(
+        node.name.trim_start_matches("node_").split('/').filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric())),
+    );
     let parts = Vec::from_iter(parts.into_iter().map(str::to_ascii_lowercase));
     let is_news = |&at: &usize| match parts.get(at + 1) {
         Some(next) => !next.starts_with(&parts[at]) || at + 2 == parts.len(),
@@ -112,11 +128,13 @@ fn shortened(node: &NodeInfo) -> String {
 /// What a call does with a constant.
 fn role(plan: &Plan, call: &Call, id: BufferId) -> &'static str {
     let roles = plan.kernel(call).stages.iter().flat_map(|stage| {
-        let is_it = |operand| stage.formula.place(operand).is_some_and(|place| call.buffer(place) == id);
+        let is_it = move |operand| stage.formula.place(operand).is_some_and(|place| call.buffer(place) == id);
         let users = stage.formula.exprs.values().filter(move |(expr, _)| expr.operands().into_iter().any(is_it));
-        users.filter_map(|(expr, _)| match expr {
+        let sums_it = |expr: &Expr| matches!(*expr, Expr::Reduce { body, .. } if stage.formula.expr(body).operands().into_iter().any(is_it));
+        let is_summed = stage.formula.exprs.values().any(|(expr, _)| sums_it(expr));
+        users.filter_map(move |(expr, _)| match expr {
             Expr::Product { .. } => Some("weights"),
-            Expr::Map(MapOp::Mul, _) if plan.buffers[id].axis_order().len() > 1 => Some("weights"),
+            Expr::Map(MapOp::Mul, _) if is_summed || plan.buffers[id].axis_order().len() > 1 => Some("weights"),
             Expr::Map(MapOp::Mul, _) => Some("scale"),
             Expr::Map(MapOp::Add, _) if plan.buffers[id].axis_order().len() <= 1 => Some("bias"),
             _ => None,

@@ -163,6 +163,10 @@ impl Calls<'_> {
             let mut call = Call::new(b, &prepared.plan, inputs);
             let (fits, bytes) = (call.fits(), self.bytes(&mut call, placement, &workers.into()));
             let (number, bytes) = (b.index(number as i64), bytes.value(b));
+            if self.plans.len() == 1 {
+                b.check(fits, Code::Shape as Status);
+                return (number, bytes);
+            }
             (chosen, needed) = (b.select(fits, number, chosen), b.select(fits, bytes, needed));
         }
         let any = b.compare(Compare::Less, none, needed);
