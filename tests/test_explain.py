@@ -137,3 +137,12 @@ def test_a_large_model_is_shown_a_page_at_a_time(tmp_path):
 def test_a_page_needs_neither_machine_code_nor_steps(tmp_path):
     model = parse("(float[0] x) => (float[0] y) { y = Identity(x) }")
     assert visit(model, tmp_path, 'return rows("nodes").length', "--target=interpreter") == 1
+
+
+def test_the_page_maps_the_workspace_with_its_recovered_types(tmp_path):
+    graph = "(float[32, 64] x) => (float[32, 64] y) { [first] a = MatMul(x, w)  y = MatMul(a, w) }"
+    script = "return [texts('#map rect title'), rows('buffers'), texts('#types')[0], texts('#verdicts')[0]]"
+    model = parse(graph, w=np.ones((64, 64), np.float32))
+    boxes, buffers, types, verdicts = visit(model, tmp_path, script, "--disable-pass=merge-blocks")
+    assert [box.split(":")[0] for box in boxes] == ["first"] and buffers[0][::4] == ["first", "1–2"]
+    assert "float first[" in types and "0 unproved; no two buffers overlap" in verdicts

@@ -21,9 +21,9 @@ const PROVED: Counter = Counter::new("check-memory", "proved", "Number of access
 const GUARDED: Counter =
     Counter::new("check-memory", "guarded", "Number of accesses that a test at run time keeps inside");
 const UNPROVED: Counter =
-    Counter::new("check-memory", "unproved", "Number of accesses to buffers of fixed sizes that are neither");
+    Counter::new("check-memory", "unproved", "Number of accesses with fixed sizes that are neither");
 const OPEN: Counter =
-    Counter::new("check-memory", "unproved_open", "Number of unproved accesses to buffers whose sizes a run decides");
+    Counter::new("check-memory", "unproved_open", "Number of unproved accesses whose sizes a run decides");
 const FAULTS: Counter =
     Counter::new("check-memory", "faults", "Number of buffers that overlap live ones or overrun their memory");
 
@@ -33,7 +33,7 @@ pub struct Tally {
     pub proved: usize,
     pub guarded: usize,
     pub unproved: usize,
-    /// Unproved too, in a buffer whose size a run decides.
+    /// Unproved too, where a run decides the size of the buffer or the length of a loop.
     pub open: usize,
 }
 
@@ -182,7 +182,7 @@ fn tally(survey: &Survey, kernel: usize) -> Tally {
     let (trace, mut tally) = (&survey.activations[kernel].trace, Tally::default());
     for touch in &trace.touches {
         let low = touch.address.offset.as_ref().map_or(0, |offset| offset.range.0);
-        let (mut is_inside, mut is_sized) = (true, true);
+        let (mut is_inside, mut is_sized) = (true, !touch.is_open);
         for (base, (before, after)) in targets(trace, &touch.address) {
             let room = room(survey, kernel, base);
             let ends_inside = match room {

@@ -7,7 +7,7 @@ use super::function::Printer;
 use super::memory::assignment;
 use super::operations::{limits, primitive};
 
-const LOOP_NAMES: [&str; 8] = ["i", "j", "k", "l", "m", "q", "s", "u"];
+const LOOP_NAMES: [&str; 7] = ["i", "j", "m", "q", "s", "t", "u"];
 
 impl Printer<'_, '_> {
     pub(super) fn control(&mut self, statement: &Statement) {

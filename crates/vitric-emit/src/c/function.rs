@@ -13,8 +13,9 @@ use super::file::File;
 use super::operations::{constant, primitive};
 use super::uses::{Use, uses};
 
-/// A head that is longer has a line for each parameter.
-const LONGEST_PARAMETERS: usize = 80;
+/// Parameters that are longer together get a line each.
+const LONGEST_HEAD: usize = 80;
+const LONGEST_PARAMETER: usize = 24;
 /// The variable that holds what a call has returned.
 pub const STATUS: &str = "status";
 
@@ -66,7 +67,7 @@ pub fn print(file: &mut File<'_>, id: FunctionId) -> String {
     let passed = head.parameters.iter().map(|it| printer.declare_parameter(it.at, it.pointer, it.hint.as_deref()));
     let parameters = match Vec::from_iter(passed) {
         none if none.is_empty() => "void".into(),
-        few if few.join(", ").len() <= LONGEST_PARAMETERS => few.join(", "),
+        few if few.join(", ").len() <= LONGEST_HEAD => few.join(", "),
         many => format!(
             "
     {}",
@@ -133,7 +134,8 @@ impl<'f> Printer<'_, 'f> {
 
     fn declare_parameter(&mut self, at: usize, pointer: Pointer, hint: Option<&str>) -> String {
         let (value, parameter) = (self.function.params[at], &self.routine.parameters[at]);
-        let name = self.name(Some(parameter.name.as_str()).filter(|it| !it.is_empty()).or(hint).or(Some("n")));
+        let short = (!parameter.name.is_empty()).then(|| last_words(&parameter.name));
+        let name = self.name(short.as_deref().or(hint).or(Some("n")));
         let is_narrow = self.scalar(value) == Scalar::I64 && is_within(parameter.range, INT32);
         self.codes.insert(value, Code { pointer, is_narrow, range: parameter.range, ..Code::atom(&name) });
         if is_narrow { format!("long {name}") } else { self.typed(value, pointer, &name) }
@@ -238,6 +240,10 @@ impl<'f> Printer<'_, 'f> {
         match *expr {
             Expr::Const(bits) => _ = self.codes.insert(value, constant(self.scalar(value), bits)),
             Expr::Slot(_) => {}
+            // Had anything been read there, it would have a place.
+            Expr::Offset(base, _) if self.parameter(base).is_some_and(|it| self.file.is_built_in(it)) => {
+                self.codes.insert(value, constant(Scalar::Ptr, 0));
+            }
             _ if self.routine.places.contains_key(&value) => {}
             _ => {
                 if let Expr::Compare(Compare::LessUnsigned, index, end) = *expr
@@ -302,4 +308,11 @@ impl<'f> Printer<'_, 'f> {
             None => self.line(&format!("{};", code.text)),
         }
     }
+}
+
+/// Within one kernel, the end of a buffer's name tells it from the others.
+fn last_words(name: &str) -> String {
+    let begins_word = |&at: &usize| at == 0 || name[at - 1..].starts_with('_') && !name.as_bytes()[at].is_ascii_digit();
+    let start = (name.len().saturating_sub(LONGEST_PARAMETER)..name.len()).find(begins_word).unwrap_or(0);
+    if start == 0 { name.into() } else { super::identifier(&name[start..]) }
 }

@@ -162,6 +162,9 @@ impl Printer<'_, '_> {
                 parts.sort_by_key(|part| part.0 < 0);
                 let scaled = |factor: i64, code: Option<Code>| match code {
                     Some(code) if factor == 1 => code,
+                    Some(code) if code.binding == Binding::Product && !code.text.contains(['/', '%']) => {
+                        combine(&Code::integer(factor), "*", &Code { binding: Binding::Prefix, ..code })
+                    }
                     Some(code) => combine(&Code::integer(factor), "*", &code),
                     None => Code::integer(factor),
                 };
@@ -239,7 +242,7 @@ fn add(a: &Code, b: &Code) -> Code {
     match b
         .text
         .strip_prefix('-')
-        .filter(|it| b.binding == Binding::Prefix && it.starts_with(|c: char| c.is_ascii_digit()))
+        .filter(|it| b.binding >= Binding::Product && it.starts_with(|c: char| c.is_ascii_digit()))
     {
         Some(magnitude) => a.infix(" - ", &Code::atom(magnitude)),
         None => a.infix(" + ", b),
@@ -265,7 +268,7 @@ fn arithmetic(a: &Code, operator: &str, b: &Code, scalar: Scalar) -> Code {
     let a = if is_widened { a.cast("int64_t") } else { a.clone() };
     let code = match operator {
         "+" => add(&a, b),
-        "*" if b.range.0 == b.range.1 && a.binding > Binding::Product => b.infix("*", &a),
+        "*" if a.range.0 != a.range.1 && b.range.0 == b.range.1 && a.binding > Binding::Product => b.infix("*", &a),
         "*" => a.infix("*", b),
         _ => a.infix(&format!(" {operator} "), b),
     };

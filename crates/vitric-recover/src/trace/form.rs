@@ -106,6 +106,15 @@ impl Form {
         }
     }
 
+    /// The most factors that any of its terms has.
+    pub(crate) fn degree(&self) -> usize {
+        match self {
+            Self::Binary(Operator::Product, sides) => sides.iter().map(Self::degree).sum(),
+            Self::Sum(_, terms) => terms.iter().map(|term| term.1.degree()).max().unwrap_or(0),
+            Self::Variable { .. } | Self::Binary(..) => 1,
+        }
+    }
+
     pub(crate) fn any_variable(&self, mut test: impl FnMut(u32) -> bool) -> bool {
         let mut any = false;
         self.each_variable(&mut |number, _| any |= test(number));

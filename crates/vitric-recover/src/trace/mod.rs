@@ -81,6 +81,8 @@ pub struct Touch {
     /// The pointer that it stores.
     pub stored: Option<Address>,
     pub is_guarded: bool,
+    /// It moves with a loop whose length a run decides.
+    pub is_open: bool,
     pub time: u32,
 }
 
@@ -280,9 +282,22 @@ impl<'a> Tracer<'a> {
         let end_size = &offset + count * primitive.bytes();
         let end = self.facts.range(&Form::of(&end_size)).map_or(0, |range| range.1);
         let stored = (is_store && ty == Type::PTR).then(|| self.address(self.pointer(value)));
+        let role = |var: &Var| self.trace.variables[form::number_of(var) as usize].role;
+        let is_open = offset.any_var(&mut |var| role(var) == Role::OpenLoop);
         let (is_guarded, address) = (self.is_tested(&offset), self.address((base, offset)));
         let time = self.time;
-        self.trace.touches.push(Touch { address, primitive, lanes, end, end_size, is_store, stored, is_guarded, time });
+        self.trace.touches.push(Touch {
+            address,
+            primitive,
+            lanes,
+            end,
+            end_size,
+            is_store,
+            stored,
+            is_guarded,
+            is_open,
+            time,
+        });
     }
 
     fn is_tested(&self, size: &Size) -> bool {

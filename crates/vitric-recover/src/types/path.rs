@@ -128,7 +128,7 @@ impl Search<'_> {
 /// above 0.
 fn split(offset: &Offset, size: i64) -> (Form, Offset) {
     let (mut whole, digits): (Vec<_>, Vec<_>) = offset.digits.iter().cloned().partition(|it| it.stride % size == 0);
-    whole.sort_by_key(|digit| Reverse(digit.stride));
+    whole.sort_by_key(|digit| Reverse((digit.form.degree(), digit.stride)));
     let mut rest = Offset { constant: offset.constant, digits, ..Offset::default() };
     let first = Some(rest.box_range().0).filter(|&low| low > i64::MIN / 2).unwrap_or(0).div_euclid(size);
     rest.constant -= first * size;

@@ -18,7 +18,7 @@ impl Layout {
 
     fn verdicts(&self) -> String {
         let Tally { proved, guarded, unproved, open } = self.findings.total();
-        let reason = if open > 0 { format!(" ({open} in buffers whose sizes a run decides)") } else { String::new() };
+        let reason = if open > 0 { format!(" ({open} with sizes that a run decides)") } else { String::new() };
         let (all, unproved) = (proved + guarded + unproved + open, unproved + open);
         format!(
             "{all} accesses: {proved} proved inside their buffers, {guarded} guarded at run time, {unproved} unproved{reason}"
