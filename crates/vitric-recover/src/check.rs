@@ -191,7 +191,8 @@ fn tally(survey: &Survey, kernel: usize) -> Tally {
                     allocated_bytes(survey, kernel, base).is_some_and(|room| (&touch.end_size + after).at_most(room))
                 }
             };
-            is_inside &= low.saturating_add(before) >= 0 && ends_inside;
+            let never_runs = survey.argument(kernel, base).is_some_and(|(_, address)| address.offset.is_none());
+            is_inside &= never_runs || low.saturating_add(before) >= 0 && ends_inside;
             is_sized &= room.is_some();
         }
         *match (is_inside, touch.is_guarded) {

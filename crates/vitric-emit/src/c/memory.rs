@@ -71,7 +71,8 @@ impl Printer<'_, '_> {
         // What a constant struct points to is constant too. Its type may be an unsigned twin of the recovered one.
         let code = match self.types[place.end] {
             Type::Pointer(target) => Code { pointer: Pointer { target: Some(target), ..object.pointer }, ..object },
-            _ => object,
+            _ if primitive == Primitive::Pointer => object,
+            _ => Code { pointer: Pointer::default(), ..object },
         };
         Code { reads_memory: true, range, ..code }
     }

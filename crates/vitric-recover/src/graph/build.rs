@@ -59,6 +59,7 @@ impl Builder<'_> {
                     let place = address.known().map(|at| Instance { is_buffer: true, ..Instance::single(at, id) });
                     let arena = self.id(at, address.base);
                     self.graph.layouts[arena].holds.extend(place);
+                    self.graph.layouts[id].is_shared = self.graph.layouts[arena].is_shared;
                 }
                 Source::Either(addresses) => addresses.iter().for_each(|address| self.alternative(at, address, id)),
                 Source::Null | Source::Slot(_) | Source::Allocated { .. } => {}

@@ -85,7 +85,7 @@ pub fn listing<'a>() -> Pipeline<'a, Subject, Listing> {
         simplify::drop_unreachable(),
         simplify::drop_dead_statements(),
     ];
-    let tidying = [tidy::drop_unused_parameters(), tidy::count_loops()];
+    let tidying = [tidy::drop_unused_parameters(), tidy::drop_idle_launches(), tidy::count_loops()];
     recovery()
         .lower(hide::hide_accesses())
         .fixed_point(simplifier.into_iter().map(on_each_function).chain(tidying).collect())

@@ -1,4 +1,4 @@
-//! Two passes that only a reader gains from.
+//! Passes that only a reader gains from.
 
 use cranelift_entity::{EntitySet, PrimaryMap};
 use rustc_hash::FxHashMap;
@@ -26,6 +26,23 @@ pub fn drop_unused_parameters() -> Pass<'static, Listing> {
             });
         }
         kept.values().flatten().any(|is_kept| !is_kept)
+    })
+}
+
+/// A kernel may turn out to do nothing.
+pub fn drop_idle_launches() -> Pass<'static, Listing> {
+    fn sweep(block: &mut Block, idle: &EntitySet<FunctionId>) {
+        block.statements.retain(|it| !matches!(it, Statement::Launch { kernel, .. } if idle.contains(*kernel)));
+        block.statements.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| sweep(inner, idle));
+    }
+    Pass::new("drop-idle-launches", |listing: &mut Listing, _| {
+        let (functions, mut idle) = (&mut listing.module.functions, EntitySet::new());
+        idle.extend(functions.iter().filter(|(_, it)| it.body.statements.is_empty()).map(|(id, _)| id));
+        functions.values_mut().fold(false, |changed, Function { body, .. }| {
+            let before = body.statement_count();
+            sweep(body, &idle);
+            changed || body.statement_count() < before
+        })
     })
 }
 

@@ -8,7 +8,9 @@ use super::numbers::hull;
 use super::{Address, Given, Meaning, Role, Source, Tracer};
 
 /// Stands for a carried number in a trial. It is as good as unbounded, but a sum with it does not wrap.
-const FAR: i64 = 1 << 62;
+const FAR: i64 = 1 << 60;
+/// A number that gains no more than this on each trip does not wrap in any run that ends.
+const SLOW: i64 = 1 << 10;
 
 /// How a carried value changes from trip to trip.
 #[derive(Clone)]
@@ -146,7 +148,7 @@ impl<'a> Tracer<'a> {
         let change = |(before, after): (&Meaning, Yield)| match (before, after.meaning) {
             (Meaning::Number(before), Meaning::Number(next)) => {
                 let (low, step) = (before.range().0, steady(next - before).filter(|step| step.at_least(0)));
-                let grows = low > -FAR && after.range.0 >= low && after.range.1 < i64::MAX;
+                let grows = low > -FAR && after.range.0 >= low && after.range.1 <= FAR + SLOW;
                 step.map_or(
                     Change::Within(if grows { (low, after.range.1.min(FAR).max(low + 1)) } else { Given::ANY.range }),
                     Change::By,

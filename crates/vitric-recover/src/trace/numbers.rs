@@ -138,7 +138,11 @@ impl Tracer<'_> {
         let index = self.number(a);
         let (bare, shift) = (&index - index.constant(), index.constant());
         let limit = if end.any_var(&mut Var::is_index) { end.range().1.into() } else { end.clone() };
-        let index = self.narrow(&bare, -shift, limit - shift).map_or_else(|| self.exact(a), |it| it + shift);
+        let index = match self.narrow(&bare, -shift, &limit - shift) {
+            Some(narrowed) => narrowed + shift,
+            None if index.any_var(&mut is_wild) => self.rename(a, Role::Data, 0, limit),
+            None => index,
+        };
         self.learn(end - 1 - &index);
         self.learn(index);
     }
@@ -149,11 +153,16 @@ impl Tracer<'_> {
         let Variable { role, value, .. } = self.trace.variables[number_of(old) as usize];
         let value = value.filter(|&value| self.number(value) == *size)?;
         let end = if end.range().1 < old.end.range().1 { end } else { old.end.clone() };
-        let new = self.variable_below(role, Some(value), start.max(old.start), end);
-        self.trace.variables.last_mut()?.is_tested = true;
+        Some(self.rename(value, role, start.max(old.start), end))
+    }
+
+    /// Until the block ends, a value that has been tested is a variable of its own.
+    fn rename(&mut self, value: Value, role: Role, start: i64, end: Size) -> Size {
+        let new = self.variable_below(role, Some(value), start, end);
+        self.trace.variables.last_mut().expect("it was just made").is_tested = true;
         let before = std::mem::replace(&mut self.meanings[value], Meaning::Number(new.clone()));
         self.narrowed.push((value, before));
-        Some(new)
+        new
     }
 
     /// The size is not negative.
