@@ -13,6 +13,9 @@ fi
 command -v "${CHROMIUM:-chromium}" >/dev/null || command -v chromium-browser >/dev/null ||
     echo "Chromium is not installed, so the explain page's tests will be skipped" >&2
 
+command -v "${CLANG:-clang}" >/dev/null ||
+    echo "clang is not installed, so the C output will be tested with cc alone" >&2
+
 for tool in qemu-aarch64 aarch64-linux-gnu-gcc aarch64-linux-gnu-objdump; do
     command -v $tool >/dev/null ||
         echo "$tool is not installed, so the AArch64 tests that need it will be skipped; see docs/targets.md" >&2

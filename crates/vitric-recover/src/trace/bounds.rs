@@ -79,7 +79,8 @@ impl Search {
     /// A box with its bound, less what the facts rule out of it, unless that is all.
     fn rated(&self, mut ranges: Vec<Range>, depth: u32) -> Option<(i64, u32, Vec<Range>)> {
         self.facts.iter().try_for_each(|fact| narrow(fact, &mut ranges))?;
-        Some((within(&self.form, &ranges).1, depth, ranges))
+        let is_possible = self.facts.iter().all(|fact| within(fact, &ranges).1 >= 0);
+        is_possible.then(|| (within(&self.form, &ranges).1, depth, ranges))
     }
 
     /// The outermost variable on which it still depends whether the bound is reached.

@@ -42,7 +42,8 @@ impl Explanation {
         drop(session);
         let limits = instruction_set(options.target)?.and_then(|isa| limits::measure(isa, threads));
 
-        let layout = Layout::recover(subject(threads), Default::default(), None);
+        let subject = subject(threads).expect("a run follows a compilation");
+        let layout = Layout::recover(subject, Default::default(), None);
         let journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
         let outcome = journal.outcome.as_ref().expect("a run follows a compilation");
         let subject = Subject { model, journal: &journal, outcome, symbols: &runs[0].readings.symbols, threads };

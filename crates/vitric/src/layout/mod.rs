@@ -15,7 +15,7 @@ use vitric_runtime::Host;
 
 pub(crate) use self::print::describe_fault;
 pub(crate) use self::sites::Naming;
-use crate::{Model, Options, Port, Result, Session, Statistics, Value};
+use crate::{Error, ErrorKind, Model, Options, Port, Result, Session, Statistics, Value};
 
 /// The types of a program's memory, as recovered from its address arithmetic, and what that says of its memory plan.
 ///
@@ -33,8 +33,10 @@ impl Layout {
     pub fn new(model: &Model, options: &Options, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Self> {
         let (watching, latest) = watch(model, options.clone());
         let session = Session::new(model.clone(), &watching)?;
-        session.compile_for(inputs)?;
-        let subject = latest(session.threads());
+        session.prepare(inputs)?;
+        let compiled =
+            || Error::new(ErrorKind::Unsupported, "a compiled library has no layout to show; give the model");
+        let subject = latest(session.threads()).ok_or_else(compiled)?;
         Ok(Self::recover(subject, session.statistics().0, options.observer(Some(model)).as_deref()))
     }
 
@@ -65,7 +67,7 @@ impl std::fmt::Debug for Layout {
 }
 
 /// Options that keep the latest program as the generator wrote it, and what gives it, for so many workers.
-pub(crate) fn watch(model: &Model, options: Options) -> (Options, impl FnOnce(usize) -> Subject) {
+pub(crate) fn watch(model: &Model, options: Options) -> (Options, impl FnOnce(usize) -> Option<Subject>) {
     let kept = Arc::new(Mutex::new(None));
     let shared = Arc::clone(&kept);
     let options = options.after_each_pass(move |snapshot| {
@@ -77,11 +79,11 @@ pub(crate) fn watch(model: &Model, options: Options) -> (Options, impl FnOnce(us
     });
     let subject = move |workers: usize| {
         let parts = kept.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let (module, entry, plan, launches) = parts.expect("a program has been compiled");
+        let (module, entry, plan, launches) = parts?;
         let inputs = plan.facts.guards().iter().filter(|it| matches!(it, vitric_graph::Guard::Type { .. })).count();
         let (inputs, outputs) = (names(model.inputs(), inputs), names(model.outputs(), plan.outputs.len()));
         let naming = Naming { nodes: model.onnx.nodes(), inputs, outputs, workers: workers as i64 };
-        subject(module, entry, naming.sites(&plan, &launches), naming.workers)
+        Some(subject(module, entry, naming.sites(&plan, &launches), naming.workers))
     };
     (options, subject)
 }

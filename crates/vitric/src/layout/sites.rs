@@ -116,9 +116,8 @@ fn shortened(node: &NodeInfo) -> String {
     };
     let kept = Vec::from_iter((0..parts.len()).filter(is_news).map(|at| parts[at].as_str())).join("_");
     let mut words = Vec::from_iter(kept.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()));
-    let lengths = words.iter().rev().scan(0, |sum, word| Some(*sum += word.len() + 1).map(|()| *sum));
-    let fitting = lengths.take_while(|&sum| sum <= LONGEST_STEM).count().max(1);
-    words.drain(..words.len().saturating_sub(fitting));
+    let fitting = (1..=words.len()).take_while(|count| words[words.len() - count..].join("_").len() <= LONGEST_STEM);
+    words.drain(..words.len().saturating_sub(fitting.last().unwrap_or(1)));
     let begins_well = words.first().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()));
     let stem = words.join("_");
     let stem = &stem[..stem.len().min(LONGEST_STEM)];

@@ -25,7 +25,7 @@ fn example() -> (Model, Plan) {
         }
     });
     let images = Tensor::from_npy(&std::fs::read(format!("{folder}/pi.npy")).unwrap()).unwrap();
-    Session::new(model.clone(), &options).unwrap().compile_for(&[("images", images.into())]).unwrap();
+    Session::new(model.clone(), &options).unwrap().prepare(&[("images", images.into())]).unwrap();
     let plan = plan.lock().unwrap().take().unwrap();
     (model, plan)
 }

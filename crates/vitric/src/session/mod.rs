@@ -198,12 +198,6 @@ impl Session {
         Ok(Outputs { values, profile, ports: Arc::clone(&self.model.outputs) })
     }
 
-    /// Compiles as [`Session::run`] would, and runs nothing.
-    pub(crate) fn compile_for(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<()> {
-        let (_mode, mut routes) = (FloatMode::standard(), Routes::default());
-        self.compile(&Call::new(inputs, self.model.inputs(), &self.names, &mut routes)?, &mut Vec::new()).map(drop)
-    }
-
     /// Leaves the new program's symbols bound.
     fn compile<N>(&self, call: &Call<'_, N>, symbols: &mut Vec<i64>) -> Result<Arc<Version>> {
         let History { generalization, counters } = &mut *lock(&self.history);
