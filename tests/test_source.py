@@ -36,7 +36,9 @@ def source(model, folder, *flags):
 def check(model, path, calls, compiler=None):
     caller = Caller(path, *SANITIZED, compiler=compiler)
     for inputs in calls:
-        expected = ReferenceEvaluator(model).run(None, dict(zip((it.name for it in model.graph.input), inputs)))
+        expected = ReferenceEvaluator(model).run(
+            None, dict(zip((it.name for it in model.graph.input), inputs, strict=True))
+        )
         assert_same(caller.run(inputs, [it.dtype for it in expected], threads=1), expected, 1e-4, 1e-3)
     return caller
 
@@ -102,7 +104,8 @@ def test_control_flow_sorting_and_sizes_from_data(tmp_path):
             else_branch = no () => (float[] b) { b = Relu(x) }>
         places = NonZero(chosen)
         top, order = TopK(x, three)
-        last, rows = Loop(trips, always, x) <body = body (int64 i, bool go, float[6] v) => (bool on, float[] w, float[] r) {
+        last, rows = Loop(trips, always, x) <body = step (int64 i, bool go, float[6] v)
+            => (bool on, float[] w, float[] r) {
             on = Identity(go)  w = Add(v, x)  r = Mul(w, w) }>
     }"""
     model = parse(graph, three=np.array([3]), always=np.array(True))
@@ -133,7 +136,7 @@ def test_names_stay_harmless(tmp_path, compiler):
     names = ["int", "*/ x /*", "a??/", "back\\", "名", "", "a.b", "a_b", "NAN", "expf", "work", "status", "x" * 300]
     names += ["model_inputs", "max_f32", "true", "i", "line\nbreak", "sum"]
     helper, ports = onnx.helper, [name or "empty" for name in names]
-    nodes = [helper.make_node("Softmax", [port], [f"{port} "], name) for name, port in zip(names, ports)]
+    nodes = [helper.make_node("Softmax", [port], [f"{port} "], name) for name, port in zip(names, ports, strict=True)]
     tensors = [[helper.make_tensor_value_info(port + end, 1, ["for", 2]) for port in ports] for end in ("", " ")]
     model = helper.make_model(helper.make_graph(nodes, "names", *tensors), opset_imports=[helper.make_opsetid("", 21)])
     path, _ = source(model, tmp_path)
