@@ -42,7 +42,7 @@ def targets_that_run(model):
     def runs(target):
         try:
             return bool(Way(0, 1, target).open(model))
-        except (vitric.Unsupported, vitric.InvalidArgument):
+        except vitric.Unsupported:
             return False
 
     return [target for target in TARGETS if runs(target)]

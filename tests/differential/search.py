@@ -8,6 +8,7 @@ import collections
 import faulthandler
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import compare
@@ -24,7 +25,7 @@ def shrink(d, outputs, way):
     """Finds the earliest value that is wrong, and then makes inputs of as many values before it as can be."""
 
     def fails(outputs, given):
-        return compare.fault(d, outputs, given, [compare.replace(way, threads=1), way], collections.Counter())
+        return compare.fault(d, outputs, given, [replace(way, threads=1), way], collections.Counter())
 
     values = [d.values[name] for node in d.nodes for name in node.output]
     outputs, given = next(([it] for it in values if fails([it], [])), outputs), []
