@@ -1,5 +1,6 @@
 """`onnx.backend.test` on `vitric.backend`."""
 
+import os
 import warnings
 
 import numpy as np
@@ -14,9 +15,12 @@ with warnings.catch_warnings():
 
 # The other classes of cases download their models, or use opsets that are too old.
 OnnxBackendNodeModelTest = suite.test_cases["OnnxBackendNodeModelTest"]
-for name in list(vars(OnnxBackendNodeModelTest)):
-    if name.endswith("_cuda") or name.removesuffix("_cpu") in REFUSED | IRREPRODUCIBLE:
-        delattr(OnnxBackendNodeModelTest, name)
+# Every case is run through the command already, so a sample will do here.
+STRIDE = 1 if os.environ.get("VITRIC_ALL_CASES") else 7
+names = sorted(name for name in vars(OnnxBackendNodeModelTest) if name.startswith("test_"))
+runnable = [it for it in names if it.endswith("_cpu") and it.removesuffix("_cpu") not in REFUSED | IRREPRODUCIBLE]
+for name in set(names) - set(runnable[::STRIDE]):
+    delattr(OnnxBackendNodeModelTest, name)
 
 
 def test_one_node_runs():
