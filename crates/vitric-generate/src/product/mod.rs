@@ -9,7 +9,7 @@ mod tile;
 mod tiling;
 
 use vitric_kernel::{Access, Expr, Type, Value, Values};
-use vitric_plan::{ExprId, Layout, Place, Stage, estimate};
+use vitric_plan::{ExprId, Layout, Place, Stage};
 use vitric_size::{Size, delinearize, volume};
 
 pub use pack::pack;
@@ -132,7 +132,9 @@ impl<'a> Product<'a> {
         w.store(next, Access::at(slot, 0));
         let tiles = self.tiling.row_tiles.floor_div(self.tiling.blocks.maximum(1)).maximum(1);
         let step = Size::from(UNROLL * self.tile_columns() * 4).ceil_div(tiles);
-        Prefetch { slot, lines: div_ceil(estimate(&step), LINE_BYTES), step: w.size(&step) }
+        // With open rows, enough for two tiles: few rows lose much by a line too few, and many little by one too many.
+        let bytes = step.known().unwrap_or(step.range().1.min(UNROLL * self.tile_columns() * 2));
+        Prefetch { slot, lines: div_ceil(bytes, LINE_BYTES), step: w.size(&step) }
     }
 
     fn depth_blocks(&self, w: &mut Writer<'_>, unit: &Unit<'_>) {

@@ -17,7 +17,7 @@ use super::versions::Search;
 use crate::compile::Compiler;
 use crate::remarks::blame;
 use crate::session::effort;
-use crate::{Error, ErrorKind, Model, Options, Result};
+use crate::{Error, ErrorKind, Model, OptLevel, Options, Result};
 
 const PROGRAMS: Counter = Counter::new("ahead", "programs", "Number of programs, each for some of the sizes");
 
@@ -58,10 +58,13 @@ impl Build {
         let (_mode, start) = (FloatMode::standard(), Instant::now());
         let inputs = Inputs::new(model, self)?;
         let search = Search { model, inputs: &inputs, seed: options.seed, evaluator: compiler };
-        let versions = search.run()?;
+        let general = search.run()?;
+        let (mut outputs, conditions) = (search.output_ports(&general), search.conditions(&general));
+        let is_tuned = !target.is_source() && options.level != OptLevel::O0;
+        let mut versions = if is_tuned { search.for_single_rows(&general[0]) } else { Vec::new() };
+        versions.extend(general);
         counters.add_run("import", start.elapsed(), true);
         counters.add(PROGRAMS, versions.len());
-        let (mut outputs, conditions) = (search.output_ports(&versions), search.conditions(&versions));
 
         let plans = versions.into_iter().map(|version| compiler.plan(version.graph, target, counters)).collect();
         let packed = compiler.pack(plans, target, counters);

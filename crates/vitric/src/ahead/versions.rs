@@ -5,7 +5,7 @@
 
 use vitric_graph::{Ahead, DType, Evaluator, Facts, Graph, Source, TensorType};
 use vitric_onnx::Form;
-use vitric_size::{Atom, Name, Size, Symbol, Term};
+use vitric_size::{Atom, Name, Size, Symbol, Term, Var};
 
 use super::inputs::{Axis, Input, Inputs, shape_flag};
 use super::refused;
@@ -46,7 +46,9 @@ impl Search<'_> {
             let mut base = 0;
             while base < versions.len() {
                 for symbol in 0..self.inputs.symbols.len() {
-                    let Some(examples) = self.varied(&versions[0], &versions[base], symbol, size) else { continue };
+                    let Some(examples) = self.varied(&versions[0], &versions[base].examples, symbol, size) else {
+                        continue;
+                    };
                     if size == 0 && !self.is_extended(&versions[0], symbol) {
                         continue;
                     }
@@ -65,6 +67,32 @@ impl Search<'_> {
             }
         }
         Ok(versions)
+    }
+
+    /// One row wants other kernels, so the commonest calls get versions that are tried before the general one: those
+    /// with a batch of 1, and those that also add just one row to a cache.
+    pub fn for_single_rows(&self, general: &Version) -> Vec<Version> {
+        let symbols = || 0..self.inputs.symbols.len();
+        let is_extended = |&symbol: &usize| self.is_extended(general, symbol);
+        let is_batch = |symbol: &usize| {
+            self.inputs.fed.iter().any(|it| it.axes.len() > 1 && it.axes[0] == Axis::Symbol(*symbol))
+                && !is_extended(symbol)
+        };
+        let is_step = |symbol: &usize| {
+            let is_own = |size: &Size| size.as_var().is_some_and(|var| self.stands_for(general, var, *symbol));
+            is_extended(symbol) && general.outputs().any(|ty| ty.shape.iter().any(is_own))
+        };
+        let (mut found, mut examples) = (Vec::new(), general.examples.clone());
+        for group in [symbols().filter(is_batch).collect::<Vec<_>>(), symbols().filter(is_step).collect()] {
+            let before = examples.clone();
+            examples =
+                group.into_iter().fold(examples, |it, symbol| self.varied(general, &it, symbol, 1).unwrap_or(it));
+            if examples != before && self.admits(general, &examples) {
+                found.extend(self.import(examples.clone(), false).ok().filter(|it| it.has_outputs_like(general)));
+            }
+        }
+        found.reverse();
+        found
     }
 
     /// Ordinary sizes differ from each other, so that none is taken to equal another by chance, and halve well.
@@ -127,9 +155,13 @@ impl Search<'_> {
         })
     }
 
-    /// The base's examples with one changed, and with those that follow from it in the first version.
-    fn varied(&self, first: &Version, base: &Version, changed: usize, size: usize) -> Option<Vec<usize>> {
-        let mut examples = base.examples.clone();
+    fn stands_for(&self, version: &Version, var: &Var, symbol: usize) -> bool {
+        self.symbols_of(&version.graph.facts).any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
+    }
+
+    /// The examples with one changed, and with those that follow from it in the first version.
+    fn varied(&self, first: &Version, base: &[usize], changed: usize, size: usize) -> Option<Vec<usize>> {
+        let mut examples = base.to_vec();
         examples[changed] = size;
         let (facts, free) = (&first.graph.facts, self.bound(first, &examples).0);
         for (number, symbol) in self.symbols_of(facts) {
@@ -155,11 +187,7 @@ impl Search<'_> {
 
     /// Whether an output adds another input's rows to this size, as a decoder does to its cache, which starts empty.
     fn is_extended(&self, version: &Version, symbol: usize) -> bool {
-        let is_own = |term: &Term| {
-            let [Atom::Var(var)] = &term.factors[..] else { return false };
-            let mut symbols = self.symbols_of(&version.graph.facts);
-            term.coefficient == 1 && symbols.any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
-        };
+        let is_own = |term: &Term| matches!(&term.factors[..], [Atom::Var(var)] if term.coefficient == 1 && self.stands_for(version, var, symbol));
         let is_extension =
             |size: &Size| (size.terms().len() > 1 || size.constant() > 0) && size.terms().iter().any(is_own);
         version.outputs().any(|ty| ty.shape.iter().any(is_extension))
