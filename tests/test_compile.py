@@ -150,6 +150,17 @@ def test_sizes_that_the_model_treats_differently_get_programs_that_share_weights
     assert (statistics["ahead.programs"], statistics["ahead.weight_bytes"]) == (3, 64 + 4 * 64 * 64)
 
 
+def test_a_size_that_the_model_tests_for_is_accepted(tmp_path):
+    model = parse(
+        """(float[n] x) => (float[] y) {
+            count = Shape(x)  special = Equal(count, k)
+            y = If (special) <then_branch = a () => (float[] t) { t = Neg(x) },
+                              else_branch = b () => (float[] e) { e = Abs(x) }> }""",
+        k=np.int64([300]),
+    )
+    check(model, compiled(model, tmp_path), [[normal(n)] for n in (1, 299, 300, 301)], threads=[0])
+
+
 def test_a_given_size_holds_for_the_other_inputs_of_its_name(tmp_path):
     model = parse("(float[n, m] a, float[n, m] b, float[k] c) => (float[] y, float[] z) { y = Add(a, b)  z = Neg(c) }")
     listed = vitric("inspect", compiled(model, tmp_path, "--shape=a=3,max_width", "--shape=c=extent")).stdout

@@ -24,9 +24,6 @@ const TYPES: [(DType, u8, &str); 13] = [
 
 /// It includes the header of this name, and the ready host.
 pub fn onnx_mlir_source(signature: &Signature, header_name: &str) -> Result<String, String> {
-    if header_name.contains(|c: char| c.is_control() || "\"\\?".contains(c)) {
-        return Err(format!("C cannot include a header named {header_name:?}"));
-    }
     let (inputs, outputs) = (&signature.inputs, &signature.outputs);
     let parts = [
         ("host_file", HOST_FILE_NAME),

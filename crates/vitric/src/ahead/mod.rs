@@ -126,10 +126,7 @@ impl Build {
         let Artifact { signature, weights, .. } = artifact;
         let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
         if self.abi == Abi::OnnxMlir {
-            let header = self.output.with_extension("h");
-            let source =
-                vitric_emit::onnx_mlir_source(&signature, &header.file_name().unwrap_or_default().to_string_lossy());
-            contents.push(source.map_err(refused)?.into());
+            contents.push(vitric_emit::onnx_mlir_source(&signature, &self.header_name()?).map_err(refused)?.into());
         }
         contents.extend(self.weights.is_some().then_some(weights));
         let files = self.paths().into_iter().zip(contents).collect();

@@ -1,7 +1,7 @@
 //! Guards on sizes, in the plainest words that can be found for them.
 
 use vitric_graph::Guard;
-use vitric_size::{Size, Symbol, Var};
+use vitric_size::{Atom, Size, Symbol, Var};
 
 /// Guards are tried on every size up to this one. Beyond it, they are taken to change their answer at most once.
 const MOST_TRIED: i64 = 2048;
@@ -30,6 +30,13 @@ impl Relation {
         let mut symbols = Vec::new();
         self.difference.each_symbol(&mut |symbol| symbols.push(symbol));
         symbols.first().copied().filter(|first| symbols.iter().all(|symbol| symbol == first))
+    }
+
+    /// Where it compares a multiple of one symbol with a number: the size at which they meet.
+    pub fn limit(&self) -> Option<usize> {
+        let [term] = self.difference.terms() else { return None };
+        let size = self.difference.constant().checked_div(term.coefficient)?.checked_neg()?;
+        size.try_into().ok().filter(|_| matches!(term.factors[..], [Atom::Var(_)]))
     }
 
     /// With no term on both, and none negative.

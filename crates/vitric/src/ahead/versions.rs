@@ -9,6 +9,7 @@ use vitric_size::{Atom, Name, Size, Symbol, Term, Var};
 
 use super::inputs::{Axis, Input, Inputs, shape_flag};
 use super::refused;
+use super::relation::Relation;
 use crate::{Error, Model, Result};
 
 const MOST_VERSIONS: usize = 12;
@@ -18,6 +19,7 @@ const MOST_ADAPTATIONS: usize = 6;
 /// For all symbols at once, where the model takes no ordinary sizes.
 const OTHER_STARTS: [usize; 7] = [512, 224, 48, 32, 8, 2, 1];
 const TELLING_SIZES: [usize; 18] = [1, 0, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536];
+const LARGEST_TRIED: usize = 1 << 20;
 
 pub(super) struct Version {
     pub graph: Graph,
@@ -40,33 +42,38 @@ enum Refusal {
 
 impl Search<'_> {
     pub fn run(&self) -> Result<Vec<Version>> {
-        let mut versions = vec![self.first()?];
-        let mut tried: Vec<Vec<usize>> = Vec::new();
-        for size in TELLING_SIZES {
-            let mut base = 0;
-            while base < versions.len() {
-                for symbol in 0..self.inputs.symbols.len() {
-                    let Some(examples) = self.varied(&versions[0], &versions[base].examples, symbol, size) else {
-                        continue;
-                    };
-                    if size == 0 && !self.is_extended(&versions[0], symbol) {
-                        continue;
-                    }
-                    if tried.contains(&examples) || versions.iter().any(|it| self.admits(it, &examples)) {
-                        continue;
-                    }
-                    if versions.len() == MOST_VERSIONS || tried.len() == MOST_ATTEMPTS {
-                        return Ok(versions);
-                    }
-                    tried.push(examples.clone());
-                    let found = self.import(examples, false).ok();
-                    let found = found.filter(|it| it.has_outputs_like(&versions[0]));
-                    versions.extend(found);
-                }
-                base += 1;
+        let (mut versions, mut tried) = (vec![self.first()?], Vec::new());
+        let (mut sizes, mut done) = (TELLING_SIZES.to_vec(), 0);
+        while let Some(&size) = sizes.get(done) {
+            self.try_size(size, &mut versions, &mut tried);
+            for limit in versions.iter().flat_map(Version::limits) {
+                sizes.extend((!sizes.contains(&limit)).then_some(limit));
             }
+            done += 1;
         }
         Ok(versions)
+    }
+
+    /// On each symbol of each version, those that this adds included.
+    fn try_size(&self, size: usize, versions: &mut Vec<Version>, tried: &mut Vec<Vec<usize>>) {
+        let symbols = (0..self.inputs.symbols.len()).filter(|&it| size > 0 || self.is_extended(&versions[0], it));
+        let (symbols, mut base): (Vec<usize>, _) = (symbols.collect(), 0);
+        while base < versions.len() {
+            for &symbol in &symbols {
+                let Some(examples) = self.varied(&versions[0], &versions[base].examples, symbol, size) else {
+                    continue;
+                };
+                if versions.len() == MOST_VERSIONS || tried.len() == MOST_ATTEMPTS {
+                    return;
+                }
+                if !tried.contains(&examples) && !versions.iter().any(|it| self.admits(it, &examples)) {
+                    tried.push(examples.clone());
+                    let found = self.import(examples, false).ok().filter(|it| it.has_outputs_like(&versions[0]));
+                    versions.extend(found);
+                }
+            }
+            base += 1;
+        }
     }
 
     /// One row wants other kernels, so the commonest calls get versions that are tried before the general one: those
@@ -187,7 +194,10 @@ impl Search<'_> {
 
     /// Whether an output adds another input's rows to this size, as a decoder does to its cache, which starts empty.
     fn is_extended(&self, version: &Version, symbol: usize) -> bool {
-        let is_own = |term: &Term| matches!(&term.factors[..], [Atom::Var(var)] if term.coefficient == 1 && self.stands_for(version, var, symbol));
+        let is_own = |term: &Term| match &term.factors[..] {
+            [Atom::Var(var)] => term.coefficient == 1 && self.stands_for(version, var, symbol),
+            _ => false,
+        };
         let is_extension =
             |size: &Size| (size.terms().len() > 1 || size.constant() > 0) && size.terms().iter().any(is_own);
         version.outputs().any(|ty| ty.shape.iter().any(is_extension))
@@ -201,6 +211,12 @@ impl Version {
         let is_alike = |(a, b): (&TensorType, &TensorType)| a.dtype == b.dtype && a.shape.len() == b.shape.len();
         let is_idle = self.examples.contains(&0) && self.outputs().any(is_empty);
         self.outputs().zip(first.outputs()).all(is_alike) && !is_idle
+    }
+
+    /// The sizes that its guards compare a symbol with, and their neighbours.
+    fn limits(&self) -> impl Iterator<Item = usize> {
+        let limits = self.graph.facts.guards().iter().filter_map(|guard| Relation::of(guard)?.limit());
+        limits.flat_map(|it| [it, it + 1, it.saturating_sub(1)]).filter(|&it| it <= LARGEST_TRIED)
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &TensorType> {
