@@ -144,6 +144,12 @@ def test_names_stay_harmless(tmp_path, compiler):
     cc("-std=c99", "-c", path, cwd=tmp_path, compiler=compiler)
 
 
+def test_a_long_sum_stays_accurate(tmp_path):
+    path, _ = source(parse("(float[count] x) => (float[1] y) { y = ReduceSum(x) }"), tmp_path)
+    x = np.full(1 << 20, 0.1, np.float32)
+    assert_same(Caller(path, "-lm").run([x], [x.dtype]), [np.float32([x.sum(dtype=np.float64)])], 1e-6, 1e-6)
+
+
 def test_the_same_model_gives_the_same_text(tmp_path):
     model = convolutions()
     first = source(model, tmp_path)[0].read_text()
@@ -166,3 +172,8 @@ def test_layout_proves_the_tiled_code_and_dumps_its_steps():
 def test_layout_tells_guarded_accesses_from_proved_ones(tmp_path):
     model = parse("(int64[5] ids) => (float[5, 3] y) { y = Gather(table, ids) }", table=normal(11, 3))
     assert re.search(r"[1-9]\d* guarded at run time, 0 unproved", vitric("layout", save(model, tmp_path)).stdout)
+
+
+def test_layout_proves_a_sort_in_its_scratch(tmp_path):
+    model = parse("(float[3, 2, 2] x) => (float[3] y) { y = Det(x) }")
+    assert ", 0 unproved\nno two buffers overlap" in vitric("layout", save(model, tmp_path), "--threads=2").stdout

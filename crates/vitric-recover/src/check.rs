@@ -51,6 +51,18 @@ pub struct Located {
     pub ty: Option<TypeId>,
 }
 
+/// An access that may leave its buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Doubt {
+    pub launch: String,
+    /// `None` for a kernel's own stack.
+    pub buffer: Option<String>,
+    pub is_store: bool,
+    /// From its first byte to one past its last, at worst.
+    pub bytes: Range,
+    pub room: i64,
+}
+
 /// The numbers are those of buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -63,6 +75,8 @@ pub enum Fault {
 pub struct Findings {
     /// For each launch of a kernel, its name and its accesses.
     pub launches: Vec<(String, Tally)>,
+    /// The accesses with fixed sizes that are unproved.
+    pub doubts: Vec<Doubt>,
     pub buffers: Vec<Located>,
     pub faults: Vec<Fault>,
 }
@@ -103,7 +117,7 @@ pub fn check(recovery: &Recovery, type_of: impl Fn(LayoutId) -> Option<TypeId>) 
         let (trace, mut usages) = (&activation.trace, BTreeMap::new());
         for &kernel in activation.callees.iter().filter(|&&it| survey.activations[it].caller.is_some()) {
             let name = survey.site(kernel).map(|site| site.name.clone()).unwrap_or_default();
-            findings.launches.push((name, tally(survey, kernel)));
+            findings.launches.push((name, tally(survey, kernel, &mut findings.doubts)));
             note_kernel(survey, kernel, &mut usages);
         }
         note_own(trace, &mut usages);
@@ -178,7 +192,7 @@ fn targets(trace: &Trace, address: &Address) -> Vec<(Base, Range)> {
     found
 }
 
-fn tally(survey: &Survey, kernel: usize) -> Tally {
+fn tally(survey: &Survey, kernel: usize, doubts: &mut Vec<Doubt>) -> Tally {
     let (trace, mut tally) = (&survey.activations[kernel].trace, Tally::default());
     for touch in &trace.touches {
         let low = touch.address.offset.as_ref().map_or(0, |offset| offset.range.0);
@@ -192,7 +206,14 @@ fn tally(survey: &Survey, kernel: usize) -> Tally {
                 }
             };
             let never_runs = survey.argument(kernel, base).is_some_and(|(_, address)| address.offset.is_none());
-            is_inside &= never_runs || low.saturating_add(before) >= 0 && ends_inside;
+            let bytes = (low.saturating_add(before), touch.end.saturating_add(after));
+            let stays = never_runs || bytes.0 >= 0 && ends_inside;
+            if let Some(room) = room.filter(|_| !stays && !touch.is_open) {
+                let launch = survey.site(kernel).map(|site| site.name.clone()).unwrap_or_default();
+                let buffer = survey.claim(kernel, base).map(|claim| claim.name.clone());
+                doubts.push(Doubt { launch, buffer, is_store: touch.is_store, bytes, room });
+            }
+            is_inside &= stays;
             is_sized &= room.is_some();
         }
         *match (is_inside, touch.is_guarded) {
@@ -243,7 +264,7 @@ fn note_kernel(survey: &Survey, kernel: usize, usages: &mut BTreeMap<Base, Usage
         for (param, (_, after)) in targets(trace, &touch.address) {
             // An access that may go further has been reported as such.
             let room = room(survey, kernel, param);
-            let end = end_of(touch).map(|end| end.saturating_add(after).min(room.unwrap_or(i64::MAX))).or(room);
+            let end = room.or(end_of(touch).map(|_| i64::MAX)).map(|room| touch.end.saturating_add(after).min(room));
             let (reach, is_written) = uses.entry(param).or_insert((Some(0), false));
             (*reach, *is_written) = (reach.zip(end).map(|(a, b)| a.max(b)), *is_written || touch.is_store);
         }

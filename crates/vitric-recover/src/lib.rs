@@ -15,7 +15,7 @@ mod types;
 
 use vitric_pass::Pipeline;
 
-pub use check::{Fault, Findings, Located, Tally};
+pub use check::{Doubt, Fault, Findings, Located, Tally};
 pub use source::{Listing, Parameter, Place, Routine, listing};
 pub use subject::{Claim, Root, Site, Subject};
 pub use trace::{Form, Operator, Range, sum_range};

@@ -252,7 +252,12 @@ impl<'f> Printer<'_, 'f> {
                     self.bounds.insert(value, (index, most - 1));
                 }
                 let code = self.operation(self.scalar(value), expr);
-                self.define(value, code);
+                // A buffer's name says more than its address does.
+                if matches!(expr, Expr::Offset(..)) && self.routine.names.contains_key(&value) {
+                    self.declare(value, code);
+                } else {
+                    self.define(value, code);
+                }
             }
         }
     }

@@ -269,6 +269,7 @@ fn arithmetic(a: &Code, operator: &str, b: &Code, scalar: Scalar) -> Code {
     let code = match operator {
         "+" => add(&a, b),
         "*" if a.range.0 != a.range.1 && b.range.0 == b.range.1 && a.binding > Binding::Product => b.infix("*", &a),
+        "*" if a.binding == Binding::Product && a.text.contains(' ') => a.infix(" * ", b),
         "*" => a.infix("*", b),
         _ => a.infix(&format!(" {operator} "), b),
     };

@@ -1,7 +1,7 @@
 //! Reductions: either each lane has its own, or the lanes share one and are folded at the end.
 
 use vitric_graph::{Combine, DType, Literal, MapOp};
-use vitric_kernel::{Binary, Compare, Expr as Operation, Type, Value, Values};
+use vitric_kernel::{Binary, Compare, Convert, Expr as Operation, Scalar, Type, Value, Values};
 use vitric_plan::{Expr, ExprId, estimate};
 use vitric_size::volume;
 
@@ -12,6 +12,8 @@ use crate::writer::Writer;
 
 /// Partial results in flight, which hide the latency of combining.
 const ACCUMULATORS: i64 = 4;
+/// Source code has one partial result, so a sum of floats that may be longer than this is kept as a double.
+const LONGEST_SINGLE_SUM: i64 = 4096;
 /// Instructions, up to which a reduction's loop is written out.
 const UNROLL_BUDGET: f32 = 64.0;
 
@@ -36,7 +38,10 @@ impl Scope<'_> {
         let along = folded.or(vector.map(|it| it.axis));
         // Source code is neither unrolled nor interleaved, as if each element were too costly for that.
         let cost = if is_plain { f32::INFINITY } else { Costs(self.flat).of(body, along) + 1.0 };
-        let reduction = Reduction { combine, dtype: formula.dtype(id), body, folded, cost };
+        let is_long = !volume(&formula.extents(axes)).at_most(LONGEST_SINGLE_SUM);
+        let widens = is_plain && is_long && combine == Combine::Add && formula.dtype(id) == DType::F32;
+        let reduction =
+            Reduction { combine, dtype: if widens { DType::F64 } else { formula.dtype(id) }, body, folded, cost };
 
         let axes: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
         let trips = estimate(&volume(&formula.extents(&axes))) / folded.map_or(1, |_| w.lanes());
@@ -54,6 +59,9 @@ impl Scope<'_> {
         if is_plain {
             w.label(sums[0], reduction.label());
         }
+        if widens {
+            return w.convert(Convert::Numeric, sums[0], Scalar::F32);
+        }
         if folded.is_some() { reduction.fold(w, sums[0]) } else { sums[0] }
     }
 }
@@ -61,7 +69,10 @@ impl Scope<'_> {
 impl Reduction {
     fn over(self, w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId], sums: &mut Values) {
         let Some((&axis, inner)) = axes.split_first() else {
-            let element = scope.wide_value(w, self.body);
+            let mut element = scope.wide_value(w, self.body);
+            if w.type_of(element) != w.type_of(sums[0]) {
+                element = w.convert(Convert::Numeric, element, Scalar::F64);
+            }
             sums[0] = self.combined(w, sums[0], element);
             return;
         };

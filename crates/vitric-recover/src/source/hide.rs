@@ -79,6 +79,13 @@ impl<'a> Hider<'a> {
         self.describe_parameters();
         let mut body = std::mem::take(&mut self.function.body);
         self.block(&mut body);
+        // A number that is always the same need not be passed.
+        for (param, parameter) in self.function.params.iter_mut().zip(&self.routine.parameters) {
+            if self.function.types[*param] == Type::I64 && parameter.range.0 == parameter.range.1 {
+                let fixed = std::mem::replace(param, self.function.types.push(Type::I64));
+                body.statements.insert(0, Statement::Let(fixed, Expr::Const(parameter.range.0 as u64)));
+            }
+        }
         (Function { body, ..self.function }, self.routine)
     }
 
@@ -131,12 +138,8 @@ impl<'a> Hider<'a> {
                         *access = Access { pointer, offset: 0, ..*access };
                     }
                 }
-                Statement::Let(value, expr) => {
-                    if let Some((anchor, place)) =
-                        self.buffers.get(value).and_then(|&base| self.fixed_place(self.at, base))
-                    {
-                        *expr = self.hidden(anchor, place).expect("a fixed place has no variables");
-                    }
+                Statement::Let(value, expr) if let Some(&base) = self.buffers.get(value) => {
+                    *expr = self.buffer(base, expr)
                 }
                 Statement::Launch { host, kernel, arguments, tasks, .. } => {
                     // A plain call needs no host.
@@ -154,6 +157,15 @@ impl<'a> Hider<'a> {
             }
             block.statements.push(statement);
         }
+    }
+
+    fn buffer(&mut self, base: Base, address: &Expr) -> Expr {
+        if let Some((anchor, place)) = self.fixed_place(self.at, base) {
+            return self.hidden(anchor, place).expect("a fixed place has no variables");
+        }
+        let &Expr::Offset(arena, bytes) = address else { unreachable!("a buffer lies at an offset") };
+        self.routine.hidden.push(None);
+        Expr::Opaque(Opaque::hidden(self.routine.hidden.len() - 1), [arena, bytes].into())
     }
 
     /// For a buffer that is a member of an arena's struct, and for a parameter that is always given that buffer.
@@ -207,7 +219,7 @@ impl<'a> Hider<'a> {
         place.indices_mut().for_each(|index| index.renumber(&mut position));
         place.follows_loops = follows_loops;
         let number = *self.numbers.entry(place).or_insert_with_key(|place| {
-            self.routine.hidden.push(place.clone());
+            self.routine.hidden.push(Some(place.clone()));
             self.routine.hidden.len() - 1
         });
         is_complete.then(|| Expr::Opaque(Opaque::hidden(number), operands.into()))

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use vitric_kernel::{Expr, Function, FunctionId, Module, Statement, Value, simplify};
 use vitric_pass::{Counter, Counters, Ir, Lowering, Pass, Pipeline};
 
+use crate::promote::each_statement;
 use crate::{Findings, Form, Range, Root, Step, Subject, TypeId, Types, recovery};
 
 const ACCESSES: Counter = Counter::new("source", "accesses", "Number of loads and stores in the source code");
@@ -61,8 +62,9 @@ pub struct Routine {
     pub parameters: Vec<Parameter>,
     /// Of pointers, after what they point to.
     pub names: FxHashMap<Value, String>,
-    /// What the opaque operations stand for. Their variables are operands, by position.
-    hidden: Vec<Place>,
+    /// What the opaque operations stand for: a place whose variables are operands, by position, or else the offset of
+    /// one buffer that has no fixed place.
+    hidden: Vec<Option<Place>>,
     /// Each pointer that is the address of a place, with the pointer that the place is reached from.
     pub places: FxHashMap<Value, (Value, Place)>,
 }
@@ -100,13 +102,9 @@ fn on_each_function(pass: Pass<'static, Function>) -> Pass<'static, Listing> {
 
 fn restore(mut listing: Listing, counters: &mut Counters) -> Listing {
     let mut counts = [0; 3];
-    for (function, routine) in listing.module.functions.values().zip(listing.routines.values_mut()) {
-        function.body.walk(&mut |statement| match statement {
-            Statement::Let(value, Expr::Opaque(opaque, operands)) if let Some(number) = opaque.hidden_number() => {
-                let mut place = routine.hidden[number].clone();
-                place.indices_mut().for_each(|index| index.renumber(&mut |at| operands[at as usize].as_u32()));
-                routine.places.insert(*value, (operands[0], place));
-            }
+    for (function, routine) in listing.module.functions.values_mut().zip(listing.routines.values_mut()) {
+        each_statement(&mut function.body, &mut |statement| match statement {
+            Statement::Let(value, expr) => routine.restore(*value, expr),
             Statement::Load(_, access) | Statement::Store(_, access) => {
                 let place = routine.place_of(access.pointer, access.offset);
                 let marks = [true, place.is_some(), place.is_some_and(|(_, place)| place.is_plain())];
@@ -121,6 +119,18 @@ fn restore(mut listing: Listing, counters: &mut Counters) -> Listing {
 }
 
 impl Routine {
+    fn restore(&mut self, value: Value, expr: &mut Expr) {
+        let Expr::Opaque(opaque, operands) = expr else { return };
+        match opaque.hidden_number().map(|number| self.hidden[number].clone()) {
+            Some(Some(mut place)) => {
+                place.indices_mut().for_each(|index| index.renumber(&mut |at| operands[at as usize].as_u32()));
+                self.places.insert(value, (operands[0], place));
+            }
+            Some(None) => *expr = Expr::Offset(operands[0], operands[1]),
+            None => {}
+        }
+    }
+
     /// The place that an access goes to, if it is typed.
     pub fn place_of(&self, pointer: Value, offset: i32) -> Option<&(Value, Place)> {
         self.places.get(&pointer).filter(|(_, place)| offset == 0 && place.is_access)

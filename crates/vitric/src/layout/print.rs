@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use vitric_recover::{Fault, Located, Tally};
+use vitric_recover::{Doubt, Fault, Located, Tally};
 use vitric_report::page::{Json, json};
 
 use super::Layout;
@@ -71,7 +71,12 @@ impl Display for Layout {
         for (name, Tally { proved, guarded, unproved, open }) in &self.findings.launches {
             writeln!(f, "{proved:>10} {guarded:>10} {:>9}  {name}", unproved + open)?;
         }
-        writeln!(f, "\n{}", self.verdicts())?;
+        writeln!(f)?;
+        for Doubt { launch, buffer, is_store, bytes: (start, end), room } in &self.findings.doubts {
+            let (verb, buffer) = (if *is_store { "write" } else { "read" }, buffer.as_deref().unwrap_or("its stack"));
+            writeln!(f, "unproved: {launch} may {verb} bytes {start} to {end} of {buffer}, which has {room}")?;
+        }
+        writeln!(f, "{}", self.verdicts())?;
         self.faults().iter().try_for_each(|line| writeln!(f, "{line}"))
     }
 }

@@ -35,7 +35,7 @@ impl Naming<'_> {
             let mut claim = |&id: &BufferId| {
                 let buffer = &plan.buffers[id];
                 let bytes = if buffer.storage == Storage::Scratch {
-                    buffer.worker_stride() * self.workers
+                    buffer.worker_stride() * (self.workers - 1) + buffer.bytes()
                 } else {
                     buffer.bytes()
                 };

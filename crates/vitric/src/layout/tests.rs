@@ -79,6 +79,8 @@ fn an_access_past_the_end_of_its_buffer_is_not_proved() {
         let (mut shrunk, buffer) = (plan.clone(), &plan.buffers[id]);
         let elements = buffer.bytes().floor_div(buffer.dtype.bytes() as i64);
         shrunk.buffers[id] = vitric_plan::Buffer::temporary(buffer.dtype, vec![elements - 1]);
-        assert!(check(&model, &plan, &shrunk).findings.total().unproved > 0, "{buffer}");
+        let (layout, room) = (check(&model, &plan, &shrunk), shrunk.buffers[id].bytes());
+        assert!(layout.findings.total().unproved > 0, "{buffer}");
+        assert!(layout.to_string().contains(&format!(", which has {room}\n")), "{layout}");
     }
 }
