@@ -71,6 +71,15 @@ def test_convolutions_read_as_arrays_and_are_proved(tmp_path, compiler):
     assert counters["check-memory.unproved"] + counters["check-memory.unproved_open"] == 0
 
 
+def test_an_open_batch_is_proved_too(tmp_path):
+    model = convolutions()
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    path, counters = source(model, tmp_path)
+    assert re.search(r"pool\[n\]\[y \+ 1\]\[x \+ 1\]\[c\] = ", path.read_text())
+    assert counters["check-memory.unproved"] + counters["check-memory.unproved_open"] == 0
+
+
 def test_a_recurrent_model_needs_no_heap_and_takes_its_weights_from_a_file(tmp_path):
     graph = "(float[5, 3, 9] x) => (float[5, 1, 3, 12] y) { y = LSTM <hidden_size = 12> (x, w, r) }"
     model = parse(graph, w=normal(1, 48, 9), r=normal(1, 48, 12))
@@ -91,7 +100,8 @@ def test_open_sizes_and_indices_from_data(tmp_path, compiler):
         y = Erf(mixed)
     }"""
     model = parse(graph, table=normal(11, 24) / 3)
-    path, _ = source(model, tmp_path)
+    path, counters = source(model, tmp_path)
+    assert counters["check-memory.guarded"] > 0
     caller = check(model, path, [[RANDOM.integers(-11, 11, shape)] for shape in [(1, 1), (2, 5), (3, 37)]], compiler)
     with pytest.raises(Status, match="an index is out of range"):
         caller.run([np.array([[3, 11]])], [])

@@ -6,6 +6,7 @@ use vitric_kernel::{FunctionId, Module, Target};
 use vitric_pass::{Counter, Counters, Ir, Lowering, Origin};
 use vitric_plan::Plan;
 use vitric_runtime::Pool;
+use vitric_size::Var;
 
 use crate::decisions::Decisions;
 use crate::entry::{self, Failure, Site};
@@ -59,6 +60,8 @@ pub struct Launch {
     pub decisions: Decisions,
     /// It has no work, so the entry function has no statement for it.
     pub is_idle: bool,
+    /// Those that its function is given, after the buffers.
+    pub symbols: Vec<Var>,
 }
 
 pub fn generate(target: Target, pool: &Pool) -> Lowering<'_, Plan, Generated> {

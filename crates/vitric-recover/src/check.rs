@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use vitric_pass::{Counter, Counters};
-use vitric_size::Size;
+use vitric_size::{Name, Size, Symbol};
 
 use crate::graph::{LayoutId, Recovery};
 use crate::survey::Survey;
-use crate::trace::{Address, Argument, Base, Range, Source, Touch, Trace};
+use crate::trace::{Address, Base, Range, Source, Touch, Trace};
 use crate::{Root, TypeId};
 
 /// The name of an allocated block that buffers lie in.
@@ -161,7 +161,7 @@ fn room(survey: &Survey, activation: usize, base: Base) -> Option<i64> {
         }
         (_, Some(&(_, Root::Memory(bytes)))) => bytes,
         (_, Some(&(_, Root::Constants(bytes)))) => Some(bytes),
-        _ => survey.claim(activation, base)?.bytes,
+        _ => survey.claim(activation, base)?.bytes.as_ref()?.known(),
     }
 }
 
@@ -201,9 +201,7 @@ fn tally(survey: &Survey, kernel: usize, doubts: &mut Vec<Doubt>) -> Tally {
             let room = room(survey, kernel, base);
             let ends_inside = match room {
                 Some(room) => touch.end.saturating_add(after) <= room,
-                None => {
-                    allocated_bytes(survey, kernel, base).is_some_and(|room| (&touch.end_size + after).at_most(room))
-                }
+                None => open_room(survey, kernel, base).is_some_and(|room| (&touch.end_size + after).at_most(room)),
             };
             let never_runs = survey.argument(kernel, base).is_some_and(|(_, address)| address.offset.is_none());
             let bytes = (low.saturating_add(before), touch.end.saturating_add(after));
@@ -226,20 +224,14 @@ fn tally(survey: &Survey, kernel: usize, doubts: &mut Vec<Doubt>) -> Tally {
     tally
 }
 
-/// For a buffer that was allocated with sizes that the kernel is given too, its bytes in the kernel's own terms.
-fn allocated_bytes(survey: &Survey, kernel: usize, base: Base) -> Option<Size> {
-    let ((caller, address), (_, call)) = (survey.argument(kernel, base)?, survey.call_of(kernel)?);
-    let (Source::Allocated { bytes }, Some(0)) = (survey.source(caller, address.base), address.known()) else {
-        return None;
-    };
-    let (given, mut is_complete) = (&survey.activations[kernel].trace.given, true);
-    let translated = bytes.substitute(&mut |var| {
-        let is_it = |argument: &Argument| matches!(argument, Argument::Number(size, _) if size.as_var() == Some(var));
-        let own = call.arguments.iter().position(is_it).and_then(|at| given[at].clone());
-        is_complete &= own.is_some();
-        own.map(Size::from)
-    });
-    is_complete.then_some(translated)
+/// The bytes of a buffer whose size a run decides, in the variables of the kernel's trace.
+fn open_room(survey: &Survey, kernel: usize, base: Base) -> Option<Size> {
+    let (activation, bytes) = (&survey.activations[kernel], survey.claim(kernel, base)?.bytes.as_ref()?);
+    Some(bytes.substitute(&mut |var| {
+        let Name::Symbol(Symbol(number)) = var.name else { unreachable!("a claim has only symbols") };
+        let fixed = activation.invocation.given[number as usize].range.0;
+        Some(activation.trace.given[number as usize].clone().map_or(fixed.into(), Size::from))
+    }))
 }
 
 fn note(usages: &mut BTreeMap<Base, Usage>, base: Base, end: Option<i64>, time: u32, is_store: bool) -> &mut Usage {

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Expr, FunctionId, Module, Statement, Value};
 use vitric_pass::{Ir, Origin};
+use vitric_size::Size;
 
 use crate::{Range, TypeId, Types};
 
@@ -53,7 +54,8 @@ pub struct Site {
 pub struct Claim {
     /// An identifier.
     pub name: String,
-    pub bytes: Option<i64>,
+    /// Its symbols are the kernel's parameters, by position. `None` if it depends on others.
+    pub bytes: Option<Size>,
 }
 
 impl Subject {

@@ -61,7 +61,7 @@ fn program(buffers: &[(&str, i64, i64)], steps: Vec<(usize, Function)>) -> Subje
             tasks: None,
             status_base: 0,
         });
-        let claims = vec![Claim { name: name.into(), bytes: Some(bytes) }];
+        let claims = vec![Claim { name: name.into(), bytes: Some(bytes.into()) }];
         sites.push(Site { name: format!("step{number}"), origin: Origin::of(number), claims, ..Site::default() });
     }
     let entry = subject.module.functions.push(b.finish());

@@ -212,8 +212,8 @@ impl<'a, 'p> Entry<'a, 'p> {
     fn run(&mut self, step: &'p Step, call: &Call) {
         let launcher = self.functions.launcher(step, call);
         let Launcher { function, decisions, .. } = launcher;
-        let (label, is_idle) = (self.plan.label(call), launcher.tasks.is(0));
-        self.launches.push(Launch { label, origin: step.origin.clone(), function, decisions, is_idle });
+        let (label, is_idle, symbols) = (self.plan.label(call), launcher.tasks.is(0), launcher.symbols.clone());
+        self.launches.push(Launch { label, origin: step.origin.clone(), function, decisions, is_idle, symbols });
         // A step too short to share is too short to wait for.
         if !launcher.tasks.at_most(1) {
             self.look_for_cancellation();

@@ -75,7 +75,7 @@ pub struct Touch {
     pub lanes: i64,
     /// One past the last byte that it can touch.
     pub end: i64,
-    /// The same, as an expression.
+    /// A bound on the same, as an expression in the sizes that a run decides and the loops over them.
     pub end_size: Size,
     pub is_store: bool,
     /// The pointer that it stores.
@@ -89,7 +89,7 @@ pub struct Touch {
 #[derive(Clone)]
 pub enum Argument {
     Pointer(Address),
-    Number(Size, Given),
+    Number(Given),
 }
 
 /// All that a function may assume of a number that it is given.
@@ -281,6 +281,7 @@ impl<'a> Tracer<'a> {
         let lanes = self.facts.range(&Form::of(&count)).map_or(1, |range| range.1.clamp(1, ty.lanes.into()));
         let end_size = &offset + count * primitive.bytes();
         let end = self.facts.range(&Form::of(&end_size)).map_or(0, |range| range.1);
+        let end_size = self.with_fixed_part_at_most(&end_size);
         let stored = (is_store && ty == Type::PTR).then(|| self.address(self.pointer(value)));
         let role = |var: &Var| self.trace.variables[form::number_of(var) as usize].role;
         let is_open = offset.any_var(&mut |var| role(var) == Role::OpenLoop);
@@ -300,6 +301,15 @@ impl<'a> Tracer<'a> {
         });
     }
 
+    /// The search bounds the loops of fixed lengths more tightly than algebra could, since it knows their tails.
+    fn with_fixed_part_at_most(&mut self, size: &Size) -> Size {
+        let mut is_open = |var: &Var| self.trace.variables[form::number_of(var) as usize].role != Role::Loop;
+        let terms = size.terms().iter().filter(|term| term.factors.iter().any(|atom| atom.any_var(&mut is_open)));
+        let open: Size = terms.cloned().collect();
+        let fixed = self.facts.range(&Form::of(&(size - &open)));
+        open + fixed.map_or(0, |range| range.1)
+    }
+
     fn is_tested(&self, size: &Size) -> bool {
         size.any_var(&mut |var| self.trace.variables[form::number_of(var) as usize].is_tested)
     }
@@ -313,11 +323,11 @@ impl<'a> Tracer<'a> {
             _ => {
                 let size = self.exact(value);
                 let range = self.facts.range(&Form::of(&size)).unwrap_or(Given::ANY.range);
-                Argument::Number(size.clone(), Given { range, is_tested: self.is_tested(&size) })
+                Argument::Number(Given { range, is_tested: self.is_tested(&size) })
             }
         };
         let arguments: Vec<Argument> = values.iter().map(argument).collect();
-        let given = arguments.iter().map(|it| if let Argument::Number(_, given) = it { *given } else { Given::ANY });
+        let given = arguments.iter().map(|it| if let Argument::Number(given) = it { *given } else { Given::ANY });
         let tasks = tasks.map_or(1, |tasks| self.exact(tasks).range().1);
         let invocation = Invocation { function, given: given.collect(), tasks, workers: self.invocation.workers };
         self.trace.calls.push(Call { invocation, arguments, time: self.time });

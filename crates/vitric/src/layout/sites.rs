@@ -9,6 +9,7 @@ use vitric_graph::MapOp;
 use vitric_onnx::NodeInfo;
 use vitric_plan::{Action, BufferId, Call, Expr, Plan, Storage};
 use vitric_recover::{Claim, Site};
+use vitric_size::{Name, Size, Symbol, Var};
 
 /// A longer name loses its first words, since the last tell the most.
 const LONGEST_STEM: usize = 40;
@@ -42,7 +43,7 @@ impl Naming<'_> {
                 let name = names[id].get_or_insert_with(|| {
                     identifiers.for_name(&self.buffer(plan, call, id, &stem, moved.contains(id)))
                 });
-                Claim { name: name.clone(), bytes: bytes.known() }
+                Claim { name: name.clone(), bytes: by_parameters(&bytes, call.buffers.len(), &launch.symbols) }
             };
             let (claims, origin) = (call.buffers.iter().map(&mut claim).collect(), launch.origin.clone());
             Site { name: format!("step{}_{stem}", number + 1), description: self.description(launch), origin, claims }
@@ -94,6 +95,14 @@ impl Naming<'_> {
             (Storage::Temporary | Storage::Output, None) => stem.into(),
         }
     }
+}
+
+/// With each symbol numbered as the parameter that holds it, if all are among the `given`, which follow the buffers.
+fn by_parameters(size: &Size, buffers: usize, given: &[Var]) -> Option<Size> {
+    let position = |var: &Var| given.iter().position(|it| it.name == var.name);
+    let renamed =
+        |var: &Var| Some(Var { name: Name::Symbol(Symbol((buffers + position(var)?) as u32)), ..var.clone() }.into());
+    (!size.any_var(&mut |var| position(var).is_none())).then(|| size.substitute(&mut |var| renamed(var)))
 }
 
 /// The buffers that a loop or a branch hands on.
