@@ -99,6 +99,21 @@ OVER_LIMITS = {
         of_x("r = Range(zero, n, one)  s = ReduceMax(r)  t = Cast<to = 1>(s)  y = Add(x, t)", zero=0, one=1, n=10**12),
         "folding its constants is too much work",
     ),
+    "long kernel": (
+        of_x(
+            "i = Reshape(x, r)  w = Expand(i, s)  y = ConvTranspose<strides = [2000000000]>(i, w)", r=[1] * 3, s=[2**31]
+        ),
+        "taps along one axis",
+    ),
+    "long polynomial": (
+        parse(
+            "(uint8[20, 9] x) => (y) { m = ReduceMax<keepdims = 0>(x, one)  s = Cast<to = 7>(m)"
+            "  c = ConstantOfShape(s)  y = Pad(c, p) }",
+            one=[1],
+            p=[1] * 40,
+        ),
+        "too many sizes that are sums",
+    ),
     "padding that cancels": (of_x("y = Pad(x, s)", s=[2**63 - 1, 1 - 2**63]), "too large"),
     "empty but vast": (of_x("e = Expand(x, z)  y = Reshape<allowzero = 1>(e, s)", z=[0], s=[0, 2**62, 8]), "too large"),
 }

@@ -19,6 +19,9 @@ pub const MOST_GRAPH_NODES: usize = 1 << 22;
 /// The entries of a list of sizes, axes or lengths.
 pub const MOST_LISTED: usize = 1 << 16;
 
+/// Of an input whose elements may decide a rank or an axis. A larger one is never read when compiling.
+pub const MOST_ELEMENTS_READ: usize = crate::follow::MOST_ELEMENTS;
+
 /// In all that is computed for one value that the importer must know, such as a shape.
 pub const MOST_ELEMENTS_EVALUATED: i64 = 1 << 24;
 

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
+use bytes::Bytes;
 use vitric_graph::Literal;
+use vitric_graph::limits::{self, MOST_ELEMENTS_READ};
 
 use crate::storage::{self, Storage};
 use crate::{Element, ElementType, Error, Result};
@@ -91,6 +93,14 @@ impl<'a> Tensor<'a> {
         vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.clone(), data: self.storage.to_shared() }
     }
 
+    /// As the importer needs it: a large one has no elements.
+    pub(crate) fn to_example(&self) -> vitric_graph::Tensor {
+        if self.literals().len() <= MOST_ELEMENTS_READ {
+            return self.to_graph();
+        }
+        vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.clone(), data: Bytes::new() }
+    }
+
     pub(crate) fn literals(&self) -> impl ExactSizeIterator<Item = Literal> {
         let dtype = self.element.dtype();
         let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
@@ -115,7 +125,7 @@ impl<'a> Tensor<'a> {
 
 /// Refuses a shape that no tensor may have.
 pub(crate) fn byte_count(element: ElementType, shape: &[usize]) -> Result<usize> {
-    let count = vitric_graph::limits::element_count(shape).map_err(|refusal| Error::value(refusal.0))?;
+    let count = limits::element_count(shape).map_err(|refusal| Error::value(refusal.0))?;
     Ok(count * element.size())
 }
 

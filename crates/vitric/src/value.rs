@@ -31,7 +31,7 @@ impl<'a> Value<'a> {
 
     /// The contents of a `.pb` file, which carries `name`.
     pub fn to_pb(&self, name: &str) -> Vec<u8> {
-        self.to_onnx().encode(name)
+        self.to_onnx(Tensor::to_graph).encode(name)
     }
 
     /// The tensor, unless this is a sequence or an optional.
@@ -59,11 +59,13 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn to_onnx(&self) -> vitric_onnx::Value {
+    pub(crate) fn to_onnx(&self, convert: fn(&Tensor<'a>) -> vitric_graph::Tensor) -> vitric_onnx::Value {
         match self {
-            Value::Tensor(tensor) => vitric_onnx::Value::Tensor(tensor.to_graph()),
-            Value::Sequence(all) => vitric_onnx::Value::Sequence(all.iter().map(Tensor::to_graph).collect()),
-            Value::Optional(content) => vitric_onnx::Value::Optional(content.as_ref().map(|it| it.to_onnx().into())),
+            Value::Tensor(tensor) => vitric_onnx::Value::Tensor(convert(tensor)),
+            Value::Sequence(all) => vitric_onnx::Value::Sequence(all.iter().map(convert).collect()),
+            Value::Optional(content) => {
+                vitric_onnx::Value::Optional(content.as_ref().map(|it| it.to_onnx(convert).into()))
+            }
         }
     }
 }

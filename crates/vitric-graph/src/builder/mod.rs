@@ -32,8 +32,8 @@ use vitric_size::{Shape, Size, Symbol, Var};
 pub use ahead::{Ahead, Need};
 pub use maps::Operand;
 
-use crate::follow::{Elements, MOST_ELEMENTS};
-use crate::limits;
+use crate::follow::Elements;
+use crate::limits::{self, MOST_ELEMENTS_READ};
 use crate::{DType, Evaluator, Graph, Guard, Literal, NodeId, Op, RegionId, Source, Tensor, TensorType, Value};
 
 /// Why a model's operation cannot be built.
@@ -132,7 +132,9 @@ impl<'a> Builder<'a> {
         };
         let shape = example.shape.iter().enumerate().map(size_of).collect();
         let value = graph.add_param(Graph::TOP, TensorType { dtype, shape });
-        if let Some(data) = example.data.filter(|data| data.len() <= MOST_ELEMENTS * dtype.bytes()) {
+        let is_small =
+            example.shape.iter().fold(1, |count: usize, &size| count.saturating_mul(size)) <= MOST_ELEMENTS_READ;
+        if let Some(data) = example.data.filter(|_| is_small) {
             let tensor = Tensor { dtype, shape: example.shape.to_vec(), data: Bytes::copy_from_slice(data) };
             notes.examples.insert(value, Example { input, tensor, varies: example.values_vary });
         } else {

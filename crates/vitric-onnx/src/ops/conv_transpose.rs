@@ -5,6 +5,7 @@
 //! as further filters, and the results are interleaved.
 
 use vitric_graph::Conv;
+use vitric_graph::limits::MOST_LISTED;
 
 use super::conv::add_bias;
 use super::prelude::*;
@@ -72,7 +73,12 @@ fn axes(b: &Builder, node: &Node, x: Value, weights: Value) -> Result<Vec<Axis>>
             }
         };
         b.require_at_most(0, &count, "the pads must not exceed the output")?;
-        Ok(Axis::new(b.pin(&window.taps[at], "the kernel's size")?, stride, window.dilations[at], start, count))
+        let taps = b.pin(&window.taps[at], "the kernel's size")?;
+        ensure!(
+            taps <= MOST_LISTED as i64,
+            "a kernel of {taps} taps along one axis is over the limit of {MOST_LISTED}"
+        );
+        Ok(Axis::new(taps, stride, window.dilations[at], start, count))
     };
     ensure!(!window.taps.iter().any(|taps| taps.is(0)), "the kernel is empty: {}", b.ty(weights));
     (0..space.len()).map(along).collect()

@@ -1,14 +1,12 @@
 //! What a compiled model will take: the declared inputs, as the caller's settings change them.
 
+use vitric_graph::limits::MOST_ELEMENTS_READ;
 use vitric_graph::{DType, Need, Tensor};
 use vitric_onnx::Assumed;
 
 use super::{Build, refused};
 use crate::model::listed;
 use crate::{Dim, Error, Model, Port, Result};
-
-/// The importer reads no input that has more.
-const MOST_ELEMENTS_FIXED: usize = 64;
 
 pub(super) struct Inputs<'a> {
     model: &'a Model,
@@ -153,11 +151,9 @@ fn check_shape(port: &Port, shape: &[Dim]) -> Result<()> {
 
 fn check_value(port: &Port, value: &Tensor) -> Result<()> {
     port.onnx.check(&vitric_onnx::Value::Tensor(value.clone())).map_err(Error::from_onnx)?;
-    if value.elements().count() > MOST_ELEMENTS_FIXED {
+    if value.elements().count() > MOST_ELEMENTS_READ {
         let name = port.name();
-        return Err(Error::value(format!(
-            "input {name:?} cannot be fixed: it has over {MOST_ELEMENTS_FIXED} elements"
-        )));
+        return Err(Error::value(format!("input {name:?} cannot be fixed: it has over {MOST_ELEMENTS_READ} elements")));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::any::Any;
 use std::fmt::{self, Display, Formatter};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -20,6 +20,7 @@ use crate::{Error, ErrorKind, Result};
 
 const TITLE: &str = "// A reproducer of a bug in vitric";
 const IMPORT: &str = "import";
+const ELSEWHERE: &str = "a part that did not fail a second time";
 const EFFORTS: [Effort; 3] = [Effort::O0, Effort::O1, Effort::O2];
 
 struct Reproducer {
@@ -45,11 +46,15 @@ impl Compiler {
         compile: impl FnOnce() -> Result<T>,
         import: impl FnOnce() -> Option<Graph>,
     ) -> Result<T> {
-        let message = match caught(compile) {
+        let panic = match catch_unwind(AssertUnwindSafe(compile)) {
             Ok(outcome) => return outcome,
-            Err(message) => message,
+            Err(panic) => panic,
         };
-        let reproducer = self.narrow_down(isa.or(self.isa), message, caught(import).ok().flatten());
+        let reproducer = self.narrow_down(isa.or(self.isa), first_line(&*panic), caught(import).ok().flatten());
+        // The second compilation goes without the user's observers, whose panics are their own.
+        if reproducer.fault.pass == ELSEWHERE && self.observer.is_some() {
+            resume_unwind(panic);
+        }
         let saved = match reproducer.save() {
             Ok(path) => format!("please report it with the reproducer that is saved in {path:?}"),
             Err(error) => format!("its reproducer cannot be saved in {:?}: {error}", std::env::temp_dir()),
@@ -66,7 +71,7 @@ impl Compiler {
         let mut found = Reproducer { fault, isa, effort: self.effort, pipeline, graph: imported.clone() };
         let Some(imported) = imported else { return found };
         match watch(recipe, self.limits.clone(), imported, None) {
-            Ok(_) => found.fault.pass = "a part that did not fail a second time",
+            Ok(_) => found.fault.pass = ELSEWHERE,
             Err((fault, graph)) => {
                 // The graph's passes go round, so those before the one that failed may be due again.
                 let of_graph = found.pipeline.iter().position(|name| *name == "fuse").unwrap_or(0);
@@ -162,12 +167,13 @@ fn watch(
     Ok(counters)
 }
 
-/// A panic gives the first line of its message.
 fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        message.and_then(|it| it.lines().next()).unwrap_or("a panic").replace(char::is_control, " ")
-    })
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| first_line(&*panic))
+}
+
+fn first_line(panic: &(dyn Any + Send)) -> String {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    message.and_then(|it| it.lines().next()).unwrap_or("a panic").replace(char::is_control, " ")
 }
 
 fn target_name(isa: Option<Isa>) -> String {

@@ -78,9 +78,9 @@ impl<N> Call<'_, N> {
         forms.iter().zip(self.values()).position(|(form, value)| !fits(form, value))
     }
 
-    /// Copies what is borrowed, since a program may keep parts of its examples.
+    /// Only small tensors bring their elements, as copies, since a program may keep them in its guards.
     pub fn to_onnx(&self) -> Vec<Option<vitric_onnx::Value>> {
-        self.values().map(|value| value.map(Value::to_onnx)).collect()
+        self.values().map(|value| value.map(|it| it.to_onnx(Tensor::to_example))).collect()
     }
 }
 

@@ -213,16 +213,16 @@ impl Session {
         self.cache.for_each(|version| version.note_changes(call, &mut wider));
         let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
         let (start, earlier_steps) = (Instant::now(), counters.get(STEPS));
-        let import = |examples: Vec<_>| onnx.import(&examples, &wanted, &wider, self.options.seed, &self.compiler);
+        let import = || onnx.import(&examples, &wanted, &wider, self.options.seed, &self.compiler);
         let compile = || {
-            let imported = import(examples).map_err(Error::from_onnx)?;
+            let imported = import().map_err(Error::from_onnx)?;
             counters.add_run("import", start.elapsed(), true);
             let version = Version::compile(imported, &self.compiler, counters);
             let version = version.map_err(|failure| self.blame(ErrorKind::Model, failure))?;
             assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
             Ok(Arc::new(version))
         };
-        let version = self.compiler.catching_bugs(None, compile, || Some(import(call.to_onnx()).ok()?.graph))?;
+        let version = self.compiler.catching_bugs(None, compile, || Some(import().ok()?.graph))?;
 
         self.options.remark_on_steps(counters.get(STEPS) - earlier_steps);
         *generalization = wider;
