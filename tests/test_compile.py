@@ -190,6 +190,12 @@ BRANCHES = "<then_branch = a () => (float[] t) { t = %s }, else_branch = b () =>
             "--value k=",
         ),
         ("(float[6] x, int64[rank] s) => (float[] y) { y = Reshape(x, s) }", [], "axis 0 of input .s. .* --shape s="),
+        (
+            """(float[2, 3] x, int64[2] to) => (float[] y) {
+                y = Resize <keep_aspect_ratio_policy = "not_larger"> (x, , , to) }""",
+            [],
+            "--value to=",
+        ),
         ("(float[] x) => (float[] y) { y = Neg(x) }", [], "no declared rank; give it with --shape x="),
         ("(seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }", [], 'input "x" is a sequence'),
         ("(float[2] x) => (seq(float[2]) y) { y = SequenceConstruct(x) }", [], 'output "y" is no tensor'),

@@ -48,6 +48,11 @@ pub fn resize(b: &Builder, node: &Node) -> Result<Value> {
     let (region, policy) = (given(1)?, extent::Policy::of(node)?);
     let mut extents = match (given(2)?, given(3)?) {
         (Some(scales), None) => extent::scaled(b, x, &axes, &known_scales(b, scales)?)?,
+        // The axis that limits the others is chosen when compiling.
+        (None, Some(sizes)) if policy != extent::Policy::Stretch && axes.len() > 1 && b.elements(sizes).is_none() => {
+            let sizes = b.numbers(sizes, "sizes that keep the aspect ratio")?;
+            extent::sized(b, x, &axes, sizes.into_iter().map(Size::from).collect(), policy)?
+        }
         (None, Some(sizes)) => extent::sized(b, x, &axes, b.sizes(sizes)?, policy)?,
         _ => bail!("it needs either scales or sizes"),
     };
