@@ -56,7 +56,8 @@ pub fn sizes(numbers: impl IntoIterator<Item = usize>) -> Vec<Size> {
     numbers.into_iter().map(|number| Size::from(number as i64)).collect()
 }
 
-/// Every target that this machine runs, each also with small caches, and the interpreter in two other shapes.
+/// Every target that this machine runs, each also with small caches, and the interpreter in two other shapes. The last
+/// has small caches, so its counters show the blocking.
 pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
     let recipe = |isa| Recipe::new(isa, effort, Some(&*COMPILER), &COMPILER.pool);
     let native = Isa::ALL.into_iter().filter(|isa| isa.runs_here()).map(|isa| recipe(Some(isa)));
@@ -64,7 +65,7 @@ pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
         target: Target { l1_bytes: CRAMPED.l1_bytes, l2_bytes: CRAMPED.l2_bytes, ..it.target },
         ..it
     };
-    let interpreted = [CRAMPED, Isa::AArch64Dot.target()].map(|target| Recipe { target, ..recipe(None) });
+    let interpreted = [Isa::AArch64Dot.target(), CRAMPED].map(|target| Recipe { target, ..recipe(None) });
     native.flat_map(|it| [it, cramped(it)]).chain(interpreted).collect()
 }
 
