@@ -6,13 +6,12 @@ import os
 import threading
 import time
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from vitric import _environment, _native, _profiles, _source
+from vitric import _environment, _fork, _native, _profiles, _source
 from vitric._binding import IOBinding
 from vitric._environment import CPU, Providers, check_providers
 from vitric._errors import InvalidArgument
@@ -26,16 +25,6 @@ Feeds = Mapping[str, Any]
 
 # Before this version of the format, every weight had to be listed as an input, which did not make it one.
 _FIRST_WITH_OVERRIDES = 4
-
-_engines: weakref.WeakSet[_native.Session] = weakref.WeakSet()
-
-
-def _after_fork() -> None:
-    for engine in list(_engines):
-        engine.after_fork()
-
-
-os.register_at_fork(after_in_child=_after_fork)
 
 
 class InferenceSession:
@@ -111,7 +100,7 @@ class InferenceSession:
 
     def _start_engine(self, profile: bool) -> None:
         self._sess, self._is_profiling = _native.Session(self._loaded, self._settings, profile), profile
-        _engines.add(self._sess)
+        _fork.engines.add(self._sess)
 
     def _check_files(self) -> None:
         for file in self._mapped:
