@@ -72,7 +72,7 @@ def test_the_page_tells_each_nodes_fate_and_each_kernels_work(tmp_path):
         const all = { nodes: rows("nodes"), circles: texts("#roofline circle").length, roof: texts("#roofline text") };
         type("PRODUCT");
         document.querySelector("#steps tbody tr").click();
-        const chosen = { facts: texts(".facts > span"), listings: texts("pre") };
+        const chosen = { facts: texts(".facts > span"), listings: texts("#step pre") };
         return { ...all, ...chosen, found: rows("steps"), levels: texts("#levels h3") };
     """
     seen = visit(layer(), tmp_path, script)
