@@ -31,7 +31,7 @@ def models() -> Iterator[bytes]:
             if isinstance(value, np.ndarray | np.generic) and value.size <= MOST_ELEMENTS_STORED:
                 element = port.type.tensor_type.elem_type
                 case.model.graph.initializer.append(
-                    onnx.helper.make_tensor(port.name, element, value.shape, value.flat)
+                    onnx.helper.make_tensor(port.name, element, value.shape, value.ravel())
                 )
         yield case.model.SerializeToString()
 
@@ -47,7 +47,7 @@ def tensor_files() -> Iterator[bytes]:
         array = array.astype(array.dtype.newbyteorder("="))
         dense = numpy_helper.from_array(array)
         yield dense.SerializeToString()
-        yield onnx.helper.make_tensor("x", dense.data_type, array.shape, array.flat).SerializeToString()
+        yield onnx.helper.make_tensor("x", dense.data_type, array.shape, array.ravel()).SerializeToString()
         yield numpy_helper.from_list([array, array]).SerializeToString()
         yield numpy_helper.from_optional([array]).SerializeToString()
 
