@@ -1,6 +1,5 @@
 """Runs one model in every way that the machine offers, and compares the results."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,7 +36,6 @@ class Call:
     slacks: list
 
 
-@functools.cache
 def targets_that_run(model):
     def runs(target):
         try:

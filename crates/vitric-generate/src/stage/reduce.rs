@@ -45,7 +45,7 @@ impl Scope<'_> {
 
         let axes: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
         let trips = estimate(&volume(&formula.extents(&axes))) / folded.map_or(1, |_| w.lanes());
-        let start = reduction.identity(w, along.map_or(1, |_| w.target.lanes));
+        let start = identity(w, combine, reduction.dtype, along.map_or(1, |_| w.target.lanes));
         let accumulators = if trips >= 2 * ACCUMULATORS && cost < UNROLL_BUDGET / 2.0 { ACCUMULATORS } else { 1 };
         let mut sums: Values = (0..accumulators).map(|_| start).collect();
         if !axes.iter().any(|&axis| formula.extent(axis).is(0)) {
@@ -92,7 +92,7 @@ impl Reduction {
             }
             let element = scope.across(axis, chunk).wide_value(w, self.body);
             let element = count.map_or(element, |count| {
-                let identity = self.identity(w, w.target.lanes);
+                let identity = identity(w, self.combine, self.dtype, w.target.lanes);
                 w.first_lanes(element, count, identity)
             });
             sums[copy] = self.combined(w, sums[copy], element);
@@ -110,10 +110,6 @@ impl Reduction {
 
     fn combined(self, w: &mut Writer<'_>, a: Value, b: Value) -> Value {
         element::apply(w, self.combine.map_on(self.dtype), &[a, b], self.dtype, self.dtype)
-    }
-
-    fn identity(self, w: &mut Writer<'_>, lanes: u8) -> Value {
-        identity(w, self.combine, self.dtype, lanes)
     }
 
     fn fold(self, w: &mut Writer<'_>, vector: Value) -> Value {
