@@ -4,6 +4,8 @@ use crate::{Atom, Size, Term};
 
 /// How many quotients, minima and maxima one proof may take apart. Each can double the work.
 const PROOF_DEPTH: u32 = 4;
+/// Of a term whose factors become sums. Each doubles the length of the product.
+const MOST_FACTORS_MULTIPLIED_OUT: usize = 8;
 
 impl Size {
     /// Numbers that the value cannot be below or above.
@@ -61,7 +63,10 @@ impl Size {
     /// Puts each index at the end of its range that is worse, and measures each symbol from the start of its own.
     /// Symbolic ends then cancel, as in `n - 1 - i` for `i` in `0..n`.
     fn holds_at_extremes(&self) -> bool {
-        if self.terms().iter().flat_map(|term| &term.factors).any(|atom| atom.range().0 < 0) {
+        let is_unfit = |term: &Term| {
+            term.factors.len() > MOST_FACTORS_MULTIPLIED_OUT || term.factors.iter().any(|atom| atom.range().0 < 0)
+        };
+        if self.terms().iter().any(is_unfit) {
             return false;
         }
         let worst = |term: &Term| -> Size {

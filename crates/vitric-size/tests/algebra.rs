@@ -71,3 +71,10 @@ fn simplification_and_proofs_agree_with_arithmetic() {
         assert!(!size.at_least(value + 1) && !size.at_most(value - 1), "{size} at {leaves:?}");
     }
 }
+
+#[test]
+fn proofs_about_a_product_of_many_symbols_do_not_multiply_it_out() {
+    let [first, second] = [0..64, 64..128].map(|numbers| numbers.map(symbol).product::<Size>());
+    assert!(first.at_least(1) && !first.at_least(2) && !first.at_most(&second));
+    assert_eq!(first.maximum(1), first);
+}
