@@ -115,7 +115,8 @@ fn reuse(spare: &mut Vec<Memory>, bytes: usize, limit: usize) -> Option<Memory> 
     let fits = |memory: &Memory| (bytes..=limit).contains(&memory.capacity());
     let nearest = (0..spare.len()).min_by_key(|&i| (!fits(&spare[i]), spare[i].capacity().abs_diff(bytes)));
     // The headroom lets sizes that creep upwards allocate only now and then.
-    nearest.map(|i| spare.swap_remove(i)).filter(fits).or_else(|| Memory::replaceable(bytes.checked_add(bytes / 4)?))
+    let headroom = nearest.map_or(0, |_| bytes / 4);
+    nearest.map(|i| spare.swap_remove(i)).filter(fits).or_else(|| Memory::replaceable(bytes.checked_add(headroom)?))
 }
 
 #[cfg(test)]
