@@ -121,9 +121,9 @@ def overruled(model, call, actual, is_first):
     """The evaluator has faults of its own, and accepts some invalid sizes. onnxruntime then decides."""
     other = second_opinion(model, call.feeds)
     if isinstance(other, Exception):
-        return actual is None and not is_first
-    if actual is None:
-        return False
-    if difference(actual, other, call.slacks) is None:
+        other, agrees = None, actual is None and not is_first
+    else:
+        agrees = actual is not None and difference(actual, other, call.slacks) is None
+    if agrees:
         call.expected = other
-    return call.expected is other
+    return agrees

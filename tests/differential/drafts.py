@@ -80,7 +80,7 @@ class Draft:
         self.values, self.inputs, self.constants = {}, [], []
         # The current graph's nodes, and the values that its next move may take.
         self.nodes, self.pool = [], []
-        self.depth = 0
+        self.depth, self.last_move = 0, None
         self.most_elements = rng.choices([300, 3000, 60_000], [60, 37, 3])[0]
         self.has_specials = self.one_in(5)
         self.sizes = [1, *rng.sample([size for size in EDGES if size * 8 < self.most_elements], 4)]

@@ -75,7 +75,9 @@ WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | {branch: 2, loop: 2}
 
 def move(d, wanted=lambda value: True):
     """Tries moves until one fits, and returns its results."""
-    for chosen in d.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=20):
+    # Many rewrites join two of a kind, which chance alone would seldom put in a row.
+    again = [d.last_move] if d.last_move and d.one_in(4) else []
+    for chosen in again + d.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=20):
         drawn = len(d.nodes)
         try:
             result = chosen(d, d.pick())
@@ -85,6 +87,7 @@ def move(d, wanted=lambda value: True):
             del d.nodes[drawn:]
             continue
         d.pool.append(tamed)
+        d.last_move = chosen
         return [tamed] if tamed is result else [result, tamed]
     return []
 
