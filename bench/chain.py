@@ -10,6 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from options import count
+
 WIDTH = 8
 # Each link is an operator and its inputs. "." is the link before, and "+" a weight of the link's own.
 CHAINS = {
@@ -53,7 +55,7 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("chains", nargs="*", default=list(CHAINS))
     parser.add_argument("--nodes", type=int, default=100_000, help="of the long chain; the short one has a tenth")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=count, default=3)
     arguments = parser.parse_args()
     lengths = [arguments.nodes // 10, arguments.nodes]
     print(f"| Chain | {lengths[0]:,} nodes, s | {lengths[1]:,} nodes, s | Ratio |\n| --- | ---: | ---: | ---: |")

@@ -151,6 +151,25 @@ class TestRewrites:
 
         check(parse(graph, w=w, shift=shift), answer, [normal(7, 17)], [normal(1, 17)], [normal(0, 17)])
 
+    def test_a_diagonal_may_be_read_from_a_value_that_is_made_in_blocks(self, check, normal):
+        model = parse(
+            '(float[n, n, 256] x) => (float[n, 256] y) { t = Softmax(x)  y = Einsum<equation = "iij->ij">(t) }'
+        )
+        check(model, lambda x: [np.einsum("iij->ij", softmax(x, 2))], [normal(50, 50, 256)])
+
+    def test_two_stages_may_each_write_a_part_of_a_value_that_is_made_in_blocks(self, check, normal):
+        graph = """(float[a, 2, b, 2] x) => (float[b, a, 4, 2] y) {
+            most = ReduceMax(x, last)
+            below = Sub(x, most)
+            twice = Concat<axis = 3>(below, below)
+            y = Transpose<perm = [2, 0, 3, 1]>(twice)
+        }"""
+
+        def answer(x):
+            return [np.tile(x - x.max(3, keepdims=True), 2).transpose(2, 0, 3, 1)]
+
+        check(parse(graph, last=np.int64([3])), answer, [normal(31, 2, 60, 2)])
+
     def test_a_zero_in_a_reshape_copies_from_that_nodes_own_input(self, check, normal):
         graph = """(float[a, b, 12] x) => (float[?, ?, ?] y) {
             rows = Reshape(x, first)

@@ -13,10 +13,14 @@ import search
 MODELS = 100
 
 
-@pytest.mark.parametrize(("first", "guard_pages"), [(0, ""), (MODELS, ""), (0, "after"), (MODELS, "before")])
-def test_random_models_agree(tmp_path, first, guard_pages):
+@pytest.mark.parametrize(
+    ("first", "guard_pages", "small_caches"),
+    [(0, "", ""), (MODELS, "", "1"), (0, "after", "1"), (MODELS, "before", "")],
+)
+def test_random_models_agree(tmp_path, first, guard_pages, small_caches):
+    settings = {"VITRIC_GUARD_PAGES": guard_pages, "VITRIC_SMALL_CACHES": small_caches}
     command = [sys.executable, search.__file__, str(first), str(MODELS), tmp_path]
-    done = subprocess.run(command, env=os.environ | {"VITRIC_GUARD_PAGES": guard_pages}, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, f"last seed {(tmp_path / 'seed').read_text()}{done.stdout}{done.stderr}"
     assert f"{MODELS} models" in done.stdout
 

@@ -99,6 +99,24 @@ def triangle(d, x):
     return d.node("Trilu", x, d.integers(d.rng.randint(-2, 2)), upper=d.rng.randrange(2))
 
 
+def diagonal(d, x):
+    """Of axes that happen to be equally long. The others may change places."""
+    require(is_wide(x) and x.rank > 1 and len(set(x.shape)) < x.rank)
+    letters = [chr(ord("a") + x.shape.index(size)) for size in x.shape]
+    kept = d.rng.sample(sorted(set(letters)), len(set(letters)))
+    return d.node("Einsum", x, equation=f"{''.join(letters)}->{''.join(kept)}")
+
+
+def enlarge(d, x):
+    require(x.is_single and x.rank == 4 and x.array.size > 0)
+    if x.shape[1] % 4 == 0:
+        return d.node("DepthToSpace", x, blocksize=2, mode=d.rng.choice(["DCR", "CRD"]))
+    # The reference takes long over each element.
+    require(x.finite and x.array.size < 100)
+    scales = d.constant([1, 1, d.rng.randint(1, 3), 2], np.float32)
+    return d.node("Resize", x, None, scales, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+
+
 def positions(d, x):
     """Arithmetic on sizes, as for masks and position embeddings."""
     require(is_wide(x) and x.rank > 0)
@@ -117,5 +135,5 @@ def sized_by_data(d, x):
 
 WEIGHTS = {
     transpose: 6, reshape: 6, unit_axis: 3, repeat: 3, cut: 5, pad: 3, concat: 5, gather: 3, scatter: 1, triangle: 1,
-    positions: 1, sized_by_data: 1,
+    diagonal: 3, enlarge: 3, positions: 1, sized_by_data: 1,
 }  # fmt: skip

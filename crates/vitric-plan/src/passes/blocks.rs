@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Name, Size, Var, volume};
 
@@ -137,7 +138,10 @@ impl Merger<'_> {
             };
             Some([&positions[..], &[candidates.iter().copied().find(follows)?]].concat())
         };
-        let shared: Vec<Vec<usize>> = chain.shared.iter().filter_map(extend).collect();
+        let mut shared: Vec<Vec<usize>> = chain.shared.iter().filter_map(extend).collect();
+        // A diagonal follows two axes with one of its own, which can be cut only once.
+        let mut followers = FxHashSet::default();
+        shared.retain(|positions| followers.insert(positions[positions.len() - 1]));
         let kept = chain.steps.len() == 1 || shared.len() == chain.shared.len();
         let longer = Chain { steps: [&chain.steps[..], std::slice::from_ref(step)].concat(), shared };
         (kept && longer.steps.len() <= LONGEST_CHAIN && self.cut(&longer).is_some()).then_some(longer)
@@ -148,11 +152,15 @@ impl Merger<'_> {
         chain.shared.iter().map(|positions| stage.formula.extent(stage.axes[positions[0]]).clone()).collect()
     }
 
-    /// The buffers that nothing outside the chain touches, each with its writer's number.
+    /// The buffers that one stage writes and nothing outside the chain touches, each with its writer's number.
     fn locals(&self, chain: &Chain) -> Vec<(usize, BufferId)> {
         let is_local = |&(_, id): &(usize, BufferId)| {
             let users = chain.calls().filter(|call| call.buffers.contains(&id)).count();
-            self.plan.buffers[id].storage == Storage::Temporary && users > 1 && users == self.mentions[id]
+            let writers = chain.calls().flat_map(|call| self.plan.writes(call)).filter(|&it| it == id).count();
+            self.plan.buffers[id].storage == Storage::Temporary
+                && writers == 1
+                && users > 1
+                && users == self.mentions[id]
         };
         chain
             .calls()

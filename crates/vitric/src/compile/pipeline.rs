@@ -45,7 +45,11 @@ pub struct Recipe<'a> {
 
 impl<'a> Recipe<'a> {
     pub fn new(isa: Option<Isa>, effort: Effort, evaluator: Option<&'a dyn Evaluator>, pool: &'a Pool) -> Self {
-        let (target, has_workspace) = (isa.map_or(INTERPRETER, Isa::target), !vitric_runtime::has_guard_pages());
+        let (mut target, has_workspace) = (isa.map_or(INTERPRETER, Isa::target), !vitric_runtime::has_guard_pages());
+        // For tests, whose small tensors are then cut into blocks as large ones are.
+        if std::env::var_os("VITRIC_SMALL_CACHES").is_some_and(|it| !it.is_empty()) {
+            (target.l1_bytes, target.l2_bytes) = (1 << 10, 4 << 10);
+        }
         Self { isa, target, effort, evaluator, pool, probes: None, has_workspace }
     }
 
