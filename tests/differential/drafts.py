@@ -161,8 +161,8 @@ class Draft:
         given = [it for it in operands if it]
         names = [next(self.names) for _ in range(results)]
         node = helper.make_node(op, [it.name if it else "" for it in operands], names, name=names[0], **attributes)
-        # A subgraph may read any value from around it.
-        visible = self.values.values() if op in ("If", "Loop", "Scan") else given
+        # The evaluator lets a value from around a subgraph hide an input of that name, so it must not see those.
+        visible = [self.values[name] for name in set(names_read(node)) - {"", *parameters(node)}]
         try:
             arrays = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, {it.name: it.array for it in visible})
         except Exception as refusal:
@@ -204,3 +204,11 @@ def names_read(node):
     for attribute in node.attribute:
         for inner in attribute.g.node:
             yield from names_read(inner)
+
+
+def parameters(node):
+    """The inputs of its subgraphs, at any depth."""
+    for attribute in node.attribute:
+        yield from (it.name for it in attribute.g.input)
+        for inner in attribute.g.node:
+            yield from parameters(inner)
