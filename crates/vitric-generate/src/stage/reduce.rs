@@ -3,7 +3,7 @@
 use vitric_graph::{Combine, DType, Literal, MapOp};
 use vitric_kernel::{Binary, Compare, Convert, Expr as Operation, Scalar, Type, Value, Values};
 use vitric_plan::{Expr, ExprId, estimate};
-use vitric_size::volume;
+use vitric_size::{Size, volume};
 
 use super::Costs;
 use super::scope::Scope;
@@ -32,20 +32,24 @@ impl Scope<'_> {
     pub(super) fn reduce(&mut self, w: &mut Writer<'_>, id: ExprId) -> Value {
         let formula = self.flat.formula();
         let Expr::Reduce { combine, ref axes, body } = *formula.expr(id) else { unreachable!("{id} is a reduction") };
-        let vector = self.vector_of(id);
-        let is_plain = w.target.is_source();
-        let folded = if vector.is_some() || is_plain { None } else { Costs(self.flat).of_reduction(id).0 };
-        let along = folded.or(vector.map(|it| it.axis));
-        // Source code is neither unrolled nor interleaved, as if each element were too costly for that.
-        let cost = if is_plain { f32::INFINITY } else { Costs(self.flat).of(body, along) + 1.0 };
-        let is_long = !volume(&formula.extents(axes)).at_most(LONGEST_SINGLE_SUM);
-        let widens = is_plain && is_long && combine == Combine::Add && formula.dtype(id) == DType::F32;
-        let reduction =
-            Reduction { combine, dtype: if widens { DType::F64 } else { formula.dtype(id) }, body, folded, cost };
+        let (vector, terms) = (self.vector_of(id), volume(&formula.extents(axes)));
+        let reduction = if w.target.is_source() {
+            Reduction::plain(combine, formula.dtype(id), body, &terms)
+        } else {
+            let folded = if vector.is_some() { None } else { Costs(self.flat).of_reduction(id).0 };
+            let cost = Costs(self.flat).of(body, folded.or(vector.map(|it| it.axis))) + 1.0;
+            Reduction { combine, dtype: formula.dtype(id), body, folded, cost }
+        };
+        let Reduction { folded, cost, .. } = reduction;
 
         let axes: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
-        let trips = estimate(&volume(&formula.extents(&axes))) / folded.map_or(1, |_| w.lanes());
-        let start = identity(w, combine, reduction.dtype, along.map_or(1, |_| w.target.lanes));
+        let trips = estimate(&terms) / folded.map_or(1, |_| w.lanes());
+        let start = identity(
+            w,
+            combine,
+            reduction.dtype,
+            if folded.is_some() || vector.is_some() { w.target.lanes } else { 1 },
+        );
         let accumulators = if trips >= 2 * ACCUMULATORS && cost < UNROLL_BUDGET / 2.0 { ACCUMULATORS } else { 1 };
         let mut sums: Values = (0..accumulators).map(|_| start).collect();
         if !axes.iter().any(|&axis| formula.extent(axis).is(0)) {
@@ -56,10 +60,8 @@ impl Scope<'_> {
         while sums.len() > 1 {
             sums = sums.chunks(2).map(|pair| reduction.combined(w, pair[0], pair[1])).collect();
         }
-        if is_plain {
-            w.label(sums[0], reduction.label());
-        }
-        if widens {
+        w.label(sums[0], reduction.label());
+        if reduction.dtype != formula.dtype(id) {
             return w.convert(Convert::Numeric, sums[0], Scalar::F32);
         }
         if folded.is_some() { reduction.fold(w, sums[0]) } else { sums[0] }
@@ -67,6 +69,12 @@ impl Scope<'_> {
 }
 
 impl Reduction {
+    /// Source code is neither unrolled nor interleaved, as if each element were too costly for that.
+    fn plain(combine: Combine, dtype: DType, body: ExprId, terms: &Size) -> Self {
+        let widens = combine == Combine::Add && dtype == DType::F32 && !terms.at_most(LONGEST_SINGLE_SUM);
+        Self { combine, dtype: if widens { DType::F64 } else { dtype }, body, folded: None, cost: f32::INFINITY }
+    }
+
     fn over(self, w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId], sums: &mut Values) {
         let Some((&axis, inner)) = axes.split_first() else {
             let mut element = scope.wide_value(w, self.body);
