@@ -20,8 +20,6 @@ pub(crate) struct Fact<'a> {
     pub uses: u32,
     /// The result of its last use, where that is an expression.
     pub last_user: PackedOption<Value>,
-    /// Whether it is used for more than being handed into a loop or out of a block.
-    pub is_operand: bool,
     /// Whether it is the count of an access.
     pub is_count: bool,
 }
@@ -155,7 +153,7 @@ impl<'a> Facts<'a> {
     fn read(&mut self, values: impl IntoIterator<Item = Value>, user: Option<Value>) {
         for value in values {
             let fact = &mut self.values[value];
-            (fact.uses, fact.last_user, fact.is_operand) = (fact.uses + 1, user.into(), true);
+            (fact.uses, fact.last_user) = (fact.uses + 1, user.into());
         }
     }
 

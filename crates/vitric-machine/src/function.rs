@@ -63,7 +63,7 @@ pub(crate) struct Instruction {
 pub(crate) enum Operation {
     /// Defines the registers that the caller has set.
     Entry,
-    /// Sets the first operand to the second.
+    /// Sets the first operand to the second. Only the allocator makes these three.
     Copy,
     /// To and from this offset in the frame.
     Spill(u32),

@@ -83,7 +83,7 @@ fn sessions_come_and_go(count: usize) {
     let after = settled.expect("the pools' threads end");
     println!("{count} sessions:\n  from {before:?}\n  to   {after:?}");
     assert_eq!(after.files, before.files);
-    // The caller's thread keeps tables for the largest kernel that it has compiled, and the allocator its arenas.
+    // The encoder keeps its tables, and the allocator its arenas.
     assert!(after.heap_bytes < before.heap_bytes + (512 << 10) && after.mappings < before.mappings + 8);
 }
 

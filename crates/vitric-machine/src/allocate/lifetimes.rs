@@ -5,7 +5,7 @@ use std::ops::Range;
 use regalloc2::{OperandConstraint, OperandKind, PReg, VReg};
 use smallvec::SmallVec;
 
-use crate::function::{Instruction, MachineFunction, Operation};
+use crate::function::{MachineFunction, Operation};
 
 /// An instruction's number, counted through all blocks. A block's arguments are used by its last instruction.
 pub(super) type Position = usize;
@@ -54,14 +54,6 @@ pub(super) struct Lifetimes {
     /// For each instruction, the number of loops around it.
     depths: Vec<u8>,
     calls: Vec<Position>,
-}
-
-/// The input whose register a result takes, or had best take.
-pub(super) fn forebear(instruction: &Instruction, result: usize) -> Option<usize> {
-    match instruction.operands[result].constraint() {
-        OperandConstraint::Reuse(input) => Some(input),
-        _ => matches!(instruction.operation, Operation::Copy).then_some(1),
-    }
 }
 
 /// Each use, in order.
@@ -249,9 +241,11 @@ impl Lifetimes {
             for (index, operand) in operands() {
                 self.deaths[position] |= u32::from(!live.contains(operand.vreg())) << index;
             }
-            for (index, result) in operands().filter(|(_, operand)| operand.kind() == OperandKind::Def) {
+            for (_, result) in operands().filter(|(_, operand)| operand.kind() == OperandKind::Def) {
                 live.remove(result.vreg());
-                if let Some(input) = forebear(instruction, index).filter(|&input| self.dies(position, input)) {
+                if let OperandConstraint::Reuse(input) = result.constraint()
+                    && self.dies(position, input)
+                {
                     self.lives[instruction.operands[input].vreg().vreg()].goal = self.of(result.vreg()).goal;
                 }
             }

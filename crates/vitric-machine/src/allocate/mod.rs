@@ -106,15 +106,10 @@ fn no_worse_than_unscheduled(
 /// The spills, reloads and moves that each block of an innermost loop would get.
 fn hot_edits(function: &MachineFunction, assignment: &Assignment) -> Vec<usize> {
     let edits_before = |position| assignment.edits.partition_point(|edit| edit.position < position);
-    let mut registers = &assignment.registers[..];
-    let mut is_move = |instruction: &&Instruction| {
-        let own = registers.split_off(..instruction.operands.len());
-        matches!((&instruction.operation, own), (Operation::Copy, Some([to, from])) if to != from)
-    };
     let (mut counts, mut start) = (Vec::new(), 0);
     for block in &function.blocks {
-        let (end, moves) = (start + block.instructions.len(), block.instructions.iter().filter(&mut is_move).count());
-        counts.extend(block.is_innermost.then(|| edits_before(end) - edits_before(start) + moves));
+        let end = start + block.instructions.len();
+        counts.extend(block.is_innermost.then(|| edits_before(end) - edits_before(start)));
         start = end;
     }
     counts
@@ -137,9 +132,7 @@ fn apply(function: &mut MachineFunction, assignment: &Assignment, counts: &mut C
                 *operand =
                     Operand::new(operand.vreg(), OperandConstraint::FixedReg(register), operand.kind(), operand.pos());
             }
-            if !matches!(instruction.operation, Operation::Copy if instruction.register(0) == instruction.register(1)) {
-                block.instructions.push(instruction);
-            }
+            block.instructions.push(instruction);
             position += 1;
         }
         block.params.clear();

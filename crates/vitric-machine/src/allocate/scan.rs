@@ -3,11 +3,11 @@
 //! A value is in one register or in none. When registers run out, the value whose next use is furthest off loses its
 //! own. That costs nothing on the spot: a value that is ever reloaded is stored once, right after its definition.
 
-use regalloc2::{OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg};
+use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, VReg};
 use smallvec::{SmallVec, smallvec};
 
 use super::RegisterFile;
-use super::lifetimes::{Goal, Lifetimes, Position, forebear};
+use super::lifetimes::{Goal, Lifetimes, Position};
 use super::moves::{Move, Place};
 use super::slots::Draft;
 use crate::function::{Instruction, MachineFunction, physical};
@@ -92,12 +92,14 @@ impl Scan<'_> {
     pub fn choose(&self, value: VReg, taken: PRegSet) -> Option<PReg> {
         let class = value.class() as usize;
         let free = self.file.all(class) & taken.invert();
-        if let Some(wish) = self.wish(value).filter(|&it| free.contains(it)) {
-            return Some(wish);
-        }
         let outlives_a_call = self.lifetimes.outlives_a_call(value, self.position);
         let fitting =
             if outlives_a_call { self.file.lost_in_calls[class].invert() } else { self.file.preferred[class] };
+        if let Some(wish) =
+            self.wish(value).filter(|&it| free.contains(it) && (!outlives_a_call || fitting.contains(it)))
+        {
+            return Some(wish);
+        }
         let unreserved = free & self.reserved.invert();
         [unreserved & fitting, unreserved, free].into_iter().find_map(|set| set.into_iter().next())
     }
@@ -186,17 +188,17 @@ impl Scan<'_> {
         let mut written = overwritten;
         for (index, result) in step.open(OperandKind::Def) {
             let operand = step.instruction.operands[index];
-            let register =
-                match (operand.constraint(), forebear(step.instruction, index).and_then(|it| step.places[it])) {
-                    (_, Some(input)) if !self.occupied.contains(input) => input,
-                    (OperandConstraint::Reuse(tied), Some(input)) => {
-                        let register = self.part(result, input, step.locked | written);
-                        step.place(tied, register);
-                        register
-                    }
-                    _ if operand.pos() == OperandPos::Early => self.claim(result, step.locked | written),
-                    _ => self.claim(result, written),
-                };
+            let register = match (operand.constraint(), operand.pos()) {
+                (OperandConstraint::Reuse(tied), _) => {
+                    let input = step.places[tied].expect("the inputs have been placed");
+                    let register =
+                        if self.occupied.contains(input) { self.part(result, input, step.locked) } else { input };
+                    step.place(tied, register);
+                    register
+                }
+                (_, OperandPos::Early) => self.claim(result, step.locked),
+                (_, OperandPos::Late) => self.claim(result, written),
+            };
             step.place(index, register);
             written.add(register);
         }
@@ -244,6 +246,7 @@ impl<'a> Step<'a> {
 
     /// The result that takes an input's register.
     fn heir(&self, input: usize) -> Option<VReg> {
-        self.all(OperandKind::Def).find(|it| forebear(self.instruction, it.0) == Some(input)).map(|it| it.1)
+        let takes_it = |operand: &&Operand| operand.constraint() == OperandConstraint::Reuse(input);
+        self.instruction.operands.iter().find(takes_it).map(|operand| operand.vreg())
     }
 }

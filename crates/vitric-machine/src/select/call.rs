@@ -21,10 +21,8 @@ impl<I: Instructions> Selector<'_, I> {
             incoming.into_iter().zip(I::ARGUMENTS).map(|(register, place)| Operand::reg_fixed_def(register, place));
         self.push(Operation::Entry, fixed);
         let [arguments, task, worker] = incoming;
-        for (value, register) in [(function.task, task), (function.worker, worker)] {
-            let register = self.copy(register);
-            self.bind(value, register);
-        }
+        self.bind(function.task, task);
+        self.bind(function.worker, worker);
         for (&param, offset) in function.params.iter().zip(offsets()) {
             let register = I::load_argument(self, arguments, offset);
             self.bind(param, register);
@@ -47,7 +45,7 @@ impl<I: Instructions> Selector<'_, I> {
             None => (Callee::Function(kernel), &[arguments, I::number(self, 0), I::number(self, 0)][..]),
             Some(tasks) => {
                 let task = I::function_address(self, kernel);
-                let registers = [self.outgoing(host), task, arguments, self.outgoing(tasks)];
+                let registers = [self.register(host), task, arguments, self.register(tasks)];
                 (Callee::Host(offset_of!(Host, parallel) as i32), &{ registers }[..])
             }
         };
@@ -55,27 +53,20 @@ impl<I: Instructions> Selector<'_, I> {
     }
 
     pub(super) fn host_call(&mut self, host: Value, call: HostCall) {
-        let host = self.outgoing(host);
+        let host = self.register(host);
         let (offset, arguments, result) = match call {
             HostCall::Allocate { result, previous, bytes, purpose } => {
                 let arguments =
-                    vec![host, self.outgoing(previous), self.outgoing(bytes), I::number(self, purpose as u64)];
+                    vec![host, self.register(previous), self.register(bytes), I::number(self, purpose as u64)];
                 (offset_of!(Host, allocate), arguments, Some(result))
             }
-            HostCall::Free { block } => (offset_of!(Host, free), vec![host, self.outgoing(block)], None),
+            HostCall::Free { block } => (offset_of!(Host, free), vec![host, self.register(block)], None),
             HostCall::Clock { result } => (offset_of!(Host, clock), vec![host], Some(result)),
         };
         let returned = self.call(Callee::Host(offset as i32), &arguments, None);
         if let Some(result) = result {
-            let register = self.copy(returned);
-            self.bind(result, register);
+            self.bind(result, returned);
         }
-    }
-
-    /// A register that only the call uses, so that the value itself can stay where calls preserve it.
-    fn outgoing(&mut self, value: Value) -> VReg {
-        let register = self.register(value);
-        if self.is_remade(value) { register } else { self.copy(register) }
     }
 
     fn call(&mut self, callee: Callee, arguments: &[VReg], status_base: Option<Status>) -> VReg {

@@ -1,6 +1,6 @@
 //! Loops and branches. Each edge that the allocator may need room on has a block of its own.
 
-use regalloc2::{Block as BlockId, RegClass, VReg};
+use regalloc2::{Block as BlockId, VReg};
 use vitric_kernel::{Binary, Block, Carried, Expr, Type, Value};
 
 use super::{Instructions, Selector};
@@ -86,13 +86,9 @@ impl<I: Instructions> Selector<'_, I> {
         }
     }
 
-    /// An accumulator that is done gets a new register, so that pressure further down cannot spill it in its loop.
-    fn bind_result(&mut self, result: Value, mut register: VReg, is_carried: bool) {
+    fn bind_result(&mut self, result: Value, register: VReg, is_carried: bool) {
         if is_carried {
             self.carried.insert(result);
-            if register.class() == RegClass::Float && self.facts.of(result).is_operand {
-                register = self.copy(register);
-            }
         }
         self.bind(result, register);
     }

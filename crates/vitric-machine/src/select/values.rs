@@ -1,10 +1,10 @@
 //! What becomes of a kernel's values: their registers, their lifetimes and the constants among them.
 
-use regalloc2::{Operand, VReg};
+use regalloc2::VReg;
 use vitric_kernel::{Access, Expr, Unary, Value};
 
 use super::{Instructions, Selector};
-use crate::function::{Condition, Constant, ConstantId, Operation};
+use crate::function::{Condition, Constant, ConstantId};
 
 impl<I: Instructions> Selector<'_, I> {
     /// The flags do not survive this.
@@ -15,13 +15,6 @@ impl<I: Instructions> Selector<'_, I> {
 
     pub fn register(&mut self, value: Value) -> VReg {
         self.registers[value].unwrap_or_else(|| I::remake(self, value))
-    }
-
-    /// The allocator places a copy apart from its source, and it costs nothing where the two still match.
-    pub fn copy(&mut self, from: VReg) -> VReg {
-        let to = self.machine.new_register(from.class());
-        self.push(Operation::Copy, [Operand::reg_def(to), Operand::reg_use(from)]);
-        to
     }
 
     pub fn constant(&mut self, bytes: impl IntoIterator<Item = u8>) -> ConstantId {

@@ -53,11 +53,11 @@ impl Selector<'_> {
     }
 
     fn divide(&mut self, form: Integer, size: Size, high: VReg, low: VReg, divisor: VReg) -> VReg {
-        let (low, quotient, remainder) = (self.copy(low), self.fresh(size), self.fresh(size));
+        let (quotient, remainder) = (self.fresh(size), self.fresh(size));
         let inputs = [Arg::Read(divisor, size), Arg::ReadIn(high, RDX), Arg::ReadIn(low, RAX)];
         let outputs = [Arg::WriteIn(quotient, RAX), Arg::WriteIn(remainder, RDX)];
         self.emit(form.sized(size), Effect::Computes, inputs.iter().chain(&outputs));
-        self.copy(quotient)
+        quotient
     }
 
     fn divide_by_constant(&mut self, size: Size, dividend: VReg, divisor: u64) -> VReg {
