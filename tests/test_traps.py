@@ -170,6 +170,15 @@ class TestRewrites:
 
         check(parse(graph, last=np.int64([3])), answer, [normal(31, 2, 60, 2)])
 
+    def test_a_long_sum_of_one_repeated_value_counts_its_last_part(self, check, normal):
+        graph = """(float[3, 1] x, bool[3, n] other) => (float[1, 1] y) {
+            sizes = Shape(other)
+            repeated = Expand(x, sizes)
+            y = ReduceSum(repeated)
+        }"""
+        calls = [[np.float32([[1], [2], [4]]), np.ones((3, length), bool)] for length in (70_001, 5, 33_000)]
+        check(parse(graph), lambda x, other: [[[7 * other.shape[1]]]], *calls)
+
     def test_a_zero_in_a_reshape_copies_from_that_nodes_own_input(self, check, normal):
         graph = """(float[a, b, 12] x) => (float[?, ?, ?] y) {
             rows = Reshape(x, first)

@@ -56,11 +56,15 @@ impl Flat {
         &self.stage.formula
     }
 
-    /// Its operands, and the axes and positions in its sizes.
+    /// Its operands, and the axes and positions in its sizes and in the extents that it reduces over.
     fn inputs(&self, id: ExprId) -> SmallVec<[ExprId; 3]> {
         let expr = self.formula().expr(id);
         let mut inputs = expr.operands();
-        expr.sizes().into_iter().for_each(|size| size.each_var(&mut |var| inputs.extend(ExprId::of(var))));
+        let extents = expr.own_axes().iter().map(|&axis| self.formula().extent(axis));
+        expr.sizes()
+            .into_iter()
+            .chain(extents)
+            .for_each(|size| size.each_var(&mut |var| inputs.extend(ExprId::of(var))));
         inputs
     }
 
@@ -91,7 +95,9 @@ impl Flat {
                     element::vectorizes(*op, formula.dtype(operands[operands.len() - 1]), formula.dtype(id))
                 }
                 Expr::Guard { ranges, .. } => ranges.iter().all(|(index, _)| self.lane_stride(index, axis).is_some()),
-                Expr::Reduce { .. } | Expr::Choice { .. } | Expr::Product { .. } | Expr::Literal(_) => true,
+                // All lanes make the same trips.
+                Expr::Reduce { axes, .. } => !axes.iter().any(|&own| formula.extent(own).mentions(axis.name())),
+                Expr::Choice { .. } | Expr::Product { .. } | Expr::Literal(_) => true,
                 Expr::Axis(_) | Expr::Position { .. } | Expr::Size(_) => false,
             }
     }
