@@ -19,6 +19,7 @@ ROUNDING = 2e-6
 TAME = 64
 # Either side of a vector, a panel and a tile.
 EDGES = [2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100]
+PRODUCTS = {"Mul", "MatMul", "Gemm", "Conv"}
 
 
 class Misfit(Exception):
@@ -159,6 +160,8 @@ class Draft:
     def node(self, op, *operands, results=1, gain=1.0, error=0.0, finite=True, **attributes):
         """`gain` bounds how much the node enlarges its operands' errors, and `error` what it adds, in roundings."""
         given = [it for it in operands if it]
+        # Times an infinity, a rounding near 0 decides between NaN and either infinity.
+        require(op not in PRODUCTS or all(a.finite or b.slack == 0 for a, b in itertools.permutations(given, 2)))
         names = [next(self.names) for _ in range(results)]
         node = helper.make_node(op, [it.name if it else "" for it in operands], names, name=names[0], **attributes)
         # The evaluator lets a value from around a subgraph hide an input of that name, so it must not see those.
