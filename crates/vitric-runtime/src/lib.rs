@@ -12,6 +12,7 @@ mod guard;
 mod heap;
 mod host;
 mod memory;
+mod placement;
 mod pool;
 mod processor;
 mod share;

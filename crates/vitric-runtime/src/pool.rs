@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::fork::Process;
+use crate::placement::wake_elsewhere;
 use crate::share::{Job, Share};
 use crate::{FloatMode, Status, Task};
 
@@ -118,7 +119,7 @@ impl Crew {
         let spawn = |worker| {
             let shared = Arc::clone(&shared);
             let builder = thread::Builder::new().name(format!("vitric-{worker}")).stack_size(STACK_BYTES);
-            builder.spawn(move || shared.serve(worker)).ok()
+            builder.spawn(move || shared.serve(worker)).ok().inspect(wake_elsewhere)
         };
         // Where the system refuses a thread, the crew is smaller.
         let (process, workers) = (Process::current(), (1..threads).map_while(spawn).collect());
@@ -142,7 +143,7 @@ impl Crew {
         fence(SeqCst);
         for (seat, worker) in seats[1..].iter().zip(&self.workers) {
             if seat.asleep.load(Relaxed) && seat.share.has_unclaimed() && seat.asleep.swap(false, Relaxed) {
-                worker.thread().unpark();
+                wake_elsewhere(worker);
             }
         }
     }
