@@ -31,6 +31,8 @@ pub(crate) trait Backend: Sync {
     fn access(&self, instruction: &Instruction) -> Option<Access<u8>>;
     fn takes_frame_address(&self, instruction: &Instruction) -> bool;
 
+    /// Fills the tables that the first encoding would.
+    fn fill_tables(&self) {}
     fn encode(&self, function: &MachineFunction) -> (Vec<u8>, Vec<Relocation>);
     /// Fills the gaps between functions.
     fn trap(&self) -> u8;

@@ -1,5 +1,7 @@
 //! The instruction sets that code can be generated for.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use vitric_kernel::Target;
 
 use crate::aarch64::AArch64;
@@ -63,6 +65,15 @@ impl Isa {
     /// What stands in for it on this machine: itself, or the same without an extension that it takes only if it is there.
     pub fn here(self) -> Option<Isa> {
         [self].into_iter().chain((self == Isa::AArch64Dot).then_some(Isa::AArch64)).find(|isa| isa.runs_here())
+    }
+
+    /// Has the first caller in the process fill the encoder's tables, which takes a millisecond. The others go on with
+    /// their work, where they would later all wait for it.
+    pub fn fill_tables(self) {
+        static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+        if !IS_CLAIMED.swap(true, Ordering::Relaxed) {
+            self.backend().fill_tables();
+        }
     }
 
     pub(crate) fn lanes(self) -> u8 {

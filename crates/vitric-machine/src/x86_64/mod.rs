@@ -81,6 +81,10 @@ impl Backend for X86_64 {
         timing::takes_frame_address(instruction)
     }
 
+    fn fill_tables(&self) {
+        assembler::Assembler::new();
+    }
+
     fn encode(&self, function: &MachineFunction) -> (Vec<u8>, Vec<Relocation>) {
         encode::encode(function)
     }

@@ -101,7 +101,12 @@ impl<'a> Recipe<'a> {
                 |Generated { module, interface }| (interface, functions(module)),
                 self.simplified(simplify::round()),
                 |interface, done| Generated { module: Module { functions: PrimaryMap::from_iter(done) }, interface },
-                move |parts, f| self.pool.map(parts, f),
+                move |parts, f| {
+                    self.pool.map(parts, |part| {
+                        self.isa.into_iter().for_each(Isa::fill_tables);
+                        f(part)
+                    })
+                },
             )
             .pass(count_statements());
         match self.isa {
