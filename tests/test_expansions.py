@@ -178,6 +178,7 @@ def test_products_of_dequantised_operands(tmp_path, noise, product, shape, axis,
     [
         ('Einsum<equation = "abc">(x)', "do not fit a tensor of rank 4"),
         ('Einsum<equation = "abcd->aa">(x)', "distinct subscripts"),
+        ('Einsum<equation = "abac->abc">(x)', "equally long"),
         ('Resize(x, "", zeros)', "a scale must be from"),
         ("Resize(x)", "either scales or sizes"),
         ("ConvTranspose<pads = [9, 9, 9, 9]>(x, x)", "must not exceed the output"),

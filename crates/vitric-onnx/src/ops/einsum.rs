@@ -22,10 +22,16 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let dtype = b.common_dtype(&inputs)?;
     let (subscripts, output) = parse(&equation, &inputs.iter().map(|&input| b.rank(input)).collect::<Vec<_>>())?;
     let mut sizes: BTreeMap<Label, Size> = BTreeMap::new();
-    for (&label, size) in inputs.iter().zip(&subscripts).flat_map(|(&input, labels)| labels.iter().zip(b.shape(input)))
-    {
-        let known = sizes.entry(label).or_insert(Size::ONE);
-        *known = b.broadcast_shapes(std::slice::from_ref(known), &[size])?.remove(0);
+    for (&input, labels) in inputs.iter().zip(&subscripts) {
+        let mut own: BTreeMap<Label, Size> = BTreeMap::new();
+        for (&label, size) in labels.iter().zip(b.shape(input)) {
+            let first = own.entry(label).or_insert_with(|| size.clone());
+            *first = b.require_equal(&*first, size, "the axes of a diagonal must be equally long")?;
+        }
+        for (label, size) in own {
+            let known = sizes.entry(label).or_insert(Size::ONE);
+            *known = b.broadcast_shapes(std::slice::from_ref(known), &[size])?.remove(0);
+        }
     }
     let mut product: Option<Term> = None;
     for (at, (&input, labels)) in inputs.iter().zip(&subscripts).enumerate() {
