@@ -10,6 +10,9 @@ use crate::guard;
 
 const CACHE_LINE: usize = 64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
+/// A TLB covers this much in plain pages. Those are likelier to be at hand: a host takes back a guest's free huge pages.
+#[cfg(target_os = "linux")]
+const SMALLEST_IN_HUGE_PAGES: usize = 8 << 20;
 /// Below this, a system call and whole pages cost more than a hole in the allocator's heap does.
 const SMALLEST_MAPPING: usize = 128 << 10;
 
@@ -69,7 +72,9 @@ impl Memory {
         let offset = padding(pages.as_ptr(), HUGE_PAGE);
         // Only a hint: a kernel without huge pages refuses it, and plain pages serve.
         #[cfg(target_os = "linux")]
-        let _ = pages.advise_range(memmap2::Advice::HugePage, offset, capacity);
+        if capacity >= SMALLEST_IN_HUGE_PAGES {
+            let _ = pages.advise_range(memmap2::Advice::HugePage, offset, capacity);
+        }
         let start = NonNull::new(pages.as_mut_ptr().wrapping_add(offset))?;
         Some(Self { start, capacity, source: Source::Mapping(pages) })
     }
