@@ -49,7 +49,8 @@ fn lay_out(
     let mut places: Vec<Place> = places.filter(|&place| offsets.insert(place, 0).is_none()).collect();
     places.sort_by_key(|&place| span(place).start);
 
-    let (mut held, mut total): ([BinaryHeap<Reverse<(Position, usize)>>; 3], usize) = Default::default();
+    // For each class, its slots by the position up to which they are held.
+    let (mut held, mut total) = ([(); 3].map(|()| BinaryHeap::new()), 0usize);
     for place in places {
         let (class, span) = (place.class() as usize, span(place));
         let offset = match held[class].peek() {
