@@ -124,6 +124,14 @@ impl Options {
     pub fn max_memory(self, bytes: usize) -> Self {
         Self { max_memory: Some(bytes), ..self }
     }
+
+    /// Whether a convolution may use Winograd's transform, which it does by default where that is faster and its
+    /// rounding is unlikely to matter. Without it, each result depends only on the pixels in its own window.
+    pub fn winograd(mut self, allowed: bool) -> Self {
+        const PASS: &str = "use-winograd";
+        self.disabled.retain(|name| name != PASS);
+        if allowed { self } else { self.disable_pass(PASS) }
+    }
 }
 
 impl fmt::Debug for Options {
