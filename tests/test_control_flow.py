@@ -233,6 +233,17 @@ def with_functions(graph, *functions):
     return onnx.parser.parse_model(text)
 
 
+def test_attributes_that_begin_with_two_underscores_are_passed_over(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21, "own" : 1]>
+        test (float[2] x) => (float[2] y) { y = own.Leak<__note = "on a call", __slope = 0.5>(x) }
+        <domain: "own", opset_import: ["" : 21]>
+        Leak <__slope> (x) => (y) { y = LeakyRelu<__note = [1, 2], alpha: float = @__slope>(x) }
+    """)
+    [[y]] = run(model, [[np.float32([-4, 3])]], tmp_path)
+    assert y.tolist() == [-2, 3]
+
+
 def test_functions_pass_on_attributes_defaults_and_missing_inputs(tmp_path):
     model = with_functions(
         """(float[6, 4] x, float top) => (float[] y, float[] z, float[] w) {

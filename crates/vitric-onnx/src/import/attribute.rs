@@ -8,6 +8,11 @@ use crate::error::invalid;
 use crate::file::body::{Attribute, Body};
 use crate::file::element;
 
+/// Tools leave notes on nodes under such names, which ONNX's checker and onnxruntime pass over.
+pub fn is_internal(name: &str) -> bool {
+    name.starts_with("__")
+}
+
 pub trait FromAttribute<'a>: Sized {
     fn from_attribute(attribute: &'a Attribute) -> Result<Self>;
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use vitric_graph::{Result, Value};
 
 use super::Item;
-use super::attribute::FromAttribute;
+use super::attribute::{FromAttribute, is_internal};
 use super::scope::Scope;
 use crate::error::{bail, ensure, invalid};
 use crate::file::body::{self, Attribute, Body};
@@ -118,7 +118,7 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn check_all_was_read(&self) -> Result<()> {
-        if let Some((name, ..)) = self.attributes.iter().find(|(.., read)| !read.get()) {
+        if let Some((name, ..)) = self.attributes.iter().find(|(name, _, read)| !read.get() && !is_internal(name)) {
             bail!("attribute {name:?} is not supported");
         }
         let given = self.inputs.iter().rposition(|item| !matches!(item, Item::Absent)).map_or(0, |last| last + 1);

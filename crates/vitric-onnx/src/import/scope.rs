@@ -7,6 +7,7 @@ use vitric_graph::limits::{self, MOST_DEPTH, MOST_GRAPH_NODES, MOST_MODEL_NODES}
 use vitric_graph::{Builder, Error, Result, Tensor};
 use vitric_pass::Origin;
 
+use super::attribute::is_internal;
 use super::{Item, Node};
 use crate::error::{ensure, invalid};
 use crate::file::body::{self, Attribute, Body, Function, Stored};
@@ -134,7 +135,7 @@ impl<'a> Scope<'a> {
         let takes = function.body.inputs.len();
         ensure!(inputs.len() <= takes, "it has {} inputs, but its function takes {takes}", inputs.len());
         inputs.resize(takes, Item::Absent);
-        for (name, _) in &given {
+        for (name, _) in given.iter().filter(|(name, _)| !is_internal(name)) {
             ensure!(function.attributes.iter().any(|(own, _)| own == name), "its function has no attribute {name:?}");
         }
         let defaults = function.attributes.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref()?)));
