@@ -2,6 +2,7 @@
 # Runs every test. Needs Rust, and Python 3.11 or later, whose packages it installs under target/.
 set -eu
 cd "$(dirname "$0")"
+export ORT_DISABLE_TELEMETRY=1
 
 python=target/python
 if ! cmp -s tests/requirements.txt $python/installed.txt; then

@@ -6,10 +6,14 @@ Each fault is shrunk, and saved under FOLDER as a model with the calls that show
 import argparse
 import collections
 import faulthandler
+import os
 import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
+
+# onnxruntime reads this as it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import compare
 import numpy as np
