@@ -94,7 +94,7 @@ class SessionOptions:
     def add_external_initializers_from_files_in_memory(
         self, names: Sequence[str], buffers: Sequence[Any], lengths: Sequence[int], /
     ) -> None:
-        """The external data of a model that is given as bytes."""
+        """External data, which is then not looked for on disk."""
         for name, buffer, length in zip(names, buffers, lengths, strict=True):
             self._external_files[name] = bytes(memoryview(buffer))[:length]
 

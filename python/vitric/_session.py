@@ -26,6 +26,8 @@ Feeds = Mapping[str, Any]
 # Before this version of the format, every weight had to be listed as an input, which did not make it one.
 _FIRST_WITH_OVERRIDES = 4
 
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+
 
 class InferenceSession:
     """Compiles an ONNX model as its calls require, and runs it. Any number of threads may share a session.
@@ -73,14 +75,14 @@ class InferenceSession:
         self._keep = [keep] if isinstance(keep, str) else list(keep)
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
+        source: str | bytes
         if isinstance(path_or_bytes, str | os.PathLike):
-            self._model_path = os.fsdecode(path_or_bytes)
-            self._open(*_source.from_path(self._model_path))
+            self._model_path = source = os.fsdecode(path_or_bytes)
         elif isinstance(path_or_bytes, bytes):
-            self._model_bytes = path_or_bytes
-            self._open(_source.from_bytes(path_or_bytes, options._external_files), [])
+            self._model_bytes = source = path_or_bytes
         else:
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes)}")
+        self._open(*_source.load(source, options._external_files, options._entries.get(_DATA_FOLDER, "")))
 
     def _open(self, model: _native.Model, mapped: list[_source.Mapped]) -> None:
         for pattern in self._keep:

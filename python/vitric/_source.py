@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from vitric import _native
-from vitric._errors import Fail, InvalidGraph, InvalidProtobuf
+from vitric._errors import Fail, InvalidGraph, InvalidProtobuf, NoSuchFile
 
 # Scripts often export to one path many times, and a mapped file that is cut short is fatal to read. So a small model
 # is copied. A larger one stays mapped, to save time and memory, and each call first looks whether it has changed.
@@ -32,11 +33,35 @@ def from_bytes(file: bytes, external: dict[str, bytes]) -> _native.Model:
 
 def from_path(path: str) -> tuple[_native.Model, list[Mapped]]:
     model = _loaded(_native.Model.open, path)
+    return _copied_or_watched(model, [path, *(os.path.join(os.path.dirname(path), it) for it in model.file_sizes()[1])])
+
+
+def load(source: str | bytes, given: dict[str, bytes], folder: str) -> tuple[_native.Model, list[Mapped]]:
+    """External data is looked for among the `given` files, and then in `folder` or, if that is empty, by the model."""
+    if isinstance(source, bytes):
+        if not folder:
+            return from_bytes(source, given), []
+        file = source
+    else:
+        if not (folder or given):
+            return from_path(source)
+        file, folder = _read(source), folder or os.path.dirname(source)
+    model = _loaded(_native.Model.in_folder, file, given, folder)
+    return _copied_or_watched(model, [os.path.join(folder, it) for it in model.file_sizes()[1] if it not in given])
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise NoSuchFile(f"cannot read {path!r}: {error.strerror}") from None
+
+
+def _copied_or_watched(model: _native.Model, paths: list[str]) -> tuple[_native.Model, list[Mapped]]:
     size, external = model.file_sizes()
     # A compiled library has no ONNX file, and only its path opens it.
     if 0 < size + sum(external.values()) <= _LARGEST_COPIED:
         return _native.Model(*model.files()), []
-    paths = [path, *(os.path.join(os.path.dirname(path), name) for name in external)]
     return model, [Mapped(os.path.realpath(it), os.stat(it)) for it in paths if os.path.isfile(it)]
 
 

@@ -61,7 +61,16 @@ impl Model {
     }
 
     pub fn from_files(content: Bytes, external: impl Iterator<Item = (String, Bytes)>) -> Result<Self> {
-        Self::load(content, Files::in_memory(external))
+        Self::load(content, Files::in_memory(external, None))
+    }
+
+    /// External data that is not given is mapped from `folder`.
+    pub fn from_files_in(
+        content: Bytes,
+        external: impl Iterator<Item = (String, Bytes)>,
+        folder: &Path,
+    ) -> Result<Self> {
+        Self::load(content, Files::in_memory(external, Some(folder)))
     }
 
     /// Its own file, and its external data by name.

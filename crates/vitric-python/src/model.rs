@@ -23,6 +23,16 @@ impl Model {
     }
 
     #[staticmethod]
+    fn in_folder(
+        py: Python<'_>,
+        file: PyBackedBytes,
+        external: BTreeMap<String, PyBackedBytes>,
+        folder: PathBuf,
+    ) -> PyResult<Self> {
+        detached(py, || vitric::Model::from_files_in(file, external, folder)).map(Self)
+    }
+
+    #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         detached(py, || vitric::Model::open(path)).map(Self)
     }

@@ -49,6 +49,17 @@ impl Model {
         onnx.map(Self::new).map_err(Error::from_onnx)
     }
 
+    /// As [`Model::from_files`], but external data that is not given is mapped from `folder`, within which it must lie.
+    pub fn from_files_in<F: AsRef<[u8]> + Send + 'static>(
+        file: F,
+        external: impl IntoIterator<Item = (String, F)>,
+        folder: impl AsRef<Path>,
+    ) -> Result<Self> {
+        let external = external.into_iter().map(|(name, file)| (name, bytes::Bytes::from_owner(file)));
+        let onnx = vitric_onnx::Model::from_files_in(bytes::Bytes::from_owner(file), external, folder.as_ref());
+        onnx.map(Self::new).map_err(Error::from_onnx)
+    }
+
     /// The contents of its file, and the names and contents of its external data: all that [`Model::from_files`] needs.
     pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
         self.onnx.files()

@@ -17,7 +17,9 @@ use crate::error::{Error, Result, bail, ensure};
 /// A model's own file and those of its external data, each mapped once.
 #[derive(Debug, Default)]
 pub struct Files {
-    /// External data is looked for beside it. A model from memory has none.
+    /// Where external data is looked for.
+    folder: Option<PathBuf>,
+    /// A model from memory has no path.
     model: Option<PathBuf>,
     external: FxHashMap<String, Bytes>,
     maps: Vec<Arc<Mmap>>,
@@ -33,13 +35,14 @@ impl AsRef<[u8]> for Shared {
 
 impl Files {
     pub fn open(path: &Path) -> Result<(Self, Bytes)> {
-        let mut files = Self { model: Some(path.into()), ..Self::default() };
+        let folder = path.parent().map(Path::to_path_buf);
+        let mut files = Self { folder, model: Some(path.into()), ..Self::default() };
         let content = files.map(path)?;
         Ok((files, content))
     }
 
-    pub fn in_memory(external: impl Iterator<Item = (String, Bytes)>) -> Self {
-        Self { external: external.collect(), ..Self::default() }
+    pub fn in_memory(external: impl Iterator<Item = (String, Bytes)>, folder: Option<&Path>) -> Self {
+        Self { folder: folder.map(Path::to_path_buf), external: external.collect(), ..Self::default() }
     }
 
     /// In no particular order.
@@ -57,10 +60,10 @@ impl Files {
             Path::new(location).components().all(stays_inside),
             "its data is in {location:?}, but external data must lie within the model's folder"
         );
-        let Some(model) = &self.model else {
+        let Some(folder) = &self.folder else {
             bail!("its data is in the file {location:?}, which can be found only if the model is opened by its path")
         };
-        let content = self.map(&resolve(model, location)?)?;
+        let content = self.map(&resolve(folder, self.model.as_deref(), location)?)?;
         if let Some(what) = stand_in(&content) {
             bail!("its data is in {location:?}, but that is {what}");
         }
@@ -98,9 +101,9 @@ impl Files {
 }
 
 /// The file that a location leads to, with all links followed.
-fn resolve(model: &Path, location: &str) -> Result<PathBuf> {
+fn resolve(folder: &Path, model: Option<&Path>, location: &str) -> Result<PathBuf> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::Read { path: path.into(), cause });
-    let folder = real(model.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")))?;
+    let folder = real(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })?;
     let path = folder.join(location);
     if let Ok(false) = path.try_exists() {
         let advice = "the model keeps weights in this file; download or copy it to there, under this name";
@@ -111,7 +114,7 @@ fn resolve(model: &Path, location: &str) -> Result<PathBuf> {
     }
     let file = real(&path)?;
     ensure!(
-        homes(folder, &real(model)?).iter().any(|home| file.starts_with(home)),
+        homes(folder, model.map(real).transpose()?.as_deref()).iter().any(|home| file.starts_with(home)),
         "its data is in {location:?}, a link to {file:?}, but external data must lie within the model's folder; \
          put the file itself there, or a hard link to it"
     );
@@ -121,8 +124,8 @@ fn resolve(model: &Path, location: &str) -> Result<PathBuf> {
 
 /// Where links may lead: to the model's folder, to that of the file which the model itself links to, and to the
 /// `blobs` of a Hugging Face cache, which lie beside its `snapshots` or one level up.
-fn homes(folder: PathBuf, model: &Path) -> Vec<PathBuf> {
+fn homes(folder: PathBuf, model: Option<&Path>) -> Vec<PathBuf> {
     let snapshots = folder.ancestors().find(|it| it.ends_with("snapshots"));
     let blobs = snapshots.into_iter().flat_map(|it| it.ancestors().skip(1).take(2)).map(|it| it.join("blobs"));
-    blobs.chain(model.parent().map(Path::to_path_buf)).chain([folder.clone()]).collect()
+    blobs.chain(model.and_then(Path::parent).map(Path::to_path_buf)).chain([folder.clone()]).collect()
 }
