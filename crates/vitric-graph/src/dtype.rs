@@ -54,6 +54,11 @@ impl DType {
         matches!(self, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
     }
 
+    /// A float of 16 bits.
+    pub fn is_half(self) -> bool {
+        matches!(self, DType::F16 | DType::BF16)
+    }
+
     /// An integer that maps compute with.
     pub fn is_integer(self) -> bool {
         self.is_signed() || matches!(self, DType::U8 | DType::U16 | DType::U32 | DType::U64)

@@ -8,6 +8,8 @@ pub enum MapOp {
     /// Between any two types that are not storage-only. Floats round to nearest, become integers toward zero, and
     /// become `Bool` by comparison with 0. Integers narrow by truncation.
     Cast,
+    /// As `Cast`, to a 16-bit float, but the rounding is put off until the value is an output or its bits are read.
+    Narrow,
     /// Between two types of the same width, other than `Bool`.
     Bitcast,
     /// A `Bool`, the value where it holds, and the value where it does not.
@@ -72,12 +74,12 @@ pub enum MapOp {
 
 impl MapOp {
     #[rustfmt::skip]
-    pub const ALL: [MapOp; 44] = {
+    pub const ALL: [MapOp; 45] = {
         use MapOp::*;
         [
-            Cast, Bitcast, Select, Neg, Abs, Add, Sub, Mul, Div, Rem, Pow, Min, Max, Equal, Less, LessEqual, Not, And,
-            Or, Xor, ShiftLeft, ShiftRight, Floor, Ceil, Round, Sqrt, Exp, Expm1, Log, Log1p, Sigmoid, Tanh, Erf, Sin,
-            Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh,
+            Cast, Narrow, Bitcast, Select, Neg, Abs, Add, Sub, Mul, Div, Rem, Pow, Min, Max, Equal, Less, LessEqual,
+            Not, And, Or, Xor, ShiftLeft, ShiftRight, Floor, Ceil, Round, Sqrt, Exp, Expm1, Log, Log1p, Sigmoid, Tanh,
+            Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh,
         ]
     };
 
@@ -101,7 +103,7 @@ impl MapOp {
         match self {
             Select => true,
             Bitcast => dtype != DType::Bool,
-            Cast | Equal => !dtype.is_storage_only(),
+            Cast | Narrow | Equal => !dtype.is_storage_only(),
             Neg | Abs | Add | Sub | Mul | Div | Rem | Pow | Min | Max | Less | LessEqual => {
                 dtype.is_float() || dtype.is_integer()
             }
@@ -116,7 +118,7 @@ impl MapOp {
     pub fn cost(self) -> u32 {
         use MapOp::*;
         match self {
-            Bitcast => 0,
+            Narrow | Bitcast => 0,
             Cast | Select | Neg | Abs | Add | Sub | Mul | Min | Max | Equal | Less | LessEqual | Not | And | Or
             | Xor | ShiftLeft | ShiftRight | Floor | Ceil | Round => 1,
             Div | Sqrt => 6,

@@ -165,6 +165,7 @@ fn map_fits(op: MapOp, operands: &[&TensorType], result: &TensorType) -> bool {
     let dtype = data[0].dtype;
     let result_fits = match op {
         MapOp::Cast => op.accepts(result.dtype),
+        MapOp::Narrow => result.dtype.is_half(),
         MapOp::Bitcast => op.accepts(result.dtype) && dtype.bytes() == result.dtype.bytes(),
         _ => result.dtype == if op.is_comparison() { DType::Bool } else { dtype },
     };

@@ -1,7 +1,6 @@
 //! What the graph's element types and maps mean in kernel IR, on scalars and vectors alike.
 //!
-//! In a register, a narrow integer is always extended as its sign demands. A narrow float is an `F32`, which may be
-//! more precise than its type until it is stored or cast.
+//! In a register, a narrow integer is always extended as its sign demands. A 16-bit float is an `F32`.
 
 mod arithmetic;
 mod cast;
@@ -93,6 +92,7 @@ pub fn apply(builder: &mut Builder, op: MapOp, operands: &[Value], operand: DTyp
     let wrapped = |term| cast::wrap(term, result);
     let term = match op {
         MapOp::Cast => cast::cast(a, operand, result),
+        MapOp::Narrow => unreachable!("`widen-halves` leaves none"),
         MapOp::Bitcast => cast::bitcast(a, operand, result),
         MapOp::Select => b.unless(a, term(1)),
         MapOp::Neg => wrapped(-a),

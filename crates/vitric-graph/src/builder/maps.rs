@@ -94,7 +94,7 @@ impl Builder<'_> {
 
     /// Any map but a cast.
     pub fn map(&self, op: MapOp, operands: &[Value]) -> Result<Value> {
-        assert!(!matches!(op, MapOp::Cast | MapOp::Bitcast), "a cast needs its target");
+        assert!(!matches!(op, MapOp::Cast | MapOp::Narrow | MapOp::Bitcast), "a cast needs its target");
         ensure!(operands.len() == op.arity(), "expected {} operands, found {}", op.arity(), operands.len());
         let (conditions, data) = operands.split_at(usize::from(op == MapOp::Select));
         for &condition in conditions {
@@ -107,13 +107,32 @@ impl Builder<'_> {
         Ok(self.push(Op::Map(op), &operands, TensorType::new(dtype, self.shape(operands[0]))))
     }
 
+    /// A conversion to a 16-bit float gives the type without the rounding: see [`MapOp::Narrow`].
     pub fn cast(&self, x: Value, to: DType) -> Result<Value> {
+        self.convert(if to.is_half() { MapOp::Narrow } else { MapOp::Cast }, x, to)
+    }
+
+    /// A conversion that the model spells out, which rounds even to a 16-bit float. One that only undoes a widening
+    /// gives the value from before that.
+    pub fn round_to(&self, x: Value, to: DType) -> Result<Value> {
+        let is_widened = to.is_half() && matches!(self.dtype(x), DType::F32 | DType::F64);
+        let before = self.converted(MapOp::Cast, x, to).filter(|_| is_widened);
+        before.map_or_else(|| self.convert(MapOp::Cast, x, to), Ok)
+    }
+
+    /// The value of type `from` that `op` has turned into `x`.
+    fn converted(&self, op: MapOp, x: Value, from: DType) -> Option<Value> {
+        let operand = self.graph().producer(x).filter(|node| node.op == Op::Map(op))?.operands[0];
+        (self.dtype(operand) == from).then_some(operand)
+    }
+
+    fn convert(&self, op: MapOp, x: Value, to: DType) -> Result<Value> {
         let from = self.dtype(x);
         if from == to {
             return Ok(x);
         }
         ensure!(!from.is_storage_only() && !to.is_storage_only(), "{from} cannot be converted to {to} here");
-        Ok(self.push(Op::Map(MapOp::Cast), &[x], TensorType::new(to, self.shape(x))))
+        Ok(self.push(Op::Map(op), &[x], TensorType::new(to, self.shape(x))))
     }
 
     pub fn bitcast(&self, x: Value, to: DType) -> Result<Value> {
@@ -128,31 +147,32 @@ impl Builder<'_> {
 
     /// A 16-bit float as `F32`, and anything else as it is.
     pub fn widen(&self, x: Value) -> Result<Value> {
-        if let Some(&wide) = self.notes.borrow().unrounded.get(&x) {
-            return Ok(wide);
+        if !self.dtype(x).is_half() {
+            return Ok(x);
         }
-        if matches!(self.dtype(x), DType::F16 | DType::BF16) { self.cast(x, DType::F32) } else { Ok(x) }
+        self.converted(MapOp::Narrow, x, DType::F32).map_or_else(|| self.cast(x, DType::F32), Ok)
     }
 
-    /// Gives a result the type of `other` again. If that is a 16-bit float, [`Builder::widen`] skips the rounding.
+    /// Gives a result the type of `other` again.
     pub fn hold_wide(&self, wide: Value, other: Value) -> Result<Value> {
-        let narrow = self.like(wide, other)?;
-        if self.dtype(wide) == DType::F32 && matches!(self.dtype(narrow), DType::F16 | DType::BF16) {
-            self.notes.borrow_mut().unrounded.insert(narrow, wide);
-        }
-        Ok(narrow)
+        self.like(wide, other)
     }
 
-    /// A number as a scalar of this type, or a tensor converted to it.
+    /// A number as a scalar of this type, or a tensor converted to it. Neither is rounded to 16 bits.
     pub fn typed(&self, operand: impl Into<Operand>, dtype: DType) -> Result<Value> {
-        match operand.into() {
-            Operand::Value(value) => self.cast(value, dtype),
-            Operand::Float(number) => Ok(self.scalar(dtype, number)),
+        let held = |number: f64| match dtype.is_half() && Literal::from_f64(dtype, number).to_f64() != number {
+            true => DType::F32,
+            false => dtype,
+        };
+        let value = match operand.into() {
+            Operand::Value(value) => value,
+            Operand::Float(number) => self.scalar(held(number), number),
             Operand::Size(size) => match size.known() {
-                Some(number) => Ok(self.constant(Tensor::scalar(Literal::from_i64(dtype, number)))),
-                None => self.cast(self.size_value(size), dtype),
+                Some(number) => self.constant(Tensor::scalar(Literal::from_i64(held(number as f64), number))),
+                None => self.size_value(size),
             },
-        }
+        };
+        self.cast(value, dtype)
     }
 
     /// As [`Builder::typed`], with the type of another value.

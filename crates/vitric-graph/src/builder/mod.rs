@@ -79,8 +79,6 @@ struct Notes {
     /// Values that depend on a large input or on control flow.
     unknowable: EntitySet<Value>,
     followed: FxHashMap<Value, (known::Means, Elements)>,
-    /// For a 16-bit float from [`Builder::hold_wide`], the value before rounding.
-    unrounded: FxHashMap<Value, Value>,
     /// The region in which each computed symbol is defined.
     homes: FxHashMap<Symbol, RegionId>,
     /// The trip numbers of the loops whose bodies are being built, outermost first.

@@ -42,7 +42,7 @@ impl Builder<'_> {
         Ok(self.push(Op::Scan { combine, axis }, &[x], self.ty(x)))
     }
 
-    /// NumPy's `matmul`. 16-bit floats are multiplied in `F32` and rounded back; `I16` gives `I32`.
+    /// NumPy's `matmul`. 16-bit floats are multiplied in `F32`; `I16` gives `I32`.
     pub fn matmul(&self, a: Value, b: Value) -> Result<Value> {
         const RULE: &str = "the inner sizes of a matrix product must be equal";
         let (wide, result) = self.product_dtypes(a, b)?;

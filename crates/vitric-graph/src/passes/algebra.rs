@@ -76,10 +76,10 @@ fn expand_power(site: &Site) -> Option<Value> {
 /// alone, since they round toward zero.
 fn divide_exactly(site: &Site) -> Option<Value> {
     let dtype = site.result.dtype;
-    let divisor = site.graph.splat(site.operands[1]).filter(|_| dtype.is_float())?.to_f64();
+    let divisor = site.graph.splat(site.operands[1]).filter(|_| matches!(dtype, DType::F32 | DType::F64))?.to_f64();
     let is_power = divisor.to_bits() << 12 == 0;
     // A denormal factor would read as 0 where the user flushes denormals.
-    let least = if dtype == DType::F16 { 2f64.powi(-14) } else { f32::MIN_POSITIVE.into() };
+    let least = f64::from(f32::MIN_POSITIVE);
     let is_normal = (least..=least.recip()).contains(&divisor.abs());
     (is_power && is_normal).then(|| site.map(MapOp::Mul, &[site.operands[0], site.splat(divisor.recip())]))
 }
@@ -91,9 +91,7 @@ fn merge_casts(site: &Site) -> Option<Value> {
     let (from, via, to) = (site.graph.ty(x).dtype, site.graph.ty(site.operands[0]).dtype, site.result.dtype);
     // An integer wraps where a float of the same value would be out of range.
     let wraps_alike = from.is_float() || !via.is_float() || !to.is_integer() || holds(to, from);
-    // A narrow float may be held wider than its type until a cast rounds it, and a bit cast reads the rounded value.
-    let keeps =
-        if op == MapOp::Cast { holds(via, from) && wraps_alike } else { !matches!(from, DType::F16 | DType::BF16) };
+    let keeps = op == MapOp::Bitcast || (holds(via, from) && wraps_alike);
     keeps.then(|| if from == to { x } else { site.add(Op::Map(op), &[x], site.result.clone()) })
 }
 

@@ -15,7 +15,8 @@ fn convert(b: &Builder, node: &Node, to: DType) -> Result<Value> {
     let directions = [("up", Direction::Up), ("down", Direction::Down), ("nearest", Direction::Nearest)];
     let rounding =
         Rounding { saturate: node.get_or("saturate", true)?, direction: node.choice("round_mode", &directions)? };
-    narrow::convert(b, node.input(0)?, to, rounding)
+    let x = node.input(0)?;
+    if to.is_half() { b.round_to(narrow::decode(b, x)?, to) } else { narrow::convert(b, x, to, rounding) }
 }
 
 pub fn bit_cast(b: &Builder, node: &Node) -> Result<Value> {

@@ -27,7 +27,7 @@ fn summed_exponents(graph: &Graph, x: Value) -> Option<(Value, Vec<usize>)> {
     while node.origin == *origin {
         match &node.op {
             Op::Reduce { combine: Combine::Add, axes } if summed.is_none() => summed = Some(axes),
-            Op::Map(MapOp::Cast) | Op::View(View::Reshape) => {}
+            Op::Map(MapOp::Cast | MapOp::Narrow) | Op::View(View::Reshape) => {}
             _ => return None,
         }
         node = graph.producer(node.operands[0])?;

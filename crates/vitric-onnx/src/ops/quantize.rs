@@ -9,10 +9,11 @@ pub fn quantize(b: &Builder, node: &Node) -> Result<Value> {
     let to = zero.map(|zero| b.dtype(zero)).or(stated).unwrap_or(DType::U8);
     ensure!(stated.is_none_or(|stated| stated == to), "output_dtype differs from the zero point's type, {to}");
     ensure!(to.is_storage_only() || (to.is_integer() && to.bytes() <= 2), "cannot quantise to {to}");
-    let own = Some(b.dtype(scale)).filter(|dtype| dtype.is_float());
+    // The division is in 16 bits only where the attribute says so.
+    let own = Some(b.dtype(scale)).filter(|dtype| dtype.is_float() && !dtype.is_half());
     let precision = optional_dtype(node, "precision")?.or(own).unwrap_or(DType::F32);
     ensure!(precision.is_float(), "the precision must be a float type, not {precision}");
-    let rounded = |value| b.widen(b.cast(decode(b, value)?, precision)?);
+    let rounded = |value| b.widen(b.round_to(decode(b, value)?, precision)?);
     let ratio = rounded(b.div(rounded(x)?, spread.over(b, rounded(scale)?, x)?)?)?;
     let zero = zero.map(|zero| spread.over(b, decode(b, zero)?, x)).transpose()?;
     store(b, ratio, zero, to, node.get_or("saturate", true)?)

@@ -201,7 +201,10 @@ impl<'a> Analysis<'a> {
         // A single element is worked out ahead of the loops that read it.
         let hoisted = matches!(node.op, Op::Map(_)) && volume(&self.graph.ty(value).shape).is(1);
         let affordable = !reader.repeated || hoisted || matches!(node.op, Op::View(_));
-        let timely = reader.region == node.region && (reader.takes_constants || !self.constant.contains(value));
+        // To store a widened weight would take twice its memory, and save nothing where each element is read once.
+        let widens = node.op == Op::Map(MapOp::Cast) && self.graph.ty(node.operands[0]).dtype.is_half();
+        let is_prepared = self.constant.contains(value) && !reader.takes_constants && (!widens || reader.repeated);
+        let timely = reader.region == node.region && !is_prepared;
         self.options.enabled && affordable && timely && reader.depth < DEEPEST_FORMULA
     }
 

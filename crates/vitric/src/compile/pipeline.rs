@@ -73,7 +73,8 @@ impl<'a> Recipe<'a> {
         if let (Dot::Quads(left), Some(_)) = (target.dot, self.evaluator) {
             round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
         }
-        self.simplified(round)
+        // First, so that no rewrite and no folded constant rounds to 16 bits.
+        self.simplifying(Pipeline::new().pass(vitric_graph::passes::widen_halves()), round)
             .lower(if optimize { fusion(true).or_plain(fusion(false)) } else { fusion(false) })
             .passes(optional(vec![passes::place_layouts()]))
             // Ahead of all that removes steps, so that a profile without the clean-up shows what was removed.
@@ -99,7 +100,7 @@ impl<'a> Recipe<'a> {
         let kernels = generated
             .each_part(
                 |Generated { module, interface }| (interface, functions(module)),
-                self.simplified(simplify::round()),
+                self.simplifying(Pipeline::new(), simplify::round()),
                 |interface, done| Generated { module: Module { functions: PrimaryMap::from_iter(done) }, interface },
                 move |parts, f| {
                     self.pool.map(parts, |part| {
@@ -124,7 +125,7 @@ impl<'a> Recipe<'a> {
     pub fn encoding(self, isa: Isa) -> Pipeline<'a, Module, Image> {
         Pipeline::new().each_part(
             |module| ((), functions(module)),
-            self.back_end(self.simplified(simplify::round()), isa),
+            self.back_end(self.simplifying(Pipeline::new(), simplify::round()), isa),
             |(), done| link(done),
             move |parts, f| self.pool.map(parts, f),
         )
@@ -140,12 +141,12 @@ impl<'a> Recipe<'a> {
             .lower(encode())
     }
 
-    /// Never, once, or to a fixed point.
-    fn simplified<T: Ir + 'a>(self, round: Vec<Pass<'a, T>>) -> Pipeline<'a, T> {
+    /// Adds a round of passes: never, once, or to a fixed point.
+    fn simplifying<T: Ir + 'a>(self, before: Pipeline<'a, T>, round: Vec<Pass<'a, T>>) -> Pipeline<'a, T> {
         match self.effort {
-            Effort::O0 => Pipeline::new(),
-            Effort::O1 => Pipeline::new().passes(round),
-            Effort::O2 => Pipeline::new().fixed_point(round),
+            Effort::O0 => before,
+            Effort::O1 => before.passes(round),
+            Effort::O2 => before.fixed_point(round),
         }
     }
 }
