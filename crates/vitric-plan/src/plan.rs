@@ -8,7 +8,7 @@ use vitric_graph::{Facts, Source};
 use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
-use crate::{Buffer, BufferId, Extent, Kernel, KernelId, Kernels, Place, Slot};
+use crate::{Buffer, BufferId, Extent, Hazard, Kernel, KernelId, Kernels, Place, Slot};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -90,9 +90,15 @@ pub struct Call {
     pub buffers: Vec<BufferId>,
     /// The nodes whose checks the kernel makes.
     pub checked: Origin,
+    /// For a convolution, why its sums must be the direct ones.
+    pub hazard: Option<Hazard>,
 }
 
 impl Call {
+    pub fn new(kernel: KernelId, buffers: Vec<BufferId>, checked: Origin) -> Self {
+        Self { kernel, buffers, checked, hazard: None }
+    }
+
     pub fn buffer(&self, place: &Place) -> BufferId {
         self.buffers[place.slot.index()]
     }
@@ -234,7 +240,7 @@ impl Plan {
 
     pub(crate) fn copy_step(&mut self, from: BufferId, to: BufferId, origin: Origin) -> Step {
         let kernel = self.kernels.intern(Kernel::copy(self.buffers[to].dtype, &self.buffers[to].shape));
-        Step { action: Action::Run(Call { kernel, buffers: vec![to, from], checked: Origin::default() }), origin }
+        Step { action: Action::Run(Call::new(kernel, vec![to, from], Origin::default())), origin }
     }
 
     /// Whether a size is known only once some step has run.

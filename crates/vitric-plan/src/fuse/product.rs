@@ -9,7 +9,7 @@ use super::geometry::{Extents, Geometry, right_side};
 use super::stage::StageBuilder;
 use super::steps::Lowerer;
 use super::{Fusion, views};
-use crate::{Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_stride};
+use crate::{Action, Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_stride};
 
 /// Whether register tiles over a packed right side beat a plain reduction.
 pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options: Fusion) -> bool {
@@ -99,7 +99,11 @@ impl Lowerer<'_> {
         let element = stage.element(value, &at);
         let kind = Kind::Product { batch: batch.len(), convolution: matches!(node.op, Op::Conv(_)) };
         let axes = [batch_axes, row_axes, column_axis].concat();
-        self.block.push(stage.finish(&mut self.plan.kernels, kind, axes, at, element));
+        let mut step = stage.finish(&mut self.plan.kernels, kind, axes, at, element);
+        if let Action::Run(call) = &mut step.action {
+            call.hazard = self.hazards[anchor.product];
+        }
+        self.block.push(step);
     }
 
     /// Packing evaluates the right side's formula, so a weight is transposed, scaled or widened as it is first read.

@@ -48,7 +48,7 @@ impl<'a> StageBuilder<'a> {
     }
 
     pub fn into_step(self, kernels: &mut Kernels, kernel: Kernel) -> Step {
-        let call = Call { kernel: kernels.intern(kernel), buffers: self.buffers, checked: Origin::union(self.checked) };
+        let call = Call::new(kernels.intern(kernel), self.buffers, Origin::union(self.checked));
         Step { action: Action::Run(call), origin: Origin::union(self.origins) }
     }
 

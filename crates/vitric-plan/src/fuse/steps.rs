@@ -8,13 +8,14 @@ use vitric_size::{Shape, Size};
 use super::analysis::Analysis;
 use super::stage::StageBuilder;
 use super::{Fusion, total};
-use crate::{Action, Buffer, BufferId, Call, Kind, Plan, Step, Storage};
+use crate::{Action, Buffer, BufferId, Call, Hazard, Kind, Plan, Step, Storage};
 
 pub struct Lowerer<'a> {
     pub graph: &'a Graph,
     order: &'a Order,
     analysis: &'a Analysis<'a>,
     pub options: Fusion,
+    pub hazards: SecondaryMap<NodeId, Option<Hazard>>,
     pub plan: Plan,
     /// The steps so far of the region that is being lowered.
     pub block: Vec<Step>,
@@ -28,7 +29,8 @@ impl<'a> Lowerer<'a> {
         let plan =
             Plan { facts: graph.facts.clone(), extents: crate::extent::extents(graph, order), ..Plan::default() };
         let (block, stored, unclaimed) = Default::default();
-        Self { graph, order, analysis, options, plan, block, stored, unclaimed }
+        let hazards = crate::hazard::find(graph, order);
+        Self { graph, order, analysis, options, hazards, plan, block, stored, unclaimed }
     }
 
     pub fn finish(mut self) -> Plan {

@@ -235,7 +235,7 @@ impl Merger<'_> {
         let (kernel, checked) =
             (self.plan.kernels.intern(Kernel { kind, stages }), Origin::union(chain.calls().map(|it| &it.checked)));
         Step {
-            action: Action::Run(Call { kernel, buffers, checked }),
+            action: Action::Run(Call::new(kernel, buffers, checked)),
             origin: Origin::union(chain.steps.iter().map(|it| &it.origin)),
         }
     }

@@ -61,7 +61,7 @@ fn join(plan: &mut Plan, first: &Call, second: &Call) -> Option<Call> {
     stage.places_mut().for_each(|place| place.slot = Call::slot_for(&mut buffers, second.buffer(place)));
     stages.push(stage);
     let kernel = plan.kernels.intern(Kernel { kind: Kind::Nest { rows: shared.len() }, stages });
-    Some(Call { kernel, buffers, checked: Origin::union([&first.checked, &second.checked]) })
+    Some(Call::new(kernel, buffers, Origin::union([&first.checked, &second.checked])))
 }
 
 /// Takes out of the rows any axis along which a stage's long accesses are contiguous, since vectors run along it.

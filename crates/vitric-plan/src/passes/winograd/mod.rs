@@ -1,8 +1,8 @@
 //! Winograd's convolution: tiles of the image are transformed, multiplied point by point with transformed filters, and
 //! transformed back. A 3×3 filter then needs a quarter of the multiplications.
 //!
-//! All three steps are ordinary kernels: two nests around a batch of matrix products. Sums round differently, and a
-//! NaN or an infinity spreads to the rest of its tile.
+//! All three steps are ordinary kernels: two nests around a batch of matrix products. Each result takes rounding
+//! errors, NaN and infinities from all of its tile, so a convolution with a [`Hazard`] is left as it is.
 
 mod choose;
 mod draft;
@@ -11,20 +11,31 @@ mod transform;
 
 use rustc_hash::FxHashMap;
 use vitric_graph::DType;
-use vitric_pass::{Counter, Origin, Pass};
+use vitric_pass::{Counter, Counters, Origin, Pass};
 use vitric_size::{Shape, Size, delinearize, volume};
 
 use self::choose::Axis;
 use self::draft::Draft;
-use super::{TIDINESS, counted, past_probes};
-use crate::{Action, Buffer, BufferId, Call, Expr, ExprId, Kernel, Kind, Plan, Stage, Step, Storage};
+use super::{TIDINESS, past_probes};
+use crate::{Action, Buffer, BufferId, Call, Expr, ExprId, Hazard, Kernel, Kind, Plan, Stage, Step, Storage};
+
+const PASS: &str = "use-winograd";
+const TRANSFORMED: Counter = Counter::new(PASS, "transformed", "Number of convolutions transformed");
 
 pub fn use_winograd() -> Pass<'static, Plan> {
-    const TRANSFORMED: Counter = Counter::new("use-winograd", "transformed", "Number of convolutions transformed");
-    past_probes(counted(TRANSFORMED, transform_all)).after(&["hoist-constants"]).undoes(TIDINESS)
+    past_probes(Pass::new(PASS, transform_all)).after(&["hoist-constants"]).undoes(TIDINESS)
 }
 
-fn transform_all(plan: &mut Plan) -> usize {
+fn forgone(hazard: Hazard) -> Counter {
+    let (name, meaning) = match hazard {
+        Hazard::WholeWeights => ("whole_weights", "Number left direct, as their weights are multiples of one number"),
+        Hazard::RawInput => ("raw_input", "Number left direct, as they read an input that nothing has normalised"),
+        Hazard::FeedsJump => ("feeds_jump", "Number left direct, as they feed a comparison, rounding or division"),
+    };
+    Counter::new(PASS, name, meaning)
+}
+
+fn transform_all(plan: &mut Plan, counters: &mut Counters) -> bool {
     let packs: FxHashMap<BufferId, Call> =
         plan.setup.iter().filter_map(Step::call).map(|it| (it.buffers[0], it.clone())).collect();
     let mut transformed = 0;
@@ -32,6 +43,10 @@ fn transform_all(plan: &mut Plan) -> usize {
         let Some((call, axes)) = step.call().and_then(|call| Some((call, choose::choose(plan, call)?))) else {
             return block.push(step);
         };
+        if let Some(hazard) = call.hazard {
+            counters.add(forgone(hazard), 1);
+            return block.push(step);
+        }
         let stage = plan.kernel(call).stages[0].clone();
         let rewrite = Rewrite::new(call, &stage, axes, &step.origin);
         let filters = rewrite.filters(plan, &packs[&call.buffer(stage.product().expect("it is a product").3)]);
@@ -44,7 +59,8 @@ fn transform_all(plan: &mut Plan) -> usize {
         ]);
         transformed += 1;
     });
-    transformed
+    counters.add(TRANSFORMED, transformed);
+    transformed > 0
 }
 
 struct Rewrite<'a> {
@@ -94,7 +110,7 @@ impl<'a> Rewrite<'a> {
     }
 
     fn step(&self, plan: &mut Plan, kind: Kind, stages: Vec<Stage>, buffers: Vec<BufferId>, checked: Origin) -> Step {
-        let call = Call { kernel: plan.kernels.intern(Kernel { kind, stages }), buffers, checked };
+        let call = Call::new(plan.kernels.intern(Kernel { kind, stages }), buffers, checked);
         Step { action: Action::Run(call), origin: self.origin.clone() }
     }
 

@@ -104,15 +104,20 @@ impl Lab {
         Self { integers: true, ..Self::new(seed) }
     }
 
-    fn random(&mut self, shape: &[usize]) -> (Array, Tensor) {
-        let array = Array::from_fn(shape, |_| self.rng.i32(-4..5) as f32);
+    pub fn in_floats(seed: u64) -> Self {
+        Self { integers: false, ..Self::new(seed) }
+    }
+
+    /// From -4 to 4, with `steps` to each whole number.
+    fn random(&mut self, shape: &[usize], steps: i32) -> (Array, Tensor) {
+        let array = Array::from_fn(shape, |_| self.rng.i32(-4 * steps..4 * steps + 1) as f32 / steps as f32);
         let elements = array.data.iter().map(|&it| Literal::from_f64(DType::F32, it.into()));
         let tensor = Tensor::from_literals(DType::F32, shape.to_vec(), elements);
         (array, tensor)
     }
 
     pub fn input(&mut self, shape: &[usize]) -> Traced {
-        let (array, tensor) = self.random(shape);
+        let (array, tensor) = self.random(shape, 1);
         let open: Vec<usize> =
             (0..shape.len()).filter(|&axis| self.symbolic && shape[axis] > 1 && self.rng.bool()).collect();
         let value =
@@ -122,8 +127,22 @@ impl Lab {
     }
 
     pub fn constant(&mut self, shape: &[usize]) -> Traced {
-        let (array, tensor) = self.random(shape);
+        let (array, tensor) = self.random(shape, 1);
         Traced { value: self.b.constant(tensor), array }
+    }
+
+    /// Too fine to pass for whole numbers times a factor, though sums of them are still exact.
+    pub fn trained(&mut self, shape: &[usize]) -> Traced {
+        let (array, tensor) = self.random(shape, 512);
+        Traced { value: self.b.constant(tensor), array }
+    }
+
+    /// One of three numbers, by the sign. No outlier of an input survives that.
+    pub fn normalised(&self, x: &Traced) -> Traced {
+        let (b, level) = (&self.b, |it: f32| if it == 0.0 { 1.0 } else { 3.0 * it.signum() });
+        let rest = b.select(b.less(x.value, 0.0).unwrap(), -3.0, 1.0).unwrap();
+        let value = b.select(b.greater(x.value, 0.0).unwrap(), 3.0, rest).unwrap();
+        Traced { value, array: Array::from_fn(&x.array.shape, |at| level(x.array.get(at))) }
     }
 
     pub fn operand(&mut self, shape: &[usize]) -> Traced {

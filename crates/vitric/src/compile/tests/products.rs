@@ -121,7 +121,7 @@ fn convolutions_agree_with_naive_loops() {
 fn transformed_convolutions_agree_with_naive_loops() {
     let mut transformed = 0;
     for seed in seeds(16) {
-        let mut lab = Lab::new(seed);
+        let mut lab = Lab::in_floats(seed);
         let (taps, space) = match lab.rng.u32(..4) {
             0 => (vec![lab.rng.usize(3..8)], vec![lab.rng.usize(100..200)]),
             1 => (vec![5, 1], vec![lab.rng.usize(40..70), 2]),
@@ -131,7 +131,7 @@ fn transformed_convolutions_agree_with_naive_loops() {
         let pads = taps.iter().map(|&it| (lab.rng.usize(..it), lab.rng.usize(..it))).collect();
         let (batch, channels, filters) = (lab.rng.usize(1..3), lab.rng.usize(40..50), lab.rng.usize(40..50));
         let image = lab.input(&[&[batch, channels], &space[..]].concat());
-        let weights = lab.constant(&[&[filters, channels], &taps[..]].concat());
+        let (image, weights) = (lab.normalised(&image), lab.trained(&[&[filters, channels], &taps[..]].concat()));
         let result = lab.conv(&image, &weights, &Window { strides: vec![1; taps.len()], dilations, pads });
         let counters = finish(lab, result, &[vec![filters], vec![1; taps.len()]].concat());
         transformed += count(&counters, "use-winograd", "transformed");
