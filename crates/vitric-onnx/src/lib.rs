@@ -10,6 +10,7 @@ mod import;
 mod model;
 mod ops;
 mod signature;
+mod splice;
 mod value;
 
 pub use error::{Error, Result};

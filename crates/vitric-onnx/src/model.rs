@@ -12,9 +12,10 @@ use crate::error::{Error, Result, bail, invalid};
 use crate::file::body::{self, Body, Function, Functions, Loader};
 use crate::file::mapped::Files;
 use crate::file::{foreign, proto};
+use crate::splice::Splice;
 use crate::{Port, Type, Value, ops};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) main: Body,
     functions: Functions,
@@ -23,6 +24,7 @@ pub struct Model {
     weight_bytes: u64,
     pub(crate) content: Bytes,
     files: Files,
+    pub(crate) splice: Splice,
 }
 
 /// A node of the main graph, of a subgraph or of a function.
@@ -91,7 +93,7 @@ impl Model {
             input.has_default = initialized.contains(input.name.as_str());
         }
         let Loader { files, nodes, weight_bytes, opsets, .. } = loader;
-        Ok(Self { main, functions, nodes, opsets, weight_bytes, content, files })
+        Ok(Self { main, functions, nodes, opsets, weight_bytes, content, files, splice: Splice::None })
     }
 
     /// A model that has nothing but its signature, to stand for one that is already compiled.
@@ -105,6 +107,7 @@ impl Model {
             opsets,
             weight_bytes,
             files,
+            splice: Splice::None,
         }
     }
 

@@ -65,7 +65,7 @@ impl Model {
         self.onnx.files()
     }
 
-    fn new(onnx: vitric_onnx::Model) -> Self {
+    pub(crate) fn new(onnx: vitric_onnx::Model) -> Self {
         let ports = |ports: &[vitric_onnx::Port]| ports.iter().map(Port::new).collect();
         Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx: Arc::new(onnx), library: None }
     }

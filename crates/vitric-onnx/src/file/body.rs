@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::{NodeInfo, Port, Type};
 
 /// The main graph, a subgraph, or a function's body.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Body {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
@@ -24,7 +24,7 @@ pub struct Body {
 /// A tensor, or the name of its unsupported element type. That is refused only where the tensor is used.
 pub type Stored = Result<Tensor, String>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Node {
     /// Its place among the model's [`NodeInfo`]s.
     pub number: u32,
@@ -34,7 +34,7 @@ pub struct Node {
     pub attributes: Vec<(String, Attribute)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Attribute {
     Float(f32),
     Int(i64),
@@ -51,7 +51,7 @@ pub enum Attribute {
     Other,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Function {
     pub body: Body,
     /// Each attribute that a call may give, with its default.

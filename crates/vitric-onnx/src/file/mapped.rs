@@ -15,7 +15,7 @@ use super::foreign::stand_in;
 use crate::error::{Error, Result, bail, ensure};
 
 /// A model's own file and those of its external data, each mapped once.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Files {
     /// Where external data is looked for.
     folder: Option<PathBuf>,

@@ -76,7 +76,7 @@ impl Model {
         for (port, item) in wanted.iter().zip(results) {
             outputs.push(deliver(b, port, item, &mut tensors)?);
         }
-        Ok((outputs, tensors))
+        Ok((outputs, tensors.into_iter().map(|it| self.splice.output(b, it)).collect::<Result<_, _>>()?))
     }
 }
 

@@ -69,7 +69,11 @@ impl<'a> Scope<'a> {
             self.importer.b.set_origin(around);
             let outputs = outputs.map_err(|error| self.blame(node, error))?;
             let named = node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty());
-            self.items.extend(named.map(|(name, item)| (name.as_str(), Ok(item))));
+            for (name, item) in named {
+                let given = self.items.get(name.as_str()).and_then(|it| it.as_ref().ok()).filter(|_| self.depth == 0);
+                let item = self.importer.model.splice.value(self.importer.b, name, item, given)?;
+                self.items.insert(name, Ok(item));
+            }
         }
         wanted.iter().map(|port| self.item(&port.name)).collect()
     }

@@ -36,7 +36,7 @@ fn tensors(actual: &Tensor<'_>, expected: &Tensor<'_>, tolerance: Option<f64>) -
     Some(format!("differs in {count} of {all} elements; {index:?} is {a} instead of {b}"))
 }
 
-/// Optimising reorders sums, and skips roundings to 16 bits inside a kernel: those get eight units in the last place.
+/// Optimising reorders sums, which can tip a rounding to 16 bits: those get eight units in the last place.
 fn default_tolerance(dtype: DType) -> f64 {
     match dtype {
         DType::F16 => 1.0 / 128.0,

@@ -21,7 +21,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// The name of the first node at which the results part, unless no node computes what differs.
+    /// The name of the first node whose optimised result changes the outputs, unless no node computes what differs.
     pub fn node(&self) -> Option<&str> {
         self.node.as_deref()
     }
@@ -76,18 +76,18 @@ impl<N: AsRef<str>> Check<'_, N> {
     fn run(&self) -> Result<Option<Difference>> {
         let expected = self.expected(self.model)?;
         let session = Session::new(self.model.clone(), &self.optimized)?;
-        let Some(in_outputs) = self.mismatch(&session, &expected) else { return Ok(None) };
+        let Some(in_outputs) = self.mismatch(session.run(self.inputs), &expected) else { return Ok(None) };
         let steps = session.statistics().0.get(STEPS);
         drop(session);
 
         let mut report = format!("the optimised and unoptimised results differ\n  in the outputs: {in_outputs}");
         let cuts = Cuts::new(self.model);
-        let (count, there) = bisect(cuts.nodes(), in_outputs, |count| {
-            let front = cuts.after(count);
-            Ok(self.mismatch(&Session::new(front.clone(), &self.optimized)?, &self.expected(&front)?))
-        })?;
+        let (count, ()) = bisect(cuts.nodes(), (), |count| Ok(self.spoils(&cuts, count, &expected)?.then_some(())))?;
         let node = cuts.last_node(count);
-        report.extend(node.map(|node| format!("\n  they first part at {node}: {there}")));
+        if let Some(node) = node {
+            let there = self.mismatch_at(&cuts, count)?.unwrap_or(in_outputs);
+            report += &format!("\n  they first part at {node}: {there}");
+        }
         let step = self.first_step(steps, &expected)?;
         report.extend(step.as_ref().map(|(number, step)| format!("\n  they agree until step {number}: {step}")));
         Ok(Some(Difference { node: node.map(|it| it.name.clone()), step: step.map(|(number, _)| number), report }))
@@ -98,11 +98,36 @@ impl<N: AsRef<str>> Check<'_, N> {
     }
 
     /// A failure counts as a difference, since the unoptimised run had none.
-    fn mismatch(&self, session: &Session, expected: &Outputs) -> Option<String> {
-        match session.run(self.inputs) {
+    fn mismatch(&self, outcome: Result<Outputs>, expected: &Outputs) -> Option<String> {
+        match outcome {
             Ok(actual) => compare::outputs(&actual, expected, self.tolerance),
             Err(error) => Some(format!("only the optimised run fails: {error}")),
         }
+    }
+
+    /// Whether the outputs differ once the first `count` nodes are optimised, and the rest are not. A value on the way
+    /// is not compared, since it may differ by much and do no harm, or by little and do much.
+    fn spoils(&self, cuts: &Cuts<'_>, count: usize, expected: &Outputs) -> Result<bool> {
+        let names = cuts.crossing(count);
+        let Ok(front) = self.front(cuts, &names) else { return Ok(true) };
+        let mut given: Vec<(&str, Value<'_>)> = names.into_iter().zip(front.into_values()).collect();
+        let rest = Session::new(cuts.taking(&given), &self.plain)?;
+        given.extend(self.inputs.iter().map(|(name, value)| (name.as_ref(), value.clone())));
+        Ok(self.mismatch(rest.run(&given), expected).is_some())
+    }
+
+    /// How the values at a cut differ, be it only by rounding.
+    fn mismatch_at(&self, cuts: &Cuts<'_>, count: usize) -> Result<Option<String>> {
+        let names = cuts.crossing(count);
+        let Ok(actual) = self.front(cuts, &names) else { return Ok(None) };
+        let expected = self.expected(&cuts.giving_only(&names))?;
+        Ok([self.tolerance, Some(0.0)].into_iter().find_map(|it| compare::outputs(&actual, &expected, it)))
+    }
+
+    /// The optimised values of these names, as the first outputs. If the whole model fails, that may be behind them.
+    fn front(&self, cuts: &Cuts<'_>, names: &[&str]) -> Result<Outputs> {
+        let run = |model| Session::new(model, &self.optimized)?.run(self.inputs);
+        run(cuts.giving(names)).or_else(|_| run(cuts.giving_only(names)))
     }
 
     fn first_step(&self, steps: u64, expected: &Outputs) -> Result<Option<(u64, String)>> {
@@ -111,7 +136,7 @@ impl<N: AsRef<str>> Check<'_, N> {
             let (sender, remarks) = mpsc::channel();
             let mut options = self.optimized.clone().step_limit(limit);
             options.listener = Some(Arc::new(move |remark| drop(sender.send(remark))));
-            let mismatch = self.mismatch(&Session::new(self.model.clone(), &options)?, expected);
+            let mismatch = self.mismatch(Session::new(self.model.clone(), &options)?.run(self.inputs), expected);
             let last = remarks
                 .try_iter()
                 .find_map(|it| if let Remark::LastStep { step, .. } = it { Some(step) } else { None });
