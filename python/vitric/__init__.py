@@ -1,9 +1,10 @@
 """A compiler for ONNX models, with onnxruntime's interface: `import vitric as ort`."""
 
-import sys as _sys
+from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from vitric import _native, _swap, capi
+from vitric import _swap, capi
 from vitric._binding import IOBinding
 from vitric._environment import (
     disable_telemetry_events,
@@ -34,9 +35,10 @@ from vitric._errors import (
 from vitric._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from vitric._profiles import Explanation, ProfileRow
 from vitric._session import InferenceSession
-from vitric._swap import replace_onnxruntime
+from vitric._swap import get_version_string, replace_onnxruntime
 from vitric._types import ModelMetadata, NodeArg
 from vitric._values import OrtValue
+from vitric.capi import onnxruntime_pybind11_state as _extension
 
 __all__ = [
     "Cancelled",
@@ -81,16 +83,16 @@ __all__ = [
 __version__: str
 
 
-def get_version_string() -> str:
-    """vitric's version. While it stands in for onnxruntime, whose clients compare versions, that of the interface."""
-    stands_in = _sys.modules.get("onnxruntime") is _sys.modules["vitric"]
-    return _swap.INTERFACE_VERSION if stands_in else _native.VERSION
-
-
 # A type checker would take this to mean that every name exists.
 if not _TYPE_CHECKING:
 
-    def __getattr__(name: str) -> str:
+    def __getattr__(name: str) -> object:
         if name == "__version__":
             return get_version_string()
+        if name in _extension.__all__:
+            return getattr(_extension, name)
+        # Otherwise `from onnxruntime import tools` would look for `vitric.tools`.
+        tool = f"onnxruntime.{name}"
+        if tool in _swap.TOOLS and _swap.stands_in() and _find_spec(tool):
+            return _import_module(tool)
         raise AttributeError(f"module 'vitric' has no attribute {name!r}")

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
+from vitric._devices import require_cpu
 from vitric._errors import Fail, InvalidArgument
 from vitric._options import RunOptions
 from vitric._types import Array, dtype_of
-from vitric._values import OrtValue, require_cpu
+from vitric._values import OrtValue
 
 if TYPE_CHECKING:
     from vitric._session import InferenceSession

@@ -57,6 +57,14 @@ def set_default_logger_verbosity(level: int, /) -> None:
     """vitric logs nothing."""
 
 
+def set_default_logger_callback(callback: object, severity: int = 2) -> None:
+    """vitric logs nothing."""
+
+
+def has_collective_ops() -> bool:
+    return False
+
+
 def set_global_thread_pool_sizes(intra_op_num_threads: int = 0, inter_op_num_threads: int = 0) -> None:
     """Each session has threads of its own."""
 

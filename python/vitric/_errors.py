@@ -45,6 +45,10 @@ class EPFail(Fail):
     """Never raised, but clients of onnxruntime catch it: a provider other than the CPU failed."""
 
 
+class NeverRaised(Fail):
+    """Stands for the other exceptions of onnxruntime that nothing here can cause."""
+
+
 class InternalError(Fail):
     """A bug in vitric."""
 

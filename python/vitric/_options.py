@@ -1,12 +1,16 @@
 """`SessionOptions`, `RunOptions` and their enums. What cannot matter here is kept, and otherwise ignored."""
 
+import copy
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
+from vitric._devices import OrtEpDevice, OrtExecutionProviderDevicePolicy
+from vitric._environment import check_providers
 from vitric._errors import Fail, InvalidArgument, Unsupported
+from vitric._values import OrtValue
 
 _LARGEST = {"threads": 1024, "opt_level": 2, "seed": 2**64 - 1, "max_memory": 2**63 - 1}
 
@@ -75,6 +79,14 @@ class SessionOptions:
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _named_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
     _external_files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+    _external_values: dict[str, OrtValue] = field(default_factory=dict, init=False, repr=False)
+    _has_providers: bool = field(default=False, init=False, repr=False)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """An older pickle lacks the newer fields."""
+        SessionOptions.__init__(self)
+        for name, value in state[1].items():
+            setattr(self, name, value)
 
     def add_session_config_entry(self, key: str, value: str, /) -> None:
         if key in _LACKING and _LACKING[key] == value:
@@ -98,17 +110,35 @@ class SessionOptions:
         for name, buffer, length in zip(names, buffers, lengths, strict=True):
             self._external_files[name] = bytes(memoryview(buffer))[:length]
 
+    def add_provider(self, name: str, options: dict[str, str], /) -> None:
+        check_providers([(name, options)], None)
+        self._has_providers = True
+
+    def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: dict[str, str], /) -> None:
+        for device in devices:
+            self.add_provider(device.ep_name, options)
+
+    def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
+        """Every policy ends at the CPU."""
+        self._has_providers = True
+
     def has_providers(self) -> bool:
-        return False
+        return self._has_providers
 
     def add_initializer(self, name: str, value: object, /) -> NoReturn:
         _lacks("replacing an initializer; list it among the graph's inputs, and feed it")
 
-    def add_external_initializers(self, names: object, values: object, /) -> NoReturn:
-        _lacks("replacing initializers; list them among the graph's inputs, and feed them")
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue], /) -> None:
+        """Only for onnxruntime's tools, which hand a model to its optimiser in this way. A session refuses them."""
+        self._external_values.update(zip(names, values, strict=True))
 
     def register_custom_ops_library(self, path: object, /) -> NoReturn:
         _lacks("libraries of custom operators")
+
+    def _checked_copy(self) -> "SessionOptions":
+        if self._external_values:
+            _lacks("replacing initializers; list them among the graph's inputs, and feed them")
+        return copy.deepcopy(self)
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

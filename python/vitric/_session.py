@@ -1,8 +1,8 @@
 """`InferenceSession`."""
 
-import copy
 import json
 import os
+import sys
 import threading
 import time
 import warnings
@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from vitric import _environment, _fork, _native, _profiles, _source
+from vitric import _environment, _fork, _installed, _native, _profiles, _source
 from vitric._binding import IOBinding
 from vitric._environment import CPU, Providers, check_providers
 from vitric._errors import InvalidArgument
@@ -60,10 +60,12 @@ class InferenceSession:
         # Other keywords are ignored, as onnxruntime ignores them.
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(f"sess_options must be a vitric.SessionOptions, not {type(sess_options)}")
+        if sess_options and sess_options.optimized_model_filepath and _installed.has_code_of(sys._getframe(1)):
+            # One of onnxruntime's tools wants the work of its optimiser, and drops the session.
+            _installed.write_optimized(path_or_bytes, sess_options, providers, kwargs)
+            return
         check_providers(providers, provider_options)
-        self._sess_options = options = copy.deepcopy(sess_options or SessionOptions())
-        if options.optimized_model_filepath:
-            warnings.warn("vitric compiles in memory, and writes nothing to optimized_model_filepath", stacklevel=2)
+        self._sess_options = options = (sess_options or SessionOptions())._checked_copy()
         if target == "native" and not _native.has_back_end():
             warnings.warn("there is no back end for this machine, so vitric interprets, slowly", RuntimeWarning, 2)
         if opt_level is None:
@@ -83,6 +85,19 @@ class InferenceSession:
         else:
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes)}")
         self._open(*_source.load(source, options._external_files, options._entries.get(_DATA_FOLDER, "")))
+        if options.optimized_model_filepath:
+            self._save_unchanged(Path(options.optimized_model_filepath))
+
+    def _save_unchanged(self, path: Path) -> None:
+        """Callers load the "optimised" model later, so it must be one that vitric runs."""
+        size, external = self._loaded.file_sizes()
+        as_ort = path.suffix == ".ort" or self._sess_options._entries.get("session.save_model_format") == "ORT"
+        is_source = self._model_path and path.exists() and path.samefile(self._model_path)
+        can_write = size and not (external or as_ort or is_source)
+        if can_write:
+            path.write_bytes(self._loaded.files()[0])
+        written = "the model unchanged" if can_write else "nothing"
+        warnings.warn(f"vitric compiles in memory, and writes {written} to optimized_model_filepath", stacklevel=3)
 
     def _open(self, model: _native.Model, mapped: list[_source.Mapped]) -> None:
         for pattern in self._keep:

@@ -2,19 +2,48 @@
 
 import sys
 from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from typing import Any
+
+from vitric import _installed, _native
 
 # The release whose interface this package follows.
 INTERFACE_VERSION = "1.32.0"
 
+# The packages within onnxruntime that only use its engine.
+TOOLS = {"onnxruntime.datasets", "onnxruntime.quantization", "onnxruntime.tools", "onnxruntime.transformers"}
+
+
+def stands_in() -> bool:
+    return sys.modules.get("onnxruntime") is sys.modules["vitric"]
+
+
+def get_version_string() -> str:
+    """vitric's version. While it stands in for onnxruntime, whose clients compare versions, that of the interface."""
+    return INTERFACE_VERSION if stands_in() else _native.VERSION
+
 
 def replace_onnxruntime() -> None:
     """From now on, `import onnxruntime` gives vitric. Call it before importing the packages that use onnxruntime."""
-    own = sys.modules["vitric"]
-    for name in [name for name in sys.modules if name.startswith("onnxruntime.")]:
-        del sys.modules[name]
-    sys.modules["onnxruntime"] = own
+    if not stands_in():
+        _installed.take_modules()
+        sys.modules["onnxruntime"] = sys.modules["vitric"]
+    if _TOOL_FINDER not in sys.meta_path:
+        sys.meta_path.append(_TOOL_FINDER)
     _stand_in_for_distribution()
+
+
+class _ToolFinder:
+    """Finds an installed onnxruntime's tools, or else the little of them that vitric has."""
+
+    def find_spec(self, name: str, *arguments: object) -> ModuleSpec | None:
+        if name not in TOOLS:
+            return None
+        return PathFinder.find_spec(name, [*_installed.folders(), str(Path(__file__).with_name("_stand_ins"))])
+
+
+_TOOL_FINDER = _ToolFinder()
 
 
 def _stand_in_for_distribution() -> None:

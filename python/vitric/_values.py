@@ -1,4 +1,4 @@
-"""`OrtValue`, and the one device that it can lie on."""
+"""`OrtValue`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from vitric._errors import InvalidArgument, Unsupported
+from vitric._devices import OrtDevice, OrtMemoryInfo, require_cpu
+from vitric._errors import InvalidArgument
 from vitric._types import ELEMENTS, Array, dtype_of, tensor_type
-
-
-def require_cpu(device_type: str) -> None:
-    if device_type.lower() != "cpu":
-        raise Unsupported(f"there is no device {device_type!r}: vitric runs on the CPU")
 
 
 class OrtValue:
@@ -23,7 +19,7 @@ class OrtValue:
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+        cls, numpy_obj: Array, /, device_type: str | OrtDevice = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
         require_cpu(device_type)
         return cls(np.asarray(numpy_obj, dtype_of(numpy_obj.dtype), order="C"))
@@ -41,11 +37,12 @@ class OrtValue:
         cls,
         shape: Sequence[int],
         element_type: npt.DTypeLike | int,
-        device_type: str = "cpu",
+        device_type: str | OrtDevice = "cpu",
         device_id: int = 0,
         vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
     ) -> "OrtValue":
-        require_cpu(device_type)
+        require_cpu(memory_info.name if memory_info else device_type)
         return cls(np.zeros(shape, dtype_of(element_type)))
 
     @classmethod
@@ -56,6 +53,9 @@ class OrtValue:
         if not isinstance(self._content, np.ndarray):
             raise InvalidArgument("the value is not a tensor")
         return self._content
+
+    def to_dlpack(self) -> Any:
+        return self.__dlpack__()
 
     def update_inplace(self, data: "Array | OrtValue") -> None:
         own, new = self.numpy(), np.asarray(data)
@@ -103,3 +103,10 @@ class OrtValue:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.numpy().__dlpack_device__()
+
+
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:
+    if len(src) != len(dst):
+        raise InvalidArgument(f"there are {len(src)} values to copy, and {len(dst)} to copy them into")
+    for source, destination in zip(src, dst, strict=True):
+        destination.update_inplace(source)

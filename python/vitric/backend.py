@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
+from vitric._devices import require_cpu
 from vitric._errors import InvalidArgument, InvalidGraph, Unsupported
 from vitric._session import InferenceSession
-from vitric._values import require_cpu
 
 __all__ = ["VitricBackend", "VitricRep", "is_compatible", "prepare", "run", "run_model", "run_node", "supports_device"]
 

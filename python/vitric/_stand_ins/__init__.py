@@ -1,0 +1,1 @@
+"""What clients need of onnxruntime's tools, for where it is not installed. They import it as `onnxruntime.*`."""
