@@ -174,6 +174,7 @@ class Settings(NamedTuple):
     symbolic: bool
     seed: int
     max_memory: int | None
+    winograd: bool = True
 
     def checked(self) -> "Settings":
         for name, largest in _LARGEST.items():

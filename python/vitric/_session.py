@@ -40,6 +40,7 @@ class InferenceSession:
     - `symbolic` treats open sizes as symbols from the first call, not from their first change.
     - `seed` is for the random operators that have no seed of their own.
     - `max_memory` limits the bytes of packed weights and of the tensors of running calls.
+    - `winograd=False` keeps Winograd's transform, and so its rounding, out of convolutions.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class InferenceSession:
         symbolic: bool = False,
         seed: int | None = None,
         max_memory: int | None = None,
+        winograd: bool = True,
         **kwargs: Any,
     ) -> None:
         # Other keywords are ignored, as onnxruntime ignores them.
@@ -73,7 +75,8 @@ class InferenceSession:
         # Like onnxruntime, it takes a negative count for the default.
         threads = max(options.intra_op_num_threads, 0)
         seed = _environment.seed if seed is None else seed
-        self._settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory).checked()
+        settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd))
+        self._settings = settings.checked()
         self._keep = [keep] if isinstance(keep, str) else list(keep)
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None

@@ -52,6 +52,15 @@ def test_a_target_is_named_as_on_the_command_line():
         session(NEGATE, target="z80")
 
 
+@pytest.mark.parametrize("allowed", [True, False])
+def test_winograds_transform_can_be_turned_off(allowed):
+    graph = "(float[1, 48, 16, 16] x) => (float[] y) { t = Tanh(x)  y = Conv<pads = [1, 1, 1, 1]>(t, w) }"
+    filters = np.random.default_rng(0).standard_normal((48, 48, 3, 3), np.float32)
+    model = session(graph, weights={"w": filters}, winograd=allowed)
+    model.prepare()
+    assert model.stats().get("use-winograd.transformed", 0) == allowed
+
+
 def test_memory_can_be_limited():
     model = session(NEGATE, max_memory=1 << 20)
     with pytest.raises(MemoryError) as refusal:

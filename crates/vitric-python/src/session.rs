@@ -23,6 +23,7 @@ struct Settings {
     symbolic: bool,
     seed: u64,
     max_memory: Option<usize>,
+    winograd: bool,
 }
 
 impl Settings {
@@ -35,6 +36,7 @@ impl Settings {
         let unknown = || exception(py, "Options", format_args!("there is no target {:?}", self.target));
         let target = vitric_cli::target(&self.target).ok_or_else(unknown)?;
         let options = Options::new().threads(self.threads).opt_level(level).target(target).symbolic(self.symbolic);
+        let options = options.winograd(self.winograd);
         Ok(self.max_memory.into_iter().fold(options.seed(self.seed), Options::max_memory))
     }
 }
