@@ -14,7 +14,8 @@ const COMMON: &str = include_str!("support/common.h");
 
 /// The same for every model.
 pub fn host_source() -> String {
-    include_str!("support/host.c").replace("#include \"common.h\"\n", COMMON)
+    let host = include_str!("support/host.c").replace("#include \"common.h\"\n", COMMON);
+    host.replace("#include \"cpus.c\"\n", include_str!("support/cpus.c"))
 }
 
 /// How C holds an element. One that it has no type for is given as its bits.

@@ -1,6 +1,7 @@
 //! The limit on a session's memory, which its weights and all its runs share.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -65,12 +66,10 @@ impl fmt::Display for Shortage {
     }
 }
 
-/// The physical memory, or a container's limit where that is lower.
+/// The physical memory, or the limit of the process's control group where that is lower.
 fn machine_memory() -> usize {
-    let read = |path| std::fs::read_to_string(path).ok();
-    let physical = read("/proc/meminfo").and_then(|text| {
+    let physical = std::fs::read_to_string("/proc/meminfo").ok().and_then(|text| {
         text.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse::<usize>().ok()?.checked_mul(1024)
     });
-    let groups = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    groups.into_iter().filter_map(|path| read(path)?.trim().parse().ok()).chain(physical).min().unwrap_or(usize::MAX)
+    crate::cgroup::memory_limit(Path::new("/")).into_iter().chain(physical).min().unwrap_or(usize::MAX)
 }

@@ -4,6 +4,7 @@
 
 mod block;
 mod budget;
+mod cgroup;
 mod code;
 mod context;
 mod float_mode;

@@ -49,8 +49,9 @@ struct vitric_host {
 
 /* The next three are defined in vitric_host.c, which only a program that calls them needs. */
 
-/* A host with so many threads, the caller's included, or with one for each CPU if that is 0. Null on failure. Any number
- * of models and threads may share it; one run at a time has the help of its threads. */
+/* A host with so many threads, the caller's included, or for 0 with one for each CPU that the process's affinity and
+ * quota allow. Null on failure. Any number of models and threads may share it; one run at a time has the help of its
+ * threads. */
 vitric_host *vitric_host_create(int threads);
 
 /* Free its blocks first. Does nothing for null. */

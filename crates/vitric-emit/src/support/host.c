@@ -263,13 +263,7 @@ static void *allocate_block(vitric_host *table, void *previous, int64_t wanted, 
     return (char *)chosen + CACHE_LINE;
 }
 
-static long usable_cpus(void) {
-#ifdef CPU_COUNT
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-#endif
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}
+#include "cpus.c"
 
 /* Where the system refuses a thread, the host has fewer. */
 static void start_workers(host *self, long threads) {
@@ -285,7 +279,7 @@ static void start_workers(host *self, long threads) {
 }
 
 vitric_host *vitric_host_create(int wanted) {
-    long threads = wanted > 0 ? wanted : usable_cpus();
+    long threads = wanted > 0 ? wanted : fewer_cpus(cpus_by_affinity(), cpus_by_quota());
     threads = threads < 1 ? 1 : threads > MOST_THREADS ? (long)MOST_THREADS : threads;
     void *seats;
     host *self = (host *)calloc(1, sizeof *self);
