@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use vitric_runtime::Shortage;
+use vitric_runtime::{Code, Shortage};
 
 use crate::Model;
 use crate::compile::Failure;
@@ -22,11 +22,12 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A file could not be read.
+    /// A file could not be read or written.
     Io,
     /// The model is damaged, or cannot be compiled for these inputs.
     Model,
-    /// The model has operators that vitric lacks, or the processor lacks the target's instructions.
+    /// The model has operators that vitric lacks, the processor lacks the target's instructions, or the system forbids
+    /// executable memory.
     Unsupported,
     /// A value is damaged, or has the wrong name, type or shape.
     Value,
@@ -57,9 +58,10 @@ impl Error {
         Self::new(ErrorKind::Memory, format!("{} for {bytes} bytes", Shortage::MESSAGE))
     }
 
-    /// Names the nodes that it stands for. A lack of memory has its own kind, wherever it arises.
+    /// Names the nodes that it stands for. What the system refuses has its own kind, wherever it arises.
     pub(crate) fn from_failure(kind: ErrorKind, failure: &Failure, model: &Model) -> Self {
-        let kind = if failure.message.starts_with(Shortage::MESSAGE) { ErrorKind::Memory } else { kind };
+        let refusals = [(Shortage::MESSAGE, ErrorKind::Memory), (Code::FORBIDDEN, ErrorKind::Unsupported)];
+        let kind = refusals.into_iter().find(|(start, _)| failure.message.starts_with(start)).map_or(kind, |it| it.1);
         Self::new(kind, blame(failure, model))
     }
 

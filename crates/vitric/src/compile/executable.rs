@@ -33,10 +33,8 @@ impl Compiled {
                 (Engine::Interpreter(Interpreter::new(&module)), interface)
             }
             Compiled::Native(Image { bytes, offsets }, interface) => {
-                let code = Code::new(&bytes).map_err(|error| Failure {
-                    origin: Origin::default(),
-                    message: format!("the system refuses executable memory: {error}"),
-                })?;
+                let code =
+                    Code::new(&bytes).map_err(|it| Failure { origin: Origin::default(), message: it.to_string() })?;
                 (Engine::Native { code, offsets }, interface)
             }
         };

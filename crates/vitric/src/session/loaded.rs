@@ -35,8 +35,10 @@ impl Loaded {
             unsupported(format!("the model is compiled for {}, which this processor cannot run", target.escape_debug()))
         };
         Isa::ALL.into_iter().find(|isa| isa.name() == target).and_then(Isa::here).ok_or_else(unfit)?;
-        let code = Code::with_data_page(&library.image);
-        let code = code.map_err(|error| unsupported(format!("the system refuses executable memory: {error}")))?;
+        let code = Code::with_data_page(&library.image).map_err(|error| match error.kind() {
+            std::io::ErrorKind::OutOfMemory => Error::new(ErrorKind::Memory, error.to_string()),
+            _ => unsupported(error.to_string()),
+        })?;
         // SAFETY: the library's checksum holds, so its gates lie there.
         let (measure, run) = unsafe {
             let [measure, run] = [library.workspace, library.run].map(|offset| code.function(offset));
