@@ -16,7 +16,7 @@ pub enum Command {
     /// Write a shared library, an object file or C source, with its header, that runs without vitric
     Compile(crate::compile::Arguments),
     /// Show a model's inputs, outputs, weights and operators, and which of those are unsupported
-    Inspect(Compilation),
+    Inspect(crate::inspect::Arguments),
     /// Compare optimised and unoptimised results, and name the first node where they part
     Check(crate::check::Check),
     /// Show the counters that differ between two files from --stats-json
@@ -161,7 +161,7 @@ fn bytes(text: &str) -> Result<usize, &'static str> {
     Ok((number * 1024f64.powi(power as i32)) as usize)
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.ok_or("expected a number of seconds, as in 0.5")
 }

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use vitric::Session;
 
 use crate::arguments::{Compilation, Inputs};
 
@@ -20,7 +21,7 @@ pub struct Check {
 }
 
 pub fn check(Check { tolerance, inputs, compilation }: &Check, out: &mut impl Write) -> Result<()> {
-    let session = compilation.open()?;
+    let session = Session::new(compilation.load(|model| inputs.and_writing(model, []))?, &compilation.options())?;
     let model = session.model();
     for run in 0..inputs.runs() {
         let feed = inputs.feed(run, model, compilation.seed)?.values;

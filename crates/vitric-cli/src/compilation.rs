@@ -5,18 +5,18 @@ use std::sync::Once;
 use std::time::Duration;
 
 use anyhow::Result;
-use vitric::{Model, OptLevel, Options, Session, Snapshot, Statistics};
+use vitric::{Model, OptLevel, Options, Snapshot, Statistics};
 
 use crate::arguments::{Compilation, Target};
-use crate::{note, whole_files};
+use crate::files::Files;
+use crate::note;
 
 impl Compilation {
-    pub fn open(&self) -> Result<Session> {
-        Ok(Session::new(self.load()?, &self.options())?)
-    }
-
-    pub fn load(&self) -> Result<Model> {
-        self.passes.with_kept(Model::open(&self.model)?)
+    /// `files` lists what the command reads and writes by its own flags.
+    pub fn load(&self, files: impl FnOnce(&Model) -> Files) -> Result<Model> {
+        let model = self.passes.with_kept(Model::open(&self.model)?)?;
+        self.guard(model.paths(), files(&model))?;
+        Ok(model)
     }
 
     pub fn options(&self) -> Options {
@@ -66,7 +66,7 @@ impl Compilation {
         }
         if let Some(path) = &self.stats_json {
             let object: serde_json::Value = statistics.counters().collect();
-            whole_files::write([(path.clone(), format!("{object:#}\n").into_bytes())])?;
+            vitric_files::write([(path.clone(), format!("{object:#}\n").into_bytes())])?;
         }
         self.passes.finish()
     }

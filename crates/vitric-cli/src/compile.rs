@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use vitric::{Build, Dim, ElementType, Model, Port, Tensor};
 
 use crate::arguments::Compilation;
-use crate::{inputs, made_up, note, whole_files};
+use crate::files::Files;
+use crate::{inputs, made_up, note};
 
 /// So that a note stays a note. The header has the rest.
 const LONGEST_NOTE: usize = 400;
@@ -50,25 +51,25 @@ pub struct Fixed {
 }
 
 pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Arguments) -> Result<()> {
-    let model = compilation.load()?;
     let build = weights.iter().fold(Build::new(output).name(name), Build::weights);
     let build = build.abi(abi.map_or(vitric::Abi::Vitric, |Abi::OnnxMlir| vitric::Abi::OnnxMlir));
-    let built = fixed.apply(build, &model)?.compile(&model, &compilation.options())?;
-    let (conditions, statistics) = (built.conditions().join("; or "), built.statistics().clone());
-    let (files, source) = (built.into_files(), compilation.model.canonicalize().ok());
-    if let Some((path, _)) = files.iter().find(|(path, _)| source.is_some() && path.canonicalize().ok() == source) {
-        bail!("{path:?} is the model itself, and would be overwritten");
-    }
-    whole_files::write(files)?;
+    let model = compilation.load(|model| Files { read: fixed.files(model), written: build.paths() })?;
+    let built = fixed.apply(build, &model)?.write(&model, &compilation.options())?;
+    let conditions = built.conditions().join("; or ");
     if conditions.len() > LONGEST_NOTE {
         note("note: not all sizes are accepted; the header says which");
     } else if !conditions.is_empty() {
         note(format_args!("note: sizes must be such that {}", conditions.escape_debug()));
     }
-    compilation.report(&statistics)
+    compilation.report(built.statistics())
 }
 
 impl Fixed {
+    fn files(&self, model: &Model) -> Vec<PathBuf> {
+        let sources = self.values.iter().filter_map(|text| Some(inputs::split(text, model).ok()?.1));
+        sources.filter(|source| names_file(source)).map(PathBuf::from).collect()
+    }
+
     pub fn apply(&self, mut build: Build, model: &Model) -> Result<Build> {
         for text in &self.shapes {
             let (port, sizes) = inputs::split(text, model)?;
@@ -98,8 +99,12 @@ fn shape(port: &Port, text: &str) -> Result<Vec<Dim>> {
     text.split_terminator(if is_single || text.contains(',') { ',' } else { 'x' }).map(dim).collect()
 }
 
+fn names_file(text: &str) -> bool {
+    [".npy", ".pb"].iter().any(|extension| text.to_ascii_lowercase().ends_with(extension))
+}
+
 fn value(port: &Port, text: &str) -> Result<Tensor<'static>> {
-    if [".npy", ".pb"].iter().any(|extension| text.to_ascii_lowercase().ends_with(extension)) {
+    if names_file(text) {
         return inputs::read(port, Path::new(text))?.0.as_tensor().cloned().context("the file holds no tensor");
     }
     let element = port.element_type().context("the model declares no element type for it")?;

@@ -7,8 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use vitric::Snapshot;
 
-use crate::whole_files;
-
 pub const INTERNAL: &str =
     concat!("This form is internal to vitric ", env!("CARGO_PKG_VERSION"), ", and may change with any version.");
 
@@ -25,6 +23,17 @@ pub struct Dump {
 impl Dump {
     pub fn new(folder: &Path) -> Self {
         Self { folder: folder.into(), written: AtomicUsize::new(0), failure: OnceLock::new() }
+    }
+
+    /// Those in the folder that are named as a dump names its own.
+    pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_numbered = |name: &str| {
+            let stem = name.strip_suffix(".txt").or(name.strip_suffix(".dot")).unwrap_or_default();
+            let number = stem.split_once('-').map_or("", |(number, _)| number);
+            number.len() >= DIGITS && number.bytes().all(|it| it.is_ascii_digit())
+        };
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        entries.filter(move |entry| is_numbered(&entry.file_name().to_string_lossy())).map(|entry| entry.path())
     }
 
     pub fn add(&self, snapshot: &Snapshot<'_>) {
@@ -51,10 +60,10 @@ impl Dump {
             stem.extend(kernel.chars().filter(char::is_ascii_alphanumeric).take(LONGEST_KERNEL_NAME));
         }
         let forms = [("txt", Some(snapshot.to_string())), ("dot", snapshot.to_graphviz())];
-        whole_files::write(forms.into_iter().filter_map(|(extension, text)| {
+        Ok(vitric_files::write(forms.into_iter().filter_map(|(extension, text)| {
             let contents = format!("// After {}. {INTERNAL}\n{}", snapshot.pass(), text?);
             Some((self.folder.join(format!("{stem}.{extension}")), contents.into_bytes()))
-        }))
+        }))?)
     }
 
     /// Two dumps in one folder would read as one.

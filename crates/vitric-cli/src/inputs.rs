@@ -6,12 +6,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use vitric::{Model, Port, Tensor, Value};
 
 use crate::arguments::Inputs;
+use crate::files::Files;
 use crate::made_up;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Npy,
     Pb,
+}
+
+impl Format {
+    pub const EXTENSIONS: [&str; 2] = ["pb", "npy"];
 }
 
 /// The inputs of one run.
@@ -24,6 +29,18 @@ pub struct Feed {
 impl Inputs {
     pub fn runs(&self) -> usize {
         self.folders.len().max(1)
+    }
+
+    pub fn are_made_up(&self) -> bool {
+        self.files.is_empty() && self.folders.is_empty()
+    }
+
+    /// Those of a command that reads these inputs, and writes `written`.
+    pub fn and_writing(&self, model: &Model, written: impl IntoIterator<Item = PathBuf>) -> Files {
+        let named = self.files.iter().filter_map(|text| Some(split(text, model).ok()?.1.into()));
+        let count = fed_by_caller(model).count();
+        let numbered = self.folders.iter().flat_map(|folder| (0..count).flat_map(|index| spellings(folder, index)));
+        Files { read: named.chain(self.folders.clone()).chain(numbered).collect(), written: Vec::from_iter(written) }
     }
 
     pub fn feed(&self, run: usize, model: &Model, seed: u64) -> Result<Feed> {
@@ -62,11 +79,14 @@ pub fn split<'a, 't>(text: &'t str, model: &'a Model) -> Result<(&'a Port, &'t s
     text.rmatch_indices('=').find_map(at).ok_or_else(|| unknown(model, text.split('=').next().unwrap_or(text)))
 }
 
+fn spellings(folder: &Path, index: usize) -> [PathBuf; 2] {
+    Format::EXTENSIONS.map(|extension| folder.join(format!("input_{index}.{extension}")))
+}
+
 fn files_in<'a>(folder: &Path, model: &'a Model) -> Result<Vec<(&'a Port, PathBuf)>> {
     folder.read_dir().with_context(|| format!("cannot read the folder {folder:?}"))?;
     let numbered = |index| {
-        let mut found =
-            ["pb", "npy"].iter().map(|it| folder.join(format!("input_{index}.{it}"))).filter(|it| it.exists());
+        let mut found = spellings(folder, index).into_iter().filter(|it| it.exists());
         match (found.next(), found.next()) {
             (Some(one), Some(other)) => bail!("both {one:?} and {other:?} exist; remove one of them"),
             (file, _) => Ok(file),

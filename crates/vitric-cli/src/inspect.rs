@@ -3,16 +3,47 @@
 use std::cmp::Reverse;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::Result;
-use vitric::Model;
+use clap::Args;
+use vitric::{Model, Session};
 
-use crate::arguments::Compilation;
+use crate::arguments::{Compilation, Inputs, seconds};
 use crate::inputs::fed_by_caller;
+use crate::trial::Trial;
 
-pub fn inspect(compilation: &Compilation, out: &mut impl Write) -> Result<()> {
-    let model = compilation.passes.with_kept(Model::open(&compilation.model)?)?;
-    section(out, "inputs", fed_by_caller(&model))?;
+#[derive(Args)]
+pub struct Arguments {
+    /// Also compile the model and make one call, and exit with 1 if it is refused
+    #[arg(long)]
+    check: bool,
+    /// End that call after this many seconds. It is no refusal
+    #[arg(long, value_name = "S", default_value = "20", value_parser = seconds)]
+    timeout: Duration,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    pub compilation: Compilation,
+}
+
+pub fn inspect(Arguments { check, timeout, inputs, compilation }: &Arguments, out: &mut impl Write) -> Result<()> {
+    let model = compilation.load(|model| inputs.and_writing(model, []))?;
+    let is_checked = *check || !inputs.are_made_up() || !inputs.shapes.is_empty();
+    let described = describe(&model, out);
+    // There is something to report only about a compilation, and compiling takes a call.
+    if is_checked || compilation.wants_report() {
+        let session = Session::new(model, &compilation.options())?;
+        Trial { session: &session, inputs, seed: compilation.seed, timeout: *timeout }.make()?;
+        compilation.report(&session.statistics())?;
+    }
+    // Only now, so that a reader who leaves early cannot turn a refusal into a success.
+    described?;
+    Ok(section(out, "check", is_checked.then_some("the model compiles"))?)
+}
+
+fn describe(model: &Model, out: &mut impl Write) -> io::Result<()> {
+    section(out, "inputs", fed_by_caller(model))?;
     section(out, "inputs with a default", model.inputs().iter().filter(|port| port.has_default()))?;
     section(out, "outputs", model.outputs())?;
     section(out, "opsets", model.opsets().map(opset))?;
@@ -22,15 +53,7 @@ pub fn inspect(compilation: &Compilation, out: &mut impl Write) -> Result<()> {
     operators.sort_by_key(|&(_, count)| Reverse(count));
     let width = operators.first().map_or(0, |(_, count)| count.to_string().len());
     section(out, "operators", operators.iter().map(|(name, count)| format!("{count:width$} {}", name.escape_debug())))?;
-    section(out, "unsupported", model.unsupported())?;
-
-    // There is something to report only about a compilation, and compiling takes a call.
-    if compilation.wants_report() {
-        let session = compilation.open()?;
-        session.run(&crate::made_up::inputs(&model, &[], compilation.seed)?)?;
-        compilation.report(&session.statistics())?;
-    }
-    Ok(())
+    section(out, "unsupported", model.unsupported())
 }
 
 /// An empty section is left out.

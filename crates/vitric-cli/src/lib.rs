@@ -1,4 +1,4 @@
-//! The `vitric` command. It uses nothing but the library's public interface.
+//! The `vitric` command. Of the compiler, it uses nothing but the library's public interface.
 //!
 //! Internal to vitric: it is a library only so that the Python package can hold the command too.
 
@@ -10,6 +10,7 @@ mod compile;
 mod diff;
 mod dump;
 mod explain;
+mod files;
 mod inputs;
 mod inspect;
 mod layout;
@@ -19,7 +20,7 @@ mod passes;
 mod profiling;
 mod report;
 mod run;
-mod whole_files;
+mod trial;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -45,7 +46,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         | Command::Opt(opt::Opt { compilation, .. })
         | Command::Explain(explain::Arguments { compilation, .. })
         | Command::Layout(layout::Arguments { compilation, .. })
-        | Command::Inspect(compilation)
+        | Command::Inspect(inspect::Arguments { compilation, .. })
             if compilation.passes.list_passes =>
         {
             passes::list(&compilation.options(), out)

@@ -14,27 +14,45 @@ use crate::{inputs, note};
 
 const MOST_BYTES: usize = 4 << 30;
 
-pub fn inputs(model: &Model, shapes: &[(String, Vec<usize>)], seed: u64) -> Result<Vec<(String, Value<'static>)>> {
-    let named_sizes = named_sizes(model, shapes)?;
-    let given = |port: &Port| shapes.iter().rfind(|(name, _)| name == port.name()).map(|(_, shape)| shape.clone());
-    let mut random = Rng::with_seed(seed);
-    let (mut values, mut summary) = (Vec::new(), String::new());
-    for port in model.inputs().iter().filter(|port| !port.has_default() || given(port).is_some()) {
-        let shape = given(port).map_or_else(|| declared_shape(port, &named_sizes), Ok);
-        let tensor = shape.and_then(|shape| tensor(port, &shape, &mut random));
-        let tensor = tensor.with_context(|| format!("cannot make up input {:?}", port.name()))?;
-        summary += &format!("\n  {}: {}{:?}", port.name().escape_debug(), tensor.element_type(), tensor.shape());
-        let value = if port.is_sequence() { Value::Sequence(vec![tensor]) } else { tensor.into() };
-        values.push((port.name().into(), value));
-    }
+/// What stands in for all that neither the model nor the command line says.
+#[derive(Clone, Copy)]
+pub struct Guess {
+    pub open_size: usize,
+    pub integer: u8,
+}
+
+type Shapes = [(String, Vec<usize>)];
+
+pub fn inputs(model: &Model, shapes: &Shapes, seed: u64) -> Result<Vec<(String, Value<'static>)>> {
+    let values = guessed(model, shapes, seed, Guess { open_size: 1, integer: 0 })?;
+    let line = |(name, value): &(String, Value<'_>)| {
+        let tensor = if let Value::Sequence(tensors) = value { tensors.first() } else { value.as_tensor() }?;
+        Some(format!("\n  {}: {}{:?}", name.escape_debug(), tensor.element_type(), tensor.shape()))
+    };
     if !values.is_empty() {
+        let summary: String = values.iter().filter_map(line).collect();
         note(format_args!("note: no inputs were given, so these are made up with seed {seed}:{summary}"));
     }
     Ok(values)
 }
 
+pub fn guessed(model: &Model, shapes: &Shapes, seed: u64, guess: Guess) -> Result<Vec<(String, Value<'static>)>> {
+    let named_sizes = named_sizes(model, shapes)?;
+    let given = |port: &Port| shapes.iter().rfind(|(name, _)| name == port.name()).map(|(_, shape)| shape.clone());
+    let mut random = Rng::with_seed(seed);
+    let mut values = Vec::new();
+    for port in model.inputs().iter().filter(|port| !port.has_default() || given(port).is_some()) {
+        let shape = given(port).map_or_else(|| declared_shape(port, &named_sizes, guess), Ok);
+        let tensor = shape.and_then(|shape| tensor(port, &shape, guess, &mut random));
+        let tensor = tensor.with_context(|| format!("cannot make up input {:?}", port.name()))?;
+        let value = if port.is_sequence() { Value::Sequence(vec![tensor]) } else { tensor.into() };
+        values.push((port.name().into(), value));
+    }
+    Ok(values)
+}
+
 /// What the given shapes say about named sizes, such as `batch`, that other inputs may share.
-fn named_sizes<'a>(model: &'a Model, shapes: &[(String, Vec<usize>)]) -> Result<BTreeMap<&'a str, usize>> {
+fn named_sizes<'a>(model: &'a Model, shapes: &Shapes) -> Result<BTreeMap<&'a str, usize>> {
     let mut sizes = BTreeMap::new();
     for (name, shape) in shapes {
         for (dim, &size) in inputs::find(model, name)?.shape().unwrap_or_default().iter().zip(shape) {
@@ -46,28 +64,30 @@ fn named_sizes<'a>(model: &'a Model, shapes: &[(String, Vec<usize>)]) -> Result<
     Ok(sizes)
 }
 
-fn declared_shape(port: &Port, named_sizes: &BTreeMap<&str, usize>) -> Result<Vec<usize>> {
+fn declared_shape(port: &Port, named_sizes: &BTreeMap<&str, usize>, guess: Guess) -> Result<Vec<usize>> {
     let size = |dim: &Dim| match dim {
         Dim::Fixed(size) => *size,
-        Dim::Named(name) => named_sizes.get(name.as_str()).copied().unwrap_or(1),
-        _ => 1,
+        Dim::Named(name) => named_sizes.get(name.as_str()).copied().unwrap_or(guess.open_size),
+        _ => guess.open_size,
     };
     Ok(port.shape().context("the model declares no shape for it; give one with --shape")?.iter().map(size).collect())
 }
 
-fn tensor(port: &Port, shape: &[usize], random: &mut Rng) -> Result<Tensor<'static>> {
+fn tensor(port: &Port, shape: &[usize], guess: Guess, random: &mut Rng) -> Result<Tensor<'static>> {
     let element = port.element_type().context("the model declares no element type for it")?;
     let length = shape.iter().fold(element.size(), |bytes, &size| bytes.saturating_mul(size));
     ensure!(length <= MOST_BYTES, "{element}{shape:?} is over the limit of {} GiB", MOST_BYTES >> 30);
     let name = port.name().to_lowercase();
     let is_one = element == ElementType::Bool || name.contains("mask") || name.contains("len");
+    let is_float = matches!(element, ElementType::F16 | ElementType::BF16 | ElementType::F32 | ElementType::F64);
+    let least = if is_float { 0.0 } else { f32::from(guess.integer) };
     let mut bytes = Vec::new();
     // There must be room for the tensor's own copy too.
     ensure!(bytes.try_reserve_exact(2 * length).is_ok(), "there is not enough memory for {element}{shape:?}");
     bytes.resize(length, 0);
     bytes.shrink_to_fit();
     for place in bytes.chunks_exact_mut(element.size()) {
-        let bits = bits(element, if is_one { 1.0 } else { random.f32() });
+        let bits = bits(element, if is_one { 1.0 } else { least + random.f32() });
         place.copy_from_slice(&bits.to_le_bytes()[..element.size()]);
     }
     Ok(Tensor::from_bytes(element, shape, &bytes)?.into_owned())

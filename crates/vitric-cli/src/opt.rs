@@ -7,6 +7,7 @@ use clap::Args;
 
 use crate::arguments::Compilation;
 use crate::dump::INTERNAL;
+use crate::files::Files;
 
 #[derive(Args)]
 #[command(mut_arg("model", |it| it.value_name("FILE").help("A graph or kernels, as --dump-dir writes them")))]
@@ -21,6 +22,7 @@ pub struct Opt {
 pub fn opt(Opt { passes, compilation }: &Opt, out: &mut impl Write) -> Result<()> {
     ensure!(compilation.passes.keep.is_empty(), "--keep needs an ONNX model; add the value to the graph's `return`");
     let path = &compilation.model;
+    compilation.guard(std::slice::from_ref(path), Files::default())?;
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path:?} as printed IR"))?;
     let (printed, statistics) =
         compilation.options().run_passes(&text, passes).with_context(|| format!("in {path:?}"))?;

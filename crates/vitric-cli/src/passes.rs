@@ -61,6 +61,11 @@ impl Flags {
         self.verbose || self.step_limit.is_some() || self.dump_dir.is_some()
     }
 
+    /// What a dump could write over.
+    pub fn dumped_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.dump_dir.iter().flat_map(|folder| Dump::files_in(folder))
+    }
+
     /// Fails if the dump has.
     pub fn finish(&self) -> Result<()> {
         self.dump.get().map_or(Ok(()), |dump| dump.outcome())

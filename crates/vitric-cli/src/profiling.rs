@@ -1,16 +1,17 @@
 //! The flags that say where a run's time goes, and the files that they write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use regex::Regex;
-use vitric::{Outputs, Profile, Session};
+use vitric::{Model, Outputs, Profile, Session};
 
 use crate::arguments::Compilation;
-use crate::{note, whole_files};
+use crate::files::Files;
+use crate::note;
 
 /// A small model makes a million runs a second, and nobody wants their log.
 pub const MOST_RUNS_LOGGED: usize = 1000;
@@ -38,13 +39,25 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn open(&self, compilation: &Compilation) -> Result<Session> {
+    /// `files` lists what the command reads and writes by its other flags.
+    pub fn open(&self, compilation: &Compilation, files: impl FnOnce(&Model) -> Files) -> Result<Session> {
         let traces = self.trace.is_some();
         let mut options = compilation.options().profile(traces || self.log().is_some()).profile_threads(traces);
         if let Some(pattern) = self.profile_ops.clone() {
             options = options.profile_ops(move |operation| pattern.is_match(operation));
         }
-        Ok(Session::new(compilation.load()?, &options)?)
+        let model = compilation.load(|model| {
+            let mut files = files(model);
+            files.written.extend(self.destinations());
+            files
+        })?;
+        Ok(Session::new(model, &options)?)
+    }
+
+    /// Logs may share one.
+    fn destinations(&self) -> BTreeSet<PathBuf> {
+        let logs = [&self.profile, &self.opt_report].into_iter().flatten().flatten();
+        logs.chain(&self.trace).cloned().chain(self.perf_map.then(|| perf_map_path().into())).collect()
     }
 
     /// Narrowing a profile asks for one.
@@ -69,9 +82,9 @@ impl Flags {
         if self.trace.is_some() {
             send(&self.trace, Profile::trace(&runs[runs.len().saturating_sub(MOST_RUNS_TRACED)..]));
         }
-        whole_files::write(files.into_iter().map(|(path, text)| (path, text.into_bytes())))?;
+        vitric_files::write(files.into_iter().map(|(path, text)| (path, text.into_bytes())))?;
         if self.perf_map {
-            let path = format!("/tmp/perf-{}.map", std::process::id());
+            let path = perf_map_path();
             replace(&path, &session.perf_map()).with_context(|| format!("cannot write {path}"))?;
             note(format_args!("wrote {path}"));
         }
@@ -87,6 +100,10 @@ impl Runs {
     pub fn add(&mut self, outputs: &Outputs) {
         self.0.extend(outputs.profile().cloned());
     }
+}
+
+fn perf_map_path() -> String {
+    format!("/tmp/perf-{}.map", std::process::id())
 }
 
 /// Anybody may have put a link at a name in /tmp, so this replaces a link rather than following it.

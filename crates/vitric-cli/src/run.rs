@@ -1,16 +1,16 @@
 //! `vitric run`
 
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use vitric::{ErrorKind, Outputs, Session, Value};
+use vitric::{ErrorKind, Model, Outputs, Session, Value};
 
 use crate::arguments::Run;
 use crate::inputs::Format;
 use crate::profiling::Runs;
-use crate::whole_files;
 
 pub fn run(
     Run { outputs: destinations, timeout, inputs, compilation, profiling }: &Run,
@@ -18,7 +18,8 @@ pub fn run(
 ) -> Result<()> {
     let (runs, given) = (inputs.runs(), destinations.len());
     ensure!(given == 0 || given == runs, "give one --outputs for each run: there are {given} for {runs}");
-    let (session, mut profiles) = (profiling.open(compilation)?, Runs::default());
+    let session = profiling.open(compilation, |model| inputs.and_writing(model, output_files(destinations, model)))?;
+    let mut profiles = Runs::default();
     for run in 0..runs {
         let feed = inputs.feed(run, session.model(), compilation.seed)?;
         let folder = inputs.folders.get(run).filter(|_| runs > 1);
@@ -53,12 +54,23 @@ fn print(outputs: &Outputs, heading: Option<&Path>, out: &mut impl Write) -> std
     outputs.iter().try_for_each(|(name, value)| writeln!(out, "{}: {value}", name.escape_debug()))
 }
 
+fn output_file(folder: &Path, index: usize, extension: &str) -> PathBuf {
+    folder.join(format!("output_{index}.{extension}"))
+}
+
+/// In either format, since that can depend on the results. Runs may share a folder.
+fn output_files(folders: &[PathBuf], model: &Model) -> Vec<PathBuf> {
+    let names = || (0..model.outputs().len()).flat_map(|index| Format::EXTENSIONS.map(|extension| (index, extension)));
+    let in_folder = |folder| names().map(move |(index, extension)| output_file(folder, index, extension));
+    BTreeSet::from_iter(folders).into_iter().map(PathBuf::as_path).flat_map(in_folder).collect()
+}
+
 fn save(outputs: &Outputs, folder: &Path, format: Format) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create the folder {folder:?}"))?;
-    whole_files::write(outputs.iter().enumerate().map(|(index, (name, value))| {
+    Ok(vitric_files::write(outputs.iter().enumerate().map(|(index, (name, value))| {
         let (extension, contents) = encode(name, value, format);
-        (folder.join(format!("output_{index}.{extension}")), contents)
-    }))
+        (output_file(folder, index, extension), contents)
+    }))?)
 }
 
 /// What a .npy file cannot hold, such as a sequence or bfloat16, goes into a .pb file.

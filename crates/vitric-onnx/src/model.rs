@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use prost::Message;
@@ -78,6 +78,11 @@ impl Model {
     /// Its own file, and its external data by name.
     pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
         (&self.content, self.files.externals().collect())
+    }
+
+    /// Those of the files that it has mapped, its own first.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.files.paths
     }
 
     fn load(content: Bytes, files: Files) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use vitric_onnx::Type;
@@ -63,6 +63,11 @@ impl Model {
     /// The contents of its file, and the names and contents of its external data: all that [`Model::from_files`] needs.
     pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
         self.onnx.files()
+    }
+
+    /// The files that it has mapped: its own, unless it came from memory, and then those of its weights.
+    pub fn paths(&self) -> &[PathBuf] {
+        self.library.as_ref().map_or(self.onnx.paths(), |library| &library.paths)
     }
 
     pub(crate) fn new(onnx: vitric_onnx::Model) -> Self {

@@ -1,14 +1,18 @@
 //! What the functions of one file share: their heads, the helpers, and the weights that are built in.
 
+use std::io::{self, Write};
+
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use vitric_kernel::{FunctionId, Statement, Type};
 use vitric_recover::{Listing, Parameter, Root, Step, TypeId};
 
 use super::code::Pointer;
+use super::data::Constant;
+use super::function;
 use super::helpers::Helpers;
 use super::uses::uses;
-use super::{data, function};
+use crate::Weights;
 use crate::text::commented;
 
 const LINE: usize = 114;
@@ -38,8 +42,8 @@ pub struct File<'a> {
     pub plans: Vec<FunctionId>,
     /// Names for variables, by the expressions that they hold.
     pub hints: FxHashMap<String, String>,
-    /// Unless they are in a file of their own.
-    weights: Option<&'a [u8]>,
+    /// Otherwise they are in a file of their own.
+    has_weights: bool,
     /// The weights that have been named, each with its offset.
     tables: Vec<(String, i64, TypeId)>,
     globals: FxHashSet<String>,
@@ -47,10 +51,10 @@ pub struct File<'a> {
 
 impl<'a> File<'a> {
     /// `taken` are the names that the header declares.
-    pub fn new(listing: &'a Listing, weights: Option<&'a [u8]>, taken: impl IntoIterator<Item = String>) -> Self {
+    pub fn new(listing: &'a Listing, has_weights: bool, taken: impl IntoIterator<Item = String>) -> Self {
         let (heads, helpers, plans, hints, tables) = Default::default();
         let globals = taken.into_iter().chain([function::STATUS.into()]).collect();
-        let mut file = Self { listing, heads, helpers, plans, hints, weights, tables, globals };
+        let mut file = Self { listing, heads, helpers, plans, hints, has_weights, tables, globals };
         for id in listing.module.functions.keys() {
             let head = file.head(id);
             file.heads.push(head);
@@ -111,7 +115,7 @@ impl<'a> File<'a> {
 
     /// Weights inside the file are arrays of their own, so no pointer to them is passed around.
     pub fn is_built_in(&self, parameter: &Parameter) -> bool {
-        self.weights.is_some() && matches!(parameter.root, Some(Root::Constants(_)))
+        self.has_weights && matches!(parameter.root, Some(Root::Constants(_)))
     }
 
     /// The name of the built-in array that a path leads to. The steps as far as that are taken off.
@@ -175,22 +179,47 @@ impl<'a> File<'a> {
         self.listing.structs.iter().filter(is_passed).map(|&ty| self.listing.types.define(ty) + "\n\n").collect()
     }
 
-    /// The built-in arrays, as declared ahead of the functions and as defined after them.
-    pub fn tables(&self) -> (String, String) {
-        let (types, bytes) = (&self.listing.types, self.weights.unwrap_or_default());
-        let (mut ahead, mut after) = (String::new(), String::new());
-        for (name, offset, ty) in &self.tables {
-            let (head, values) = (types.declare(*ty, name), data::initializer(types, *ty, &bytes[*offset as usize..]));
-            // A union without a name cannot be declared twice.
-            if values.contains('\n') && types.fields(*ty).is_empty() {
-                ahead += &format!("static const {head};\n");
-                after += &format!("\nstatic const {head} = {values};\n");
-            } else {
-                ahead += &format!("static const {head} = {values};\n");
-            }
+    /// Writes the built-in arrays ahead of the functions. Gives the numbers of the long ones, which it only declares.
+    pub fn declare_tables(&self, weights: &mut Weights, out: &mut dyn Write) -> io::Result<Vec<usize>> {
+        let mut postponed = Vec::new();
+        for number in 0..self.tables.len() {
+            self.with_table(number, weights, |head, constant| match constant.on_one_line() {
+                Some(values) => writeln!(out, "{head} = {values};"),
+                None if constant.types.fields(constant.ty).is_empty() => {
+                    postponed.push(number);
+                    writeln!(out, "{head};")
+                }
+                // A union without a name cannot be declared twice.
+                None => define(head, constant, out),
+            })?;
         }
-        (ahead, after)
+        if !self.tables.is_empty() {
+            writeln!(out)?;
+        }
+        Ok(postponed)
     }
+
+    pub fn define_table(&self, number: usize, weights: &mut Weights, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out)?;
+        self.with_table(number, weights, |head, constant| define(head, constant, out))
+    }
+
+    fn with_table(
+        &self,
+        number: usize,
+        weights: &mut Weights,
+        write: impl FnOnce(&str, Constant<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (types, &(ref name, offset, ty)) = (&self.listing.types, &self.tables[number]);
+        let bytes = &weights.read(offset as usize, types.size(ty).expect("a constant has a size") as usize)?;
+        write(&format!("static const {}", types.declare(ty, name)), Constant { types, ty, bytes })
+    }
+}
+
+fn define(head: &str, constant: Constant<'_>, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, "{head} = ")?;
+    constant.write_lines(0, out)?;
+    writeln!(out, ";")
 }
 
 /// Whole lines, or nothing for no text.

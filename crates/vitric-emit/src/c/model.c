@@ -12,4 +12,3 @@ $structs$tables$helpers$functions$gates
 const char $model_signature[] =$json;
 
 const char $model_messages[] =$statuses;
-$values

@@ -38,7 +38,7 @@ fn source(cases: &[Case]) -> String {
         subject.roots.insert(entry, [std::slice::from_ref(&host), &others].concat());
     }
     let listing = listing().build().unwrap().run(subject, &mut Counters::default(), None);
-    let mut file = File::new(&listing, None, []);
+    let mut file = File::new(&listing, false, []);
     let functions = file.functions(cases.len());
     let gate = |(id, head): (FunctionId, &super::file::Head)| {
         let function = &listing.module.functions[id];

@@ -5,6 +5,7 @@ mod object_file;
 mod read;
 mod shared;
 
+use std::io::{self, Write};
 use std::ops::Range;
 
 use vitric_kernel::Export;
@@ -14,13 +15,13 @@ pub use object_file::object_file;
 pub use read::{Loadable, read_library};
 pub use shared::shared_library;
 
-use crate::Signature;
+use crate::{Signature, Weights};
 
 /// Of code, as the back end asks, and of weights.
 const CACHE_LINE: usize = 64;
 const STATE: [u8; 8] = [0; 8];
 
-/// What either kind of file holds.
+/// What either kind of file holds, besides the weights.
 pub struct Contents<'a> {
     pub signature: &'a Signature,
     /// For each status.
@@ -30,7 +31,6 @@ pub struct Contents<'a> {
     pub exports: &'a [Export],
     /// Of each function, for profilers and debuggers.
     pub names: &'a [String],
-    pub weights: &'a [u8],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +54,16 @@ struct Texts {
 }
 
 impl Contents<'_> {
+    /// The size of the weights' section.
+    fn weights_bytes(&self) -> usize {
+        let is_inside = self.signature.weights_file.is_none();
+        if is_inside { self.signature.weights_bytes as usize } else { Weights::ELSEWHERE.len() }
+    }
+
+    fn write_weights(&self, weights: &mut Weights, out: &mut dyn Write) -> io::Result<()> {
+        if self.signature.weights_file.is_none() { weights.copy_to(out) } else { out.write_all(Weights::ELSEWHERE) }
+    }
+
     fn texts(&self) -> Texts {
         let signature = self.signature.to_json() + "\0";
         let messages: String =

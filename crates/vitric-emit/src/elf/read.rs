@@ -8,7 +8,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 
 use super::STATE;
 use super::directory::{Directory, NOTE_NAME, NOTE_TYPE};
-use crate::Signature;
+use crate::{Signature, Weights};
 
 pub(super) const DAMAGED: &str = "it is damaged, or cut off";
 const FOREIGN: &str = "it is a program or a library, but not one that `vitric compile` wrote";
@@ -20,13 +20,16 @@ pub struct Loadable<'a> {
     pub messages: Vec<String>,
     /// The code, at its addresses. It ends with the writable state, on a page that holds no code.
     pub image: Vec<u8>,
+    /// They have not been checked, as they may lie in another file.
     pub weights: &'a [u8],
+    /// That of its weights, if the library says it outside its code.
+    pub fingerprint: Option<i64>,
     /// Where the gates lie in the image.
     pub workspace: usize,
     pub run: usize,
 }
 
-/// The checksum finds accidents. It is no defence against a file that was made to do harm.
+/// The checksums find accidents. They are no defence against a file that was made to do harm.
 pub fn read_library(file: &[u8]) -> Result<Loadable<'_>, String> {
     if !file.starts_with(&ELFMAG) {
         return Err("it is no shared library".into());
@@ -68,13 +71,23 @@ fn contents<'a>(directory: &Directory, segments: &[ProgramHeader64<LE>], file: &
     if directory.checksum(&[code, signature, messages]) != directory.checksum {
         return None;
     }
+    if let Some(appendix) = &directory.appendix
+        && appendix.checksum([at(&appendix.tables[0])?, at(&appendix.tables[1])?]) != appendix.checksum
+    {
+        return None;
+    }
+    let (signature, weights) = (Signature::from_json(signature.strip_suffix(b"\0")?)?, at(&directory.weights)?);
+    if signature.weights_file.is_some() && weights != Weights::ELSEWHERE {
+        return None;
+    }
     let mut image = vec![0; directory.state as usize + STATE.len()];
     image.get_mut(directory.code.start as usize..directory.code.end as usize)?.copy_from_slice(code);
     Some(Loadable {
-        signature: Signature::from_json(signature.strip_suffix(b"\0")?)?,
+        signature,
         messages: str::from_utf8(messages).ok()?.trim_end_matches('\0').split('\0').map(String::from).collect(),
         image,
-        weights: at(&directory.weights)?,
+        weights,
+        fingerprint: directory.appendix.as_ref().map(|it| it.fingerprint),
         workspace: directory.workspace as usize,
         run: directory.run as usize,
     })

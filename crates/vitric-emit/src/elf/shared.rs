@@ -3,16 +3,19 @@
 //! It has four segments: the tables and texts, the code, the writable data, and the weights. They follow each other in
 //! the file, and each lies some whole pages further on in memory, so that no two share a page there.
 
+use std::cell::Cell;
+use std::io::{self, Write};
 use std::ops::Range;
 
 use object::Endianness;
 use object::elf::{self, PF_R, PF_W, PF_X, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOTE, SHT_PROGBITS};
-use object::write::StringId;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Sym, Writer};
+use object::write::{StringId, WritableBuffer};
 use vitric_machine::Data;
 
-use super::directory::Directory;
+use super::directory::{Appendix, Directory};
 use super::{CACHE_LINE, Contents, Part, STATE, Symbol, Texts};
+use crate::Weights;
 
 /// Weights lie at the same place within one in the file and in memory, so that the system can map them in huge pages.
 const HUGE_PAGE: u64 = 2 << 20;
@@ -48,7 +51,39 @@ struct Layout {
     weights_alignment: u64,
 }
 
+/// The file without its weights, which count as written once they are `skipped`.
+struct Outline<'a> {
+    bytes: Vec<u8>,
+    skipped: &'a Cell<usize>,
+}
+
+impl WritableBuffer for Outline<'_> {
+    fn len(&self) -> usize {
+        self.bytes.len() + self.skipped.get()
+    }
+
+    fn reserve(&mut self, _: usize) -> Result<(), ()> {
+        Ok(())
+    }
+
+    fn resize(&mut self, length: usize) {
+        self.bytes.resize(length - self.skipped.get(), 0);
+    }
+
+    fn write_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+}
+
 impl Span {
+    fn in_file(self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.size) as usize
+    }
+
+    fn in_memory(self) -> Range<u64> {
+        self.address..self.address + self.size
+    }
+
     fn addresses(self, within: &Range<usize>) -> Range<u64> {
         self.address + within.start as u64..self.address + within.end as u64
     }
@@ -58,38 +93,50 @@ impl Span {
     }
 }
 
-pub fn shared_library(contents: &Contents<'_>) -> Vec<u8> {
+pub fn shared_library(contents: &Contents<'_>, weights: &mut Weights, out: &mut dyn Write) -> io::Result<()> {
     let texts = contents.texts();
-    let symbols = contents.symbols(&texts);
+    let (mut file, layout) = outline(contents, &texts);
+    let note = layout.directory(contents, &texts, &file, weights.fingerprint).to_note();
+    file[layout.note.span.in_file()].copy_from_slice(&note);
+    let (before, after) = file.split_at(layout.weights.span.offset as usize);
+    out.write_all(before)?;
+    contents.write_weights(weights, out)?;
+    out.write_all(after)
+}
+
+/// All but the weights, with zeros for the note.
+fn outline(contents: &Contents<'_>, texts: &Texts) -> (Vec<u8>, Layout) {
+    let symbols = contents.symbols(texts);
     let globals: Vec<&Symbol> = symbols.iter().filter(|it| it.is_global).collect();
-    let mut file = Vec::new();
+    let skipped = &Cell::new(0);
+    let mut file = Outline { bytes: Vec::new(), skipped };
     let mut w = Writer::new(Endianness::Little, true, &mut file);
     let names: Vec<StringId> = symbols.iter().map(|it| w.add_string(it.name.as_bytes())).collect();
     let dynamic_names: Vec<StringId> = globals.iter().map(|it| w.add_dynamic_string(it.name.as_bytes())).collect();
-    let layout = Layout::reserve(&mut w, contents, &texts, &symbols);
-    let (code, note) = layout.link(contents, &texts);
+    let layout = Layout::reserve(&mut w, contents, texts, &symbols);
 
     let (e_type, e_machine) = (elf::ET_DYN, contents.isa.elf().machine);
     let header = FileHeader { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_type, e_machine, e_entry: 0, e_flags: 0 };
     w.write_file_header(&header).expect("a vector has room");
     layout.write_segments(&mut w, contents.isa.elf().page);
-    layout.note.write(&mut w, &note);
+    w.pad_until(layout.note.span.in_file().end);
     let hash = |index: u32| Some(elf::hash(globals[index.checked_sub(1)? as usize].name.as_bytes()));
     w.write_hash(1, globals.len() as u32 + 1, hash);
     w.write_null_dynamic_symbol();
     globals.iter().zip(dynamic_names).for_each(|(symbol, name)| w.write_dynamic_symbol(&layout.symbol(symbol, name)));
     w.write_dynstr();
     layout.texts.write(&mut w, &texts.bytes);
-    layout.code.write(&mut w, &code);
+    layout.code.write(&mut w, &layout.link(contents));
     layout.write_dynamic(&mut w);
     layout.state.write(&mut w, &STATE);
-    layout.weights.write(&mut w, contents.weights);
+    w.pad_until(layout.weights.span.offset as usize);
+    skipped.set(contents.weights_bytes());
     w.write_null_symbol();
     symbols.iter().zip(names).for_each(|(symbol, name)| w.write_symbol(&layout.symbol(symbol, name)));
     w.write_strtab();
     w.write_shstrtab();
     layout.write_section_headers(&mut w, (symbols.len() - globals.len()) as u32);
-    file
+    (file.bytes, layout)
 }
 
 impl Section {
@@ -126,7 +173,8 @@ impl Layout {
         let page = contents.isa.elf().page;
         w.reserve_file_header();
         w.reserve_program_headers(PROGRAM_HEADERS);
-        let note = Section::reserve(w, ".note.vitric", Directory::default().to_note().len(), 4, 0);
+        let blank = Directory { appendix: Some(Appendix::default()), ..Directory::default() };
+        let note = Section::reserve(w, ".note.vitric", blank.to_note().len(), 4, 0);
         symbols.iter().filter(|it| it.is_global).for_each(|_| _ = w.reserve_dynamic_symbol_index());
         let chains = w.dynamic_symbol_count();
         let [hash, dynsym, dynstr] =
@@ -139,9 +187,9 @@ impl Layout {
         let dynamic = Span { offset, address: offset + 2 * page, size: w.reserved_len() as u64 - offset };
         w.reserve_dynamic_section_index();
         let state = Section::reserve(w, ".data", STATE.len(), STATE.len(), 2 * page);
-        let weights_alignment = if contents.weights.len() as u64 >= 2 * HUGE_PAGE { HUGE_PAGE } else { page };
+        let weights_alignment = if contents.weights_bytes() as u64 >= 2 * HUGE_PAGE { HUGE_PAGE } else { page };
         let shift = (3 * page).next_multiple_of(weights_alignment);
-        let weights = Section::reserve(w, ".weights", contents.weights.len(), CACHE_LINE, shift);
+        let weights = Section::reserve(w, ".weights", contents.weights_bytes(), CACHE_LINE, shift);
 
         symbols.iter().for_each(|_| _ = w.reserve_symbol_index(None));
         let _ =
@@ -153,29 +201,38 @@ impl Layout {
         Self { note, hash, dynsym, dynstr, texts, code, dynamic, state, weights, weights_alignment }
     }
 
-    /// The code with its references resolved, and the note.
-    fn link(&self, contents: &Contents<'_>, texts: &Texts) -> (Vec<u8>, Vec<u8>) {
+    /// The code with its references resolved.
+    fn link(&self, contents: &Contents<'_>) -> Vec<u8> {
         let (mut code, start) = (contents.library.code.clone(), self.code.span.address);
         for reference in &contents.library.references {
             let section = if reference.data == Data::Weights { &self.weights } else { &self.state };
             contents.isa.resolve(&mut code, reference, start, section.span.address);
         }
+        code
+    }
+
+    fn directory(&self, contents: &Contents<'_>, texts: &Texts, file: &[u8], fingerprint: i64) -> Directory {
+        let symbols = Span { offset: self.hash, address: self.hash, size: self.texts.span.offset - self.hash };
+        let tables = [symbols, self.dynamic.through(self.state.span)];
+        let mut appendix = Appendix { checksum: 0, tables: tables.map(Span::in_memory), fingerprint };
+        appendix.checksum = appendix.checksum(tables.map(|span| &file[span.in_file()]));
         let gate = |name: &str| {
             let number = contents.exports.iter().position(|it| it.name == name).expect("every model exports it");
-            start + contents.library.gates[number].start as u64
+            self.code.span.address + contents.library.gates[number].start as u64
         };
         let mut directory = Directory {
             checksum: 0,
-            code: self.code.span.addresses(&(0..code.len())),
+            code: self.code.span.in_memory(),
             signature: self.texts.span.addresses(&texts.signature),
             messages: self.texts.span.addresses(&texts.messages),
-            weights: self.weights.span.addresses(&(0..contents.weights.len())),
+            weights: self.weights.span.in_memory(),
             state: self.state.span.address,
             workspace: gate("workspace"),
             run: gate("run"),
+            appendix: Some(appendix),
         };
-        directory.checksum = directory.checksum(&[&code, &texts.bytes]);
-        (code, directory.to_note())
+        directory.checksum = directory.checksum(&[&file[self.code.span.in_file()], &texts.bytes]);
+        directory
     }
 
     fn symbol(&self, symbol: &Symbol, name: StringId) -> Sym {

@@ -9,9 +9,20 @@
 
 #include "$host_file"
 
+/* onnx-mlir loads libraries into one namespace, where another model may have the same prefix. Keep to our own. */
+static const char own_messages[] =$messages;
+#define $model_messages own_messages
+#if $is_linked_in
+#pragma GCC visibility push(protected)
+#endif
 #include "$header"
+#if $is_linked_in
+#pragma GCC visibility pop
+#endif
 
 $tensors
+
+$printing
 
 /* The model. */
 
@@ -23,17 +34,46 @@ static pid_t starter;
 static uint32_t users;
 enum { STOPPED = 1 << 30 };
 
+#ifdef $MODEL_WEIGHTS_FILE
+static char *weights_when_loaded;
+
+/* An absolute path for the caller to free, or null if there is no such file. */
+static char *locate_weights(const char *folder) {
+    char *path, *absolute;
+    if (!folder || asprintf(&path, "%s/%s", folder, $MODEL_WEIGHTS_FILE) < 0) return NULL;
+    absolute = realpath(path, NULL);
+    free(path);
+    return absolute;
+}
+
+/* Some of onnx-mlir's sessions set the variable only while they load a library, and others only afterwards. */
+__attribute__((constructor(101))) static void note_weights(void) {
+    weights_when_loaded = locate_weights(getenv("OM_CONSTANT_PATH"));
+}
+
+__attribute__((destructor(101))) static void forget_weights(void) {
+    free(__atomic_exchange_n(&weights_when_loaded, NULL, __ATOMIC_ACQ_REL));
+}
+
+/* Frees the path. Another model's file may have the same name. */
+static void try_weights(char *path) {
+    if (path && shared_host && !shared_weights) {
+        uint64_t *weights = vitric_read_weights(shared_host, path, $MODEL_WEIGHTS_BYTES);
+        if (weights && *weights == UINT64_C($fingerprint)) shared_weights = weights;
+        else shared_host->free(shared_host, weights);
+    }
+    free(path);
+}
+#endif
+
 static void start(void) {
     starter = getpid();
     const char *threads = getenv("OMP_NUM_THREADS");
     shared_host = vitric_host_create(threads ? atoi(threads) : 0);
 #ifdef $MODEL_WEIGHTS_FILE
-    const char *folder = getenv("OM_CONSTANT_PATH");
-    char *path;
-    if (shared_host && asprintf(&path, "%s/%s", folder ? folder : ".", $MODEL_WEIGHTS_FILE) >= 0) {
-        shared_weights = vitric_read_weights(shared_host, path, $MODEL_WEIGHTS_BYTES);
-        free(path);
-    }
+    try_weights(__atomic_exchange_n(&weights_when_loaded, NULL, __ATOMIC_ACQ_REL));
+    try_weights(locate_weights(getenv("OM_CONSTANT_PATH")));
+    try_weights(locate_weights("."));
 #endif
 }
 
@@ -85,7 +125,7 @@ static OMTensorList *fail(int error, const char *message) {
     return NULL;
 }
 
-OMTensorList *run_main_graph_$model(OMTensorList *list) {
+static OMTensorList *run_list(OMTensorList *list) {
     $model_inputs inputs;
     $model_outputs outputs;
     memset(&inputs, 0, sizeof inputs);
@@ -109,26 +149,48 @@ OMTensorList *run_main_graph_$model(OMTensorList *list) {
     return results ? results : fail(status == VITRIC_NO_MEMORY ? ENOMEM : EINVAL, $model_message(status));
 }
 
-static const char *const entry_points[] = {"run_main_graph", "run_main_graph_$model", NULL};
+static const char *const entry_points[] = {$entry_points, NULL};
 
-const char *const *omQueryEntryPoints_$model(int64_t *count) {
-    if (count) *count = 2;
+static const char *const *query_entry_points(int64_t *count) {
+    if (count) *count = sizeof entry_points / sizeof *entry_points - 1;
     return entry_points;
 }
 
 static int is_entry_point(const char *name) {
-    return name && (strcmp(name, entry_points[0]) == 0 || strcmp(name, entry_points[1]) == 0);
+    const char *const *known = entry_points;
+    while (name && *known && strcmp(name, *known) != 0) known++;
+    return name && *known;
 }
 
-const char *omInputSignature_$model(const char *entry_point) {
-    return is_entry_point(entry_point) ? $input_signature : NULL;
-}
+static const char *inputs_json(const char *name) { return is_entry_point(name) ? $input_signature : NULL; }
 
-const char *omOutputSignature_$model(const char *entry_point) {
-    return is_entry_point(entry_point) ? $output_signature : NULL;
-}
+static const char *outputs_json(const char *name) { return is_entry_point(name) ? $output_signature : NULL; }
 
-SHARED OMTensorList *run_main_graph(OMTensorList *list) { return run_main_graph_$model(list); }
-SHARED const char *const *omQueryEntryPoints(int64_t *count) { return omQueryEntryPoints_$model(count); }
-SHARED const char *omInputSignature(const char *entry_point) { return omInputSignature_$model(entry_point); }
-SHARED const char *omOutputSignature(const char *entry_point) { return omOutputSignature_$model(entry_point); }
+static const char compilation_info[] =$compilation;
+
+/* It prints what a model's probes have recorded, and a compiled model has none. */
+SHARED void omInstrumentPrint(void) {}
+
+#define EXPORT(linkage, tag)                                                                                    \
+    linkage OMTensorList *run_main_graph##tag(OMTensorList *list) { return run_list(list); }                    \
+    linkage const char *const *omQueryEntryPoints##tag(int64_t *count) { return query_entry_points(count); }    \
+    linkage const char *omInputSignature##tag(const char *name) { return inputs_json(name); }                   \
+    linkage const char *omOutputSignature##tag(const char *name) { return outputs_json(name); }                 \
+    linkage const char *omCompilationInfo##tag(void) { return compilation_info; }
+
+/* Only the assembler can give a name with dots or hyphens, and gcc leaves the quoting to us. */
+#ifdef __clang__
+#define NAMED(symbol) __asm__(symbol)
+#else
+#define NAMED(symbol) __asm__("\"" symbol "\"")
+#endif
+
+#define EXPORT_NAMED(tag)                                                                       \
+    OMTensorList *run_main_graph__named(OMTensorList *) NAMED("run_main_graph" tag);            \
+    const char *const *omQueryEntryPoints__named(int64_t *) NAMED("omQueryEntryPoints" tag);    \
+    const char *omInputSignature__named(const char *) NAMED("omInputSignature" tag);            \
+    const char *omOutputSignature__named(const char *) NAMED("omOutputSignature" tag);          \
+    const char *omCompilationInfo__named(void) NAMED("omCompilationInfo" tag);                  \
+    EXPORT(SHARED, __named)
+
+$exports

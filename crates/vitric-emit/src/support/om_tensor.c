@@ -1,14 +1,20 @@
-/* Tensors and lists of them. An element type is ONNX's number for it. */
+/* Tensors and lists of them. An element type is ONNX's number for it.
+ *
+ * onnx-mlir's sessions make and free these with their own copy of its runtime. So the members are in its order, and
+ * each pointer that it frees is a block of its own from malloc. */
 
 typedef struct OMTensor {
-    void *data;
-    int64_t rank, owning, *shape, *strides;
+    void *allocated, *data;
+    int64_t offset; /* Always 0. */
+    int64_t *shape, *strides, rank;
     int type;
+    int64_t owning;
 } OMTensor;
 
 typedef struct OMTensorList {
     OMTensor **tensors;
     int64_t size;
+    _Bool is_shallow;
 } OMTensorList;
 
 enum { TYPE_COUNT = 17 };
@@ -21,7 +27,7 @@ SHARED const char *OM_DATA_TYPE_NAME[TYPE_COUNT] = {
 };
 
 SHARED void *omTensorGetDataPtr(const OMTensor *tensor) { return tensor->data; }
-SHARED void *omTensorGetAllocatedPtr(const OMTensor *tensor) { return tensor->data; }
+SHARED void *omTensorGetAllocatedPtr(const OMTensor *tensor) { return tensor->allocated; }
 SHARED const int64_t *omTensorGetShape(const OMTensor *tensor) { return tensor->shape; }
 SHARED const int64_t *omTensorGetStrides(const OMTensor *tensor) { return tensor->strides; }
 SHARED int64_t omTensorGetRank(const OMTensor *tensor) { return tensor->rank; }
@@ -59,10 +65,15 @@ SHARED int64_t omTensorGetBufferSize(const OMTensor *tensor) {
 
 SHARED OMTensor *omTensorCreateWithOwnership(void *data, const int64_t *shape, int64_t rank, int type, int64_t owning) {
     if (rank < 0 || rank > INT16_MAX) return NULL;
-    OMTensor *tensor = malloc(sizeof *tensor + 2 * (size_t)rank * sizeof(int64_t));
-    if (!tensor) return NULL;
-    int64_t *numbers = (int64_t *)(tensor + 1);
-    *tensor = (OMTensor){data, rank, owning, numbers, numbers + rank, type};
+    OMTensor *tensor = malloc(sizeof *tensor);
+    int64_t *sizes = calloc((size_t)rank + 1, sizeof *sizes), *strides = calloc((size_t)rank + 1, sizeof *strides);
+    if (!tensor || !sizes || !strides) {
+        free(tensor);
+        free(sizes);
+        free(strides);
+        return NULL;
+    }
+    *tensor = (OMTensor){data, data, 0, sizes, strides, rank, type, owning};
     omTensorSetShape(tensor, shape);
     uint64_t stride = 1;
     for (int64_t axis = rank; axis-- > 0; stride *= (uint64_t)shape[axis]) tensor->strides[axis] = (int64_t)stride;
@@ -74,7 +85,10 @@ SHARED OMTensor *omTensorCreate(void *data, const int64_t *shape, int64_t rank, 
 }
 
 SHARED void omTensorDestroy(OMTensor *tensor) {
-    if (tensor && tensor->owning) free(tensor->data);
+    if (!tensor) return;
+    if (tensor->owning) free(tensor->allocated);
+    free(tensor->shape);
+    free(tensor->strides);
     free(tensor);
 }
 
@@ -84,64 +98,17 @@ SHARED OMTensor *omTensorCreateEmpty(const int64_t *shape, int64_t rank, int typ
     size_t bytes = (size_t)element_bytes(tensor);
     int overflows = 0;
     for (int64_t axis = 0; axis < rank; axis++) overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
-    tensor->data = overflows ? NULL : malloc(bytes > 0 ? bytes : 1);
+    tensor->data = tensor->allocated = overflows ? NULL : malloc(bytes > 0 ? bytes : 1);
     if (tensor->data) return tensor;
     omTensorDestroy(tensor);
     return NULL;
-}
-
-static void print_numbers(const int64_t *numbers, int64_t count, const char *separator) {
-    for (int64_t at = 0; at < count; at++) printf("%s%lld", at > 0 ? separator : "", (long long)numbers[at]);
-}
-
-/* Types that C lacks are shown as their bytes. */
-static void print_element(const OMTensor *tensor, int64_t at) {
-    const void *data = tensor->data;
-    switch (tensor->type) {
-    case 1: printf("%g", (double)((const float *)data)[at]); break;
-    case 2: case 9: printf("%d", ((const uint8_t *)data)[at]); break;
-    case 3: printf("%d", ((const int8_t *)data)[at]); break;
-    case 4: printf("%d", ((const uint16_t *)data)[at]); break;
-    case 5: printf("%d", ((const int16_t *)data)[at]); break;
-    case 6: printf("%lld", (long long)((const int32_t *)data)[at]); break;
-    case 7: printf("%lld", (long long)((const int64_t *)data)[at]); break;
-    case 11: printf("%g", ((const double *)data)[at]); break;
-    case 12: printf("%llu", (unsigned long long)((const uint32_t *)data)[at]); break;
-    case 13: printf("%llu", (unsigned long long)((const uint64_t *)data)[at]); break;
-    default:
-        printf("0x");
-        for (int64_t unit = element_bytes(tensor), byte = unit; byte-- > 0;) printf("%02x", ((const uint8_t *)data)[at * unit + byte]);
-    }
-}
-
-/* In the message, %t stands for the type, %s for a longer description, %d for the elements, and %e for its end. */
-SHARED void omTensorPrint(const char *message, const OMTensor *tensor) {
-    const char *type = element_bytes(tensor) > 0 ? OM_DATA_TYPE_NAME[tensor->type] : "undefined";
-    for (; *message; message++) {
-        char field = message[0] == '%' && message[1] && strchr("tsde", message[1]) ? *++message : 0;
-        if (field == 'e') break;
-        if (field == 0) putchar(*message);
-        if (field == 't' || field == 's') {
-            print_numbers(tensor->shape, tensor->rank, "x");
-            printf("%s%s", tensor->rank > 0 ? "x" : "", type);
-        }
-        if (field == 's') {
-            printf(", %lld elements, strides ", (long long)omTensorGetNumElems(tensor));
-            print_numbers(tensor->strides, tensor->rank, ", ");
-        }
-        for (int64_t at = 0, count = omTensorGetNumElems(tensor); field == 'd' && at < count; at++) {
-            if (at > 0) printf(", ");
-            print_element(tensor, at);
-        }
-    }
-    putchar('\n');
 }
 
 static OMTensorList *empty_list(int64_t size) {
     OMTensorList *list = size < 0 ? NULL : malloc(sizeof *list);
     OMTensor **tensors = list ? calloc((size_t)size + 1, sizeof *tensors) : NULL;
     if (tensors) {
-        *list = (OMTensorList){tensors, size};
+        *list = (OMTensorList){tensors, size, 0};
         return list;
     }
     free(list);

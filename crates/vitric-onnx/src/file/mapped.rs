@@ -23,6 +23,8 @@ pub struct Files {
     model: Option<PathBuf>,
     external: FxHashMap<String, Bytes>,
     maps: Vec<Arc<Mmap>>,
+    /// Of each map. They are absolute, since the process may move to another folder.
+    pub paths: Vec<PathBuf>,
 }
 
 struct Shared(Arc<Mmap>);
@@ -86,6 +88,7 @@ impl Files {
         // SAFETY: the map is read-only, and `Model::open` asks that its files be left unchanged while it lives.
         let map = Arc::new(unsafe { Mmap::map(&file) }?);
         self.maps.push(map.clone());
+        self.paths.push(std::path::absolute(path)?);
         Ok(Bytes::from_owner(Shared(map)))
     }
 

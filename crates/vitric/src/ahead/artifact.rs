@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use vitric_emit::Signature;
+use vitric_emit::{Packer, Signature, Weights};
 use vitric_generate::{Contract, Exported, Prepared};
 use vitric_graph::Graph;
 use vitric_kernel::Target;
@@ -14,7 +14,7 @@ use vitric_runtime::{FloatMode, Pool};
 use super::Build;
 use super::inputs::Inputs;
 use super::versions::Search;
-use crate::compile::Compiler;
+use crate::compile::{Compiler, PackError};
 use crate::remarks::blame;
 use crate::session::effort;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Result};
@@ -29,7 +29,7 @@ pub(crate) struct Artifact {
     pub exported: Exported,
     /// One for each of its programs.
     pub plans: Vec<Prepared>,
-    pub weights: Vec<u8>,
+    pub weights: Weights,
 }
 
 /// It folds constants with the plainest instructions that run here, so that their bits depend little on the machine.
@@ -53,6 +53,7 @@ impl Build {
         &self,
         (model, options, compiler): (&Model, &Options, &Compiler),
         (target, target_name): (Target, &str),
+        packer: Packer,
         counters: &mut Counters,
     ) -> Result<Artifact> {
         let (_mode, start) = (FloatMode::standard(), Instant::now());
@@ -67,11 +68,13 @@ impl Build {
         counters.add(PROGRAMS, versions.len());
 
         let plans = versions.into_iter().map(|version| compiler.plan(version.graph, target, counters)).collect();
-        let packed = compiler.pack(plans, target, counters);
-        let (plans, weights, fingerprint) = packed.map_err(|it| Error::from_failure(ErrorKind::Model, &it, model))?;
+        let (plans, weights) = compiler.pack(plans, target, packer, counters).map_err(|error| match error {
+            PackError::Setup(failure) => Error::from_failure(ErrorKind::Model, &failure, model),
+            PackError::Spool(cause) => Error::new(ErrorKind::Io, format!("cannot write {:?}: {cause}", self.output)),
+        })?;
         let ranks = inputs.fed.iter().map(|input| input.axes.len()).collect();
         let values = inputs.fed.iter().enumerate().filter_map(|(number, it)| Some((number, it.value.as_ref()?)));
-        let fingerprint = Some(fingerprint).filter(|_| !target.is_source() || self.weights.is_some());
+        let fingerprint = Some(weights.fingerprint).filter(|_| !target.is_source() || self.weights.is_some());
         let contract = Contract { ranks, values: values.collect(), fingerprint };
         let exported = compiler.export(&plans, &contract, target, counters);
 
@@ -82,7 +85,7 @@ impl Build {
             inputs: search.input_ports(),
             outputs,
             conditions,
-            weights_bytes: weights.len() as u64,
+            weights_bytes: weights.length as u64,
             weights_file: self.weights.as_ref().and_then(|path| Some(path.file_name()?.to_string_lossy().into())),
             workspace_bytes: exported.workspace_bytes,
             needs_allocator: exported.needs_allocator,

@@ -2,10 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use vitric_emit::{Dim, Loadable, Signature};
+use vitric_emit::{Dim, Loadable, Signature, Weights};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -18,6 +18,8 @@ pub(crate) struct Library {
     pub workspace: usize,
     pub run: usize,
     pub weights: Bytes,
+    /// Its own, and that of its weights if they lie beside it.
+    pub paths: Vec<PathBuf>,
 }
 
 impl Library {
@@ -30,20 +32,26 @@ impl Library {
     pub fn open(path: &Path) -> Result<Self> {
         let refuse = |why: String| Error::new(ErrorKind::Model, format!("cannot load {path:?}: {why}"));
         let file = map(path)?;
-        let Loadable { signature, messages, image, weights, workspace, run } =
+        let Loadable { signature, messages, image, weights, fingerprint, workspace, run } =
             vitric_emit::read_library(&file).map_err(refuse)?;
-        let weights = match &signature.weights_file {
+        let beside = signature.weights_file.as_ref().map(|name| path.with_file_name(name));
+        let missing = |it| Error::new(ErrorKind::Io, format!("{path:?} needs its weights beside it: {it}"));
+        let weights = match &beside {
             None => file.slice_ref(weights),
-            Some(name) => {
-                let missing = |it| Error::new(ErrorKind::Io, format!("{path:?} needs its weights beside it: {it}"));
-                map(&path.with_file_name(name)).map_err(missing)?
-            }
+            Some(beside) => map(beside).map_err(missing)?,
         };
         let (found, needed) = (weights.len(), signature.weights_bytes);
         if found as u64 != needed {
             return Err(refuse(format!("its weights take {needed} bytes, but their file has {found}")));
         }
-        Ok(Self { signature, messages, image, workspace, run, weights })
+        let place = signature.weights_file.as_ref().map(|name| format!(" in {name:?}")).unwrap_or_default();
+        let found = Weights::verify(&weights).ok_or_else(|| refuse(format!("its weights{place} are damaged")))?;
+        if fingerprint.is_some_and(|own| own != found) {
+            return Err(refuse(format!("its weights{place} come from another compilation")));
+        }
+        let paths =
+            [path.to_owned()].into_iter().chain(beside).map(|it| std::path::absolute(&it).unwrap_or(it)).collect();
+        Ok(Self { signature, messages, image, workspace, run, weights, paths })
     }
 
     /// A model with the same inputs and outputs, and nothing else.

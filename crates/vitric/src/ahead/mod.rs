@@ -8,9 +8,11 @@ mod relation;
 mod source;
 mod versions;
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use vitric_emit::{Contents, HOST_FILE_NAME, Weights};
+use vitric_emit::{Adapter, Contents, HOST_FILE_NAME, Packer};
+use vitric_files::{Batch, Fill};
 use vitric_machine::Isa;
 use vitric_pass::Counters;
 
@@ -52,7 +54,7 @@ pub enum Abi {
     OnnxMlir,
 }
 
-/// The files of a [`Build`], which have not been written yet.
+/// What a [`Build`] has made.
 pub struct Built {
     files: Vec<(PathBuf, Vec<u8>)>,
     conditions: Vec<String>,
@@ -106,34 +108,81 @@ impl Build {
         Self { abi, ..self }
     }
 
-    /// The target need not be one that this processor can run. The same model and settings give the same bytes.
+    /// Makes the files in memory. The target need not be one that this processor can run. The same model and settings
+    /// give the same bytes.
     pub fn compile(&self, model: &Model, options: &Options) -> Result<Built> {
-        let format = self.check()?;
+        let mut files = Vec::new();
+        let built = self.produce(model, options, Packer::new(None), &mut |path, fill| {
+            let mut contents = Vec::new();
+            fill(&mut contents)?;
+            files.push((path.to_owned(), contents));
+            Ok(())
+        })?;
+        Ok(Built { files, ..built })
+    }
+
+    /// Like [`Build::compile`], but writes the files: all of them, or none. It holds only one weight at a time in memory,
+    /// and keeps the others in a temporary file in the output's folder.
+    pub fn write(&self, model: &Model, options: &Options) -> Result<Built> {
+        let (mut batch, folder) = (Batch::default(), self.output.with_file_name("."));
+        let built =
+            self.produce(model, options, Packer::new(Some(&folder)), &mut |path, fill| batch.add(path, fill))?;
+        batch.finish().map_err(unwritten)?;
+        Ok(built)
+    }
+
+    fn produce(
+        &self,
+        model: &Model,
+        options: &Options,
+        packer: Packer,
+        create: &mut dyn FnMut(&Path, Fill<'_>) -> io::Result<()>,
+    ) -> Result<Built> {
+        let format = self.check(model)?;
         let (compiler, mut counters) = (artifact::compiler(model, options)?, Counters::default());
         let native = (format != Format::Source).then(|| machine(options.target)).transpose()?;
         let target = native.map_or((vitric_kernel::Target::SOURCE, "c99"), |(isa, target)| (target, isa.name()));
         let isa = native.map(|(isa, _)| isa);
         let build = || {
-            let mut artifact = self.artifact((model, options, &compiler), target, &mut counters)?;
-            let main = match isa {
-                Some(isa) => self.binary(format, &mut artifact, &compiler, isa, &mut counters),
-                None => self.source(&mut artifact, (model, options), &mut counters)?,
+            let mut artifact = self.artifact((model, options, &compiler), target, packer, &mut counters)?;
+            let texts = self.texts(format, &artifact, model)?;
+            let mut main = |out: &mut dyn Write| match isa {
+                Some(isa) => write_binary(format, &mut artifact, &compiler, isa, &mut counters, out),
+                None => self.write_source(&mut artifact, (model, options), &mut counters, out),
             };
-            Ok((main, artifact))
+            create(&self.output, &mut main).map_err(unwritten)?;
+            for (path, text) in self.paths()[1..].iter().zip(texts) {
+                create(path, &mut |out| out.write_all(text.as_bytes())).map_err(unwritten)?;
+            }
+            if let Some(path) = &self.weights {
+                create(path, &mut |out| artifact.weights.copy_to(out)).map_err(unwritten)?;
+            }
+            Ok(artifact.signature.conditions)
         };
-        let (main, artifact) = compiler.catching_bugs(isa, build, || self.first_graph(model, options, &compiler))?;
-
-        let Artifact { signature, weights, .. } = artifact;
-        let mut contents = vec![main, vitric_emit::header(&signature).into(), vitric_emit::host_source().into()];
-        if self.abi == Abi::OnnxMlir {
-            contents.push(vitric_emit::onnx_mlir_source(&signature, &self.header_name()?).map_err(refused)?.into());
-        }
-        contents.extend(self.weights.is_some().then_some(weights));
-        let files = self.paths().into_iter().zip(contents).collect();
-        Ok(Built { files, conditions: signature.conditions, statistics: Statistics(counters) })
+        let conditions = compiler.catching_bugs(isa, build, || self.first_graph(model, options, &compiler))?;
+        Ok(Built { files: Vec::new(), conditions, statistics: Statistics(counters) })
     }
 
-    fn paths(&self) -> Vec<PathBuf> {
+    /// The files that go beside the output, in the order of their paths.
+    fn texts(&self, format: Format, artifact: &Artifact, model: &Model) -> Result<Vec<String>> {
+        let mut texts = vec![vitric_emit::header(&artifact.signature), vitric_emit::host_source()];
+        if self.abi == Abi::OnnxMlir {
+            let adapter = Adapter {
+                signature: &artifact.signature,
+                messages: &artifact.messages,
+                header: &self.header_name()?,
+                stem: &self.output.file_stem().unwrap_or_default().to_string_lossy(),
+                is_linked_in: format != Format::Shared,
+                fingerprint: artifact.weights.fingerprint,
+                operator_counts: model.operator_counts(),
+            };
+            texts.push(adapter.source().map_err(refused)?);
+        }
+        Ok(texts)
+    }
+
+    /// Those of all its files. None may be one of the [model's own](Model::paths).
+    pub fn paths(&self) -> Vec<PathBuf> {
         let beside = [self.output.with_extension("h"), self.output.with_file_name(HOST_FILE_NAME)];
         let mut adapter = self.output.with_extension("").into_os_string();
         adapter.push("_onnx_mlir.c");
@@ -141,7 +190,7 @@ impl Build {
         [self.output.clone()].into_iter().chain(beside).chain(adapter).chain(self.weights.clone()).collect()
     }
 
-    fn check(&self) -> Result<Format> {
+    fn check(&self, model: &Model) -> Result<Format> {
         let wrong = |message: String| Err(Error::new(ErrorKind::Options, message));
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric());
         if !self.name.starts_with(|c: char| c.is_ascii_alphabetic()) || !self.name.split('_').all(is_word) {
@@ -151,9 +200,8 @@ impl Build {
         if self.name.eq_ignore_ascii_case("vitric") {
             return wrong(format!("the name {:?} is taken by what all models share", self.name));
         }
-        let paths: Vec<PathBuf> = self.paths().iter().map(|path| resolved(path)).collect();
-        if let Some(at) = (0..paths.len()).find(|&at| paths[..at].contains(&paths[at])) {
-            return wrong(format!("two of the files would both be {:?}", self.paths()[at]));
+        if let Err(message) = vitric_files::refuse_overwrites(model.paths(), &[], &self.paths()) {
+            return wrong(message);
         }
         match self.output.extension().and_then(|it| it.to_str()) {
             Some("so") => Ok(Format::Shared),
@@ -162,28 +210,24 @@ impl Build {
             _ => wrong(format!("the output's name must end in .so, .o or .c, but it is {:?}", self.output)),
         }
     }
+}
 
-    fn binary(
-        &self,
-        format: Format,
-        artifact: &mut Artifact,
-        compiler: &Compiler,
-        isa: Isa,
-        counters: &mut Counters,
-    ) -> Vec<u8> {
-        let module = std::mem::take(&mut artifact.exported.module);
-        let names: Vec<String> = module.functions.values().map(|function| function.name.clone()).collect();
-        let Artifact { signature, messages, exported, weights, .. } = &*artifact;
-        let (exports, image) = (&exported.exports, compiler.encode(module, isa, counters));
-        let weights = if self.weights.is_some() { Weights::ELSEWHERE } else { weights };
-        let library = &isa.export(image, exports);
-        let contents = Contents { signature, messages, isa, library, exports, names: &names, weights };
-        if format == Format::Shared {
-            vitric_emit::shared_library(&contents)
-        } else {
-            vitric_emit::object_file(&contents)
-        }
-    }
+fn write_binary(
+    format: Format,
+    artifact: &mut Artifact,
+    compiler: &Compiler,
+    isa: Isa,
+    counters: &mut Counters,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let module = std::mem::take(&mut artifact.exported.module);
+    let names: Vec<String> = module.functions.values().map(|function| function.name.clone()).collect();
+    let Artifact { signature, messages, exported, weights, .. } = artifact;
+    let (exports, image) = (&exported.exports, compiler.encode(module, isa, counters));
+    let library = &isa.export(image, exports);
+    let contents = Contents { signature, messages, isa, library, exports, names: &names };
+    let write = if format == Format::Shared { vitric_emit::shared_library } else { vitric_emit::object_file };
+    write(&contents, weights, out)
 }
 
 impl Built {
@@ -197,7 +241,7 @@ impl Built {
         &self.statistics
     }
 
-    /// Each file's path and contents.
+    /// Each file's path and contents. After [`Build::write`] there are none.
     pub fn into_files(self) -> Vec<(PathBuf, Vec<u8>)> {
         self.files
     }
@@ -216,11 +260,8 @@ fn machine(target: Target) -> Result<(Isa, vitric_kernel::Target)> {
     Ok((isa, if target == Target::Native { isa.target() } else { isa.usual_target() }))
 }
 
-/// The same for all spellings of a path, as far as its folder exists.
-fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    let in_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    path.canonicalize().ok().or_else(in_folder).unwrap_or(path.clone())
+fn unwritten(error: io::Error) -> Error {
+    Error::new(ErrorKind::Io, error.to_string())
 }
 
 fn refused(message: String) -> Error {

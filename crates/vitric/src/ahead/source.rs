@@ -1,5 +1,7 @@
 //! A model as C source.
 
+use std::io::{self, Write};
+
 use vitric_emit::c::{Source, describe, source};
 use vitric_pass::Counters;
 use vitric_recover::{Subject, listing};
@@ -21,20 +23,21 @@ impl Build {
         name.filter(is_plain).map(String::from).ok_or_else(|| Error::new(ErrorKind::Options, message()))
     }
 
-    pub(super) fn source(
+    pub(super) fn write_source(
         &self,
         artifact: &mut Artifact,
         (model, options): (&Model, &Options),
         counters: &mut Counters,
-    ) -> Result<Vec<u8>> {
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let mut subject = Subject { module: std::mem::take(&mut artifact.exported.module), ..Subject::default() };
-        let Artifact { signature, messages, exported, plans, weights } = &*artifact;
+        let Artifact { signature, messages, exported, plans, weights } = artifact;
         let (exports, programs) = (&exported.exports, &Vec::from_iter(exported.programs.iter().map(|it| it.function)));
         describe(&mut subject, signature, exports, programs);
         let [inputs, outputs] =
             [&signature.inputs, &signature.outputs].map(|ports| ports.iter().map(|it| it.name.as_str()).collect());
         let naming = Naming { nodes: model.onnx.nodes(), inputs, outputs, workers: subject.workers };
-        for (program, prepared) in exported.programs.iter().zip(plans) {
+        for (program, prepared) in exported.programs.iter().zip(&*plans) {
             subject.sites.insert(program.function, naming.sites(&prepared.plan, &program.launches));
         }
 
@@ -43,7 +46,7 @@ impl Build {
         if let Some(&fault) = listing.findings.faults.first() {
             panic!("the memory plan is wrong: {}", describe_fault(&listing.findings.buffers, fault));
         }
-        let (header, weights) = (&self.header_name()?, self.weights.is_none().then_some(&weights[..]));
-        Ok(source(Source { signature, messages, header, exports, programs, listing, weights }).into())
+        let header = &self.header_name().map_err(io::Error::other)?;
+        source(Source { signature, messages, header, exports, programs, listing }, weights, out)
     }
 }

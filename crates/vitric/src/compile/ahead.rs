@@ -1,10 +1,11 @@
 //! The pipeline in parts, for a target that this machine need not be able to run.
-#![allow(unsafe_code)]
 
+use std::io;
 use std::time::Instant;
 
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
+use vitric_emit::Packer;
 use vitric_generate::{Contract, Exported, Prepared, export, generate};
 use vitric_graph::Graph;
 use vitric_kernel::{Module, Target};
@@ -12,11 +13,18 @@ use vitric_machine::{Image, Isa};
 use vitric_pass::{Counter, Counters, Ir, Pipeline, Snapshot};
 use vitric_plan::{BufferId, Plan};
 
+use super::executable::Executable;
 use super::pipeline::Recipe;
-use super::weights::{Constants, Weights};
+use super::stream::Stream;
+use super::weights::Weights;
 use super::{Compiler, Failure};
 
 const WEIGHT_BYTES: Counter = Counter::new("ahead", "weight_bytes", "Number of bytes of packed weights");
+
+pub enum PackError {
+    Setup(Failure),
+    Spool(io::Error),
+}
 
 impl Compiler {
     pub fn plan(&self, graph: Graph, target: Target, counters: &mut Counters) -> Plan {
@@ -24,46 +32,43 @@ impl Compiler {
         self.follow(Recipe { target, has_workspace: true, ..self.recipe() }.planning(), graph, counters)
     }
 
-    /// Runs the plans' setups on this machine. Gives the plans without them, the weights, and their fingerprint.
+    /// Runs the plans' setups on this machine, one weight at a time. Gives the plans without them, and the weights.
     pub fn pack(
         &self,
         plans: Vec<Plan>,
         target: Target,
+        mut packer: Packer,
         counters: &mut Counters,
-    ) -> Result<(Vec<Prepared>, Vec<u8>, i64), Failure> {
-        let (start, mut shared) = (Instant::now(), Weights::default());
-        let set_up = plans.into_iter().map(|plan| self.set_up(plan, target, &mut shared, counters));
-        let set_up: Vec<(Plan, Constants)> = set_up.collect::<Result<_, _>>()?;
-        let (mut weights, mut earlier) = (vitric_emit::Weights::default(), FxHashMap::default());
-        let mut all_offsets = Vec::new();
-        for (number, (plan, constants)) in set_up.iter().enumerate() {
-            let (mut offsets, mut added) = (SecondaryMap::new(), Vec::new());
-            for id in constants_read(plan) {
-                let length = plan.buffers[id].bytes().known().expect("a constant's size is a number") as usize;
-                // SAFETY: the setup has written all of the buffer, and `constants` keeps it.
-                let bytes = unsafe { std::slice::from_raw_parts(constants.address(id.index()), length) };
-                offsets[id] = earlier.get(bytes).copied().unwrap_or_else(|| weights.add(bytes));
-                added.push((bytes, offsets[id]));
+    ) -> Result<(Vec<Prepared>, vitric_emit::Weights), PackError> {
+        let (start, mut traced) = (Instant::now(), Weights::default());
+        let (mut prepared, mut earlier) = (Vec::new(), FxHashMap::default());
+        for plan in plans {
+            let executable = self.compile_setup(plan, target).map_err(PackError::Setup)?;
+            let plan = &executable.interface.plan;
+            let (mut offsets, mut new) = (SecondaryMap::new(), Vec::new());
+            for (id, history) in traced.histories(plan, constants_read(plan)) {
+                match earlier.get(&history) {
+                    Some(&offset) => offsets[id] = offset,
+                    None => new.push((id, history)),
+                }
             }
-            if number + 1 < set_up.len() {
-                earlier.extend(added);
+            let mut stream = Stream::new(&executable, self, new.iter().map(|it| it.0)).map_err(PackError::Setup)?;
+            for (id, history) in new {
+                let bytes = stream.advance().map_err(PackError::Setup)?;
+                offsets[id] = packer.add(bytes, &self.release).map_err(PackError::Spool)?;
+                earlier.insert(history, offsets[id]);
             }
-            all_offsets.push(offsets);
+            packer.end_program();
+            prepared.push(Prepared { plan: Plan { setup: Vec::new(), ..executable.interface.plan }, offsets });
         }
-        let (weights, fingerprint) = weights.finish();
-        counters.add(WEIGHT_BYTES, weights.len());
+        let weights = packer.finish().map_err(PackError::Spool)?;
+        counters.add(WEIGHT_BYTES, weights.length);
         counters.add_run("prepare-weights", start.elapsed(), false);
-        let prepared = set_up.into_iter().zip(all_offsets).map(|((plan, _), offsets)| Prepared { plan, offsets });
-        Ok((prepared.collect(), weights, fingerprint))
+        Ok((prepared, weights))
     }
 
-    fn set_up(
-        &self,
-        mut plan: Plan,
-        target: Target,
-        shared: &mut Weights,
-        counters: &mut Counters,
-    ) -> Result<(Plan, Constants), Failure> {
+    /// It has the whole plan, but code only for the setup.
+    fn compile_setup(&self, mut plan: Plan, target: Target) -> Result<Executable, Failure> {
         // The layouts are in the plan, so kernels fill them just as well with this machine's vectors.
         let here = self.recipe().target;
         let lanes = if target.lanes == 1 { 1 } else { here.lanes };
@@ -73,8 +78,7 @@ impl Compiler {
         let finishing = self.recipe().finishing(Pipeline::new()).build().expect(Recipe::ORDERLY);
         let mut executable = finishing.run(generated, &mut Counters::default(), None).load()?;
         std::mem::swap(&mut executable.interface.plan, &mut plan);
-        let constants = shared.prepare(&executable, self, &self.release, counters)?;
-        Ok((Plan { setup: Vec::new(), ..executable.interface.plan }, constants))
+        Ok(executable)
     }
 
     pub fn export(
@@ -109,5 +113,6 @@ impl Compiler {
 /// In the order in which a run first reads them.
 fn constants_read(plan: &Plan) -> impl Iterator<Item = BufferId> {
     let mut seen = EntitySet::new();
-    plan.steps().flat_map(|step| step.buffers()).filter(move |&id| plan.buffers[id].is_constant() && seen.insert(id))
+    let body = plan.steps().skip(plan.setup.len());
+    body.flat_map(|step| step.buffers()).filter(move |&id| plan.buffers[id].is_constant() && seen.insert(id))
 }

@@ -7,6 +7,7 @@ mod program;
 mod readings;
 mod reproducer;
 mod setup;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -20,6 +21,7 @@ use vitric_pass::{Counters, Limits, Listed, Observer, OrderError, Schedule};
 use vitric_plan::passes::ProbeFilter;
 use vitric_runtime::{Budget, Context, Pool};
 
+pub use ahead::PackError;
 pub use program::Program;
 pub use readings::Readings;
 pub use reproducer::is_reproducer;

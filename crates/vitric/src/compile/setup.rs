@@ -8,7 +8,7 @@ use vitric_graph::Tensor;
 use vitric_graph::limits::MOST_ELEMENTS_FOLDED;
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Call, Plan, Storage};
-use vitric_runtime::{Block, Budget, has_guard_pages};
+use vitric_runtime::{Block, Budget, Context, has_guard_pages};
 
 use super::executable::Executable;
 use super::{Compiler, Failure};
@@ -33,6 +33,10 @@ pub struct Setup<'a> {
     pub shares: Shares,
     /// The buffers that a run uses.
     pub kept: EntitySet<BufferId>,
+}
+
+pub fn calls(plan: &Plan) -> Vec<&Call> {
+    plan.setup.iter().filter_map(|step| step.call()).collect()
 }
 
 /// The setup writes one buffer in each call.
@@ -77,8 +81,28 @@ pub fn source(buffer: &Buffer) -> Option<&Tensor> {
     }
 }
 
+/// Counts what has been read of the model's files, and has their pages released now and then.
+pub struct Resident<'a> {
+    bytes: usize,
+    release: &'a dyn Fn(),
+}
+
+impl<'a> Resident<'a> {
+    pub fn new(release: &'a dyn Fn()) -> Self {
+        Self { bytes: 0, release }
+    }
+
+    pub fn add(&mut self, plan: &Plan, read: &[BufferId]) {
+        self.bytes += read.iter().filter_map(|&id| source(&plan.buffers[id])).map(|it| it.data.len()).sum::<usize>();
+        if self.bytes >= BYTES_BETWEEN_RELEASES {
+            (self.release)();
+            self.bytes = 0;
+        }
+    }
+}
+
 impl<'a> Setup<'a> {
-    fn plan(&self) -> &'a Plan {
+    pub fn plan(&self) -> &'a Plan {
         &self.executable.interface.plan
     }
 
@@ -118,23 +142,23 @@ impl<'a> Setup<'a> {
                 due.push((number, call, spent));
             }
         }
-        let (mut context, mut resident) = (self.compiler.context(), 0);
+        let (mut context, mut resident) = (self.compiler.context(), Resident::new(release));
         for (number, call, spent) in due.into_iter().rev() {
-            self.make_ready(target(plan, call))?;
-            let addresses = call.buffers.iter().map(|&id| self.address(id));
-            let arguments: Vec<u64> = [context.host() as u64].into_iter().chain(addresses).collect();
-            // SAFETY: each buffer has its full size, those that are read have been written, and no program sees the
-            // one that is written yet.
-            unsafe { self.executable.call(self.executable.interface.setup[number], &arguments) }?;
+            self.make_call(number, call, &mut context)?;
             spent.into_iter().for_each(|id| self.shares[id] = None);
-            resident +=
-                call.buffers.iter().filter_map(|&id| source(&plan.buffers[id])).map(|it| it.data.len()).sum::<usize>();
-            if resident >= BYTES_BETWEEN_RELEASES {
-                release();
-                resident = 0;
-            }
+            resident.add(plan, &call.buffers);
         }
         Ok(())
+    }
+
+    /// The calls that write what it reads must have been made.
+    pub fn make_call(&mut self, number: usize, call: &Call, context: &mut Context) -> Result<(), Failure> {
+        self.make_ready(target(self.plan(), call))?;
+        let addresses = call.buffers.iter().map(|&id| self.address(id));
+        let arguments: Vec<u64> = [context.host() as u64].into_iter().chain(addresses).collect();
+        // SAFETY: each buffer has its full size, those that are read have been written, and no program sees the one
+        // that is written yet.
+        unsafe { self.executable.call(self.executable.interface.setup[number], &arguments) }
     }
 
     fn make_ready(&mut self, id: BufferId) -> Result<(), Failure> {

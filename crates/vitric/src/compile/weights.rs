@@ -10,7 +10,7 @@ use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan};
 use vitric_runtime::{Block, Budget};
 
 use super::executable::Executable;
-use super::setup::{Setup, Share, Shares, allocate, bytes_of, check_work, source, target};
+use super::setup::{Setup, Share, Shares, allocate, bytes_of, calls, check_work, source, target};
 use super::{Compiler, Failure};
 
 const PREPARED_BYTES: Counter = Counter::new("weights", "prepared_bytes", "Number of bytes packed or folded");
@@ -42,10 +42,6 @@ pub struct Constants {
 }
 
 impl Constants {
-    pub fn address(&self, buffer: usize) -> *const u8 {
-        self.addresses[buffer] as *const u8
-    }
-
     pub fn table(&self) -> u64 {
         self.addresses.as_ptr() as u64
     }
@@ -75,7 +71,7 @@ impl Weights {
         counters: &mut Counters,
     ) -> Result<Constants, Failure> {
         let plan = &executable.interface.plan;
-        let calls: Vec<&Call> = plan.setup.iter().filter_map(|step| step.call()).collect();
+        let calls = calls(plan);
         let (history, order) = (self.trace(plan, &calls), order(plan, &calls));
         let mut kept = EntitySet::new();
         kept.extend(plan.steps().skip(calls.len()).flat_map(|step| step.buffers()));
@@ -98,6 +94,16 @@ impl Weights {
             _sources: plan.buffers.values().filter_map(source).cloned().collect(),
             _blocks: setup.shares.values().flatten().map(|share| Arc::clone(&share.block)).collect(),
         })
+    }
+
+    /// Each of these constants with its history, which is the same in any plan that makes it in the same way.
+    pub fn histories(&mut self, plan: &Plan, ids: impl Iterator<Item = BufferId>) -> Vec<(BufferId, HistoryId)> {
+        let calls = calls(plan);
+        let (history, mut written) = (self.trace(plan, &calls), EntitySet::new());
+        written.extend(calls.iter().map(|call| target(plan, call)));
+        let mut of =
+            |id| if written.contains(id) { history[id] } else { self.name(History::Start(plan.buffers[id].clone())) };
+        ids.map(|id| (id, of(id))).collect()
     }
 
     /// The history that each buffer has at the end of the setup.
