@@ -86,7 +86,49 @@ def test_a_program_for_onnx_mlir_links_unchanged(tmp_path):
     build_two_models(tmp_path, "onnx_mlir.c", "-std=c99", "sum_onnx_mlir.c", "rows_onnx_mlir.c", "vitric_host.c")
     signature, printed = output_of("./a.out", cwd=tmp_path).split("\n\n]\n")
     assert json.loads(signature + "]") == [{"type": "f32", "dims": [-1, 2], "name": name} for name in "ab"]
-    assert printed == "y: 3x2xfloat = 11, 22, 33, 44, 55, 66\n"
+    assert printed.splitlines() == [
+        "y: 3x2xfloat = 11, 22, 33, 44, 55, 66",
+        "halves:",
+        "\trank = 2",
+        "\tdataType = _Float16",
+        "\tnumElems = 4",
+        "\tshape: [2][2]",
+        "\tstrides: [2][1]",
+        "\ttype: 2x2x_Float16",
+        "\tdata: ([[1.000000, -2.500000], [0.000061, inf]])",
+        "",
+    ]
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("session")
+    cc("-std=c99", HERE / "onnx_mlir_session.c", "-ldl", cwd=folder)
+    return folder / "a.out"
+
+
+def library_for_onnx_mlir(folder, name, factor, *flags):
+    folder.mkdir()
+    model = parse("(float[n, 2] x) => (float[n, 2] y) { y = Mul(x, w) }", w=np.float32([factor, -factor]))
+    vitric("compile", save(model, folder), "-o", name, "--abi=onnx-mlir", *flags, cwd=folder)
+    stem = name.rpartition(".")[0]
+    cc("-O2", "-pthread", "-shared", "-fPIC", f"{stem}_onnx_mlir.c", name, "-lm", "-o", f"{stem}.so", cwd=folder)
+    return folder / f"{stem}.so"
+
+
+@pytest.mark.parametrize("moment", ["while-loading", "after-loading"])
+def test_a_session_of_onnx_mlir_runs_libraries_side_by_side(tmp_path, session, moment):
+    """They all have the default prefix, and two have files of weights with one name and size."""
+    builds = [("model.o", "--weights=w.bin"), ("ResNet-50.v2.o", "--weights=w.bin"), ("other.c", "-O0")]
+    libraries = [library_for_onnx_mlir(tmp_path / str(at), name, at, flag) for at, (name, flag) in enumerate(builds, 1)]
+    lines = output_of(session, moment, *libraries, cwd=tmp_path).splitlines()
+    assert lines[1::2] == ["1 -2 3 -4", "2 -4 6 -8", "3 -6 9 -12"]
+    assert [json.loads(line)["op_stats"] for line in lines[::2]] == [{"onnx.Mul": 1}] * 3
+
+    exported = output_of("nm", "-D", "--defined-only", libraries[1], cwd=tmp_path).split()
+    calls = ["run_main_graph", "omQueryEntryPoints", "omInputSignature", "omOutputSignature", "omCompilationInfo"]
+    assert {call + tag for call in calls for tag in ("", "_model", "_resnet-50.v2")} < set(exported)
+    assert {"model_run", "model_workspace", "model_signature", "model_messages"} < set(exported)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-x86_64")
@@ -98,9 +140,10 @@ def test_an_older_processor_gets_a_status(tmp_path, cpu, target):
     assert (done.returncode, done.stderr) == (1, f"this processor cannot run the target {target}\n")
 
 
-def test_a_library_of_the_first_format_still_opens():
-    """It was compiled for x86-64-v3 from `(float[n, 2] x) => (float[n, 2] y) { y = Mul(x, {2, 3}) }`."""
-    stored = HERE / "format_1.so"
+@pytest.mark.parametrize("name", ["format_1.so", "format_1_apart.so"])
+def test_a_library_of_the_first_format_still_opens(name):
+    """Each was compiled for x86-64-v3 from `(float[n, 2] x) => (float[n, 2] y) { y = Mul(x, {2, 3}) }`."""
+    stored = HERE / name
     assert vitric("inspect", stored).stdout.startswith("inputs\n  x: f32[n, 2]\noutputs\n  y: f32[n, 2]\n")
     if platform.machine() == "x86_64":
         assert vitric("run", stored, "--shape=x=3x2").stdout.startswith("y: f32[3, 2] = ")
@@ -129,6 +172,45 @@ def test_a_bad_library_is_refused(tmp_path, name, change, message):
     (tmp_path / name).write_bytes(change(compile_digits(tmp_path, "digits.so").read_bytes()))
     with pytest.raises(Refusal, match=message):
         vitric("run", tmp_path / name)
+
+
+def flipped(contents, at):
+    return replaced(contents, at, bytes([contents[at] ^ 4]))
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_damage_to_any_loaded_section_is_refused(tmp_path, apart):
+    library = compile_digits(tmp_path, "digits.so", *(["--weights", tmp_path / "w.bin"] if apart else []))
+    contents, listing = library.read_bytes(), output_of("readelf", "-SW", library, cwd=tmp_path)
+    sections = re.findall(r"\] (\.\S+) +[A-Z]+ +\w{16} (\w+) (\w+) \w\w +W?AX? ", listing)
+    assert len(sections) == 9
+    for name, offset, size in sections:
+        start, end = int(offset, 16), int(offset, 16) + int(size, 16)
+        # A note begins with its name and the format, which have messages of their own.
+        for at in (start + 28 * (name == ".note.vitric"), (start + end) // 2, end - 1):
+            library.write_bytes(flipped(contents, at))
+            with pytest.raises(Refusal, match="damaged"):
+                vitric("inspect", library)
+
+
+def test_any_zeroed_block_of_a_file_of_weights_is_refused(tmp_path):
+    weights = tmp_path / "w.bin"
+    library, contents = compile_digits(tmp_path, "digits.so", "--weights", weights), weights.read_bytes()
+    for at in range(0, len(contents), 4096):
+        weights.write_bytes(replaced(contents, at, bytes(4096))[: len(contents)])
+        with pytest.raises(Refusal, match='its weights in "w.bin" are damaged'):
+            vitric("inspect", library)
+
+
+@pytest.mark.parametrize(
+    ("name", "holder"), [("format_1.so", "format_1.so"), ("format_1_apart.so", "format_1.weights")]
+)
+def test_the_weights_of_the_first_format_are_checked_too(tmp_path, name, holder):
+    shutil.copytree(HERE, tmp_path, dirs_exist_ok=True)
+    contents = (HERE / holder).read_bytes()
+    (tmp_path / holder).write_bytes(flipped(contents, contents.rindex(np.float32([2, 3]).tobytes())))
+    with pytest.raises(Refusal, match=r"its weights .*are damaged"):
+        vitric("inspect", tmp_path / name)
 
 
 @pytest.mark.parametrize(

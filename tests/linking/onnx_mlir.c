@@ -8,7 +8,7 @@
 
 typedef struct OMTensor OMTensor;
 typedef struct OMTensorList OMTensorList;
-enum { FLOAT = 1, INT64 = 7 };
+enum { FLOAT = 1, INT64 = 7, FLOAT16 = 10 };
 
 OMTensorList *run_main_graph(OMTensorList *), *run_main_graph_rows(OMTensorList *);
 const char *const *omQueryEntryPoints(int64_t *);
@@ -20,7 +20,8 @@ int64_t omTensorGetBufferSize(const OMTensor *), omTensorListGetSize(const OMTen
 void omTensorSetOwning(OMTensor *, int64_t), omTensorPrint(const char *, const OMTensor *);
 OMTensorList *omTensorListCreate(OMTensor **, int64_t);
 OMTensor *omTensorListGetOmtByIndex(const OMTensorList *, int64_t);
-void omTensorListDestroy(OMTensorList *);
+void omTensorListDestroy(OMTensorList *), omTensorDestroy(OMTensor *), omInstrumentPrint(void);
+const char *omCompilationInfo(void);
 
 int main(void) {
     int64_t count;
@@ -53,5 +54,13 @@ int main(void) {
     at[0] = 2;
     assert(!run_main_graph_rows(inputs));
     omTensorListDestroy(inputs);
+
+    uint16_t bits[] = {0x3c00, 0xc100, 0x03ff, 0x7c00};
+    int64_t square[] = {2, 2};
+    OMTensor *halves = omTensorCreate(bits, square, 2, FLOAT16);
+    omTensorPrint("halves:", halves);
+    omTensorDestroy(halves);
+    omInstrumentPrint();
+    assert(strstr(omCompilationInfo(), "onnx.Add"));
     return 0;
 }
