@@ -44,7 +44,8 @@ static void run(void *library, const char *tag) {
     look_up(&entry, library, "run_main_graph", tag);
     int64_t count;
     const char *const *names = entry_points(&count), *last = names[count - 1];
-    assert(!strcmp(last + strlen("run_main_graph"), tag) && strstr(inputs(last), "\"x\"") && strstr(outputs(last), "\"y\""));
+    assert(!strcmp(last + strlen("run_main_graph"), tag));
+    assert(strstr(inputs(last), "\"x\"") && strstr(outputs(last), "\"y\""));
     puts(compilation());
 
     float numbers[] = {0, 1, 2, 3, 4};

@@ -50,7 +50,8 @@ impl Packer {
     /// Gives their offset, which is an earlier program's if that has the same bytes. `release` is called between the
     /// pieces of a large weight, since it may lie in a mapped file whose pages should not pile up.
     pub fn add(&mut self, bytes: &[u8], release: &dyn Fn()) -> io::Result<i64> {
-        let pieces = || bytes.chunks(PIECE).inspect(|piece| _ = (piece.len() == PIECE).then(release));
+        let release = if bytes.len() > PIECE { release } else { &|| {} };
+        let pieces = || bytes.chunks(PIECE).inspect(|_| release());
         let mut own = Hasher::new();
         pieces().for_each(|piece| own.update(piece));
         let digest = (bytes.len(), own.clone().finalize());

@@ -30,7 +30,10 @@ impl<'a> Constant<'a> {
         for (designator, part) in self.parts() {
             let item = designator + &part.on_one_line()?;
             if !line.is_empty() {
-                has_room(line.len(), &item).then(|| line += ", ")?;
+                if !has_room(line.len(), &item) {
+                    return None;
+                }
+                line += ", ";
             }
             line += &item;
         }

@@ -34,7 +34,9 @@ static void print_element(const OMTensor *tensor, int64_t at, const char *float_
     case 16: printf(float_format, (double)float_of_bits((uint32_t)((const uint16_t *)data)[at] << 16)); break;
     default:
         printf("0x");
-        for (int64_t unit = element_bytes(tensor), byte = unit; byte-- > 0;) printf("%02x", ((const uint8_t *)data)[at * unit + byte]);
+        for (int64_t unit = element_bytes(tensor), byte = unit; byte-- > 0;) {
+            printf("%02x", ((const uint8_t *)data)[at * unit + byte]);
+        }
     }
 }
 

@@ -121,7 +121,7 @@ impl Build {
         Ok(Built { files, ..built })
     }
 
-    /// Like [`Build::compile`], but writes the files: all of them, or none. It holds only one weight at a time in memory,
+    /// Like [`Build::compile`], but writes the files: all of them, or none. It holds one weight at a time in memory,
     /// and keeps the others in a temporary file in the output's folder.
     pub fn write(&self, model: &Model, options: &Options) -> Result<Built> {
         let (mut batch, folder) = (Batch::default(), self.output.with_file_name("."));
