@@ -25,6 +25,9 @@ PATHS = {
     "product": "moved = MatMul(squares, identity)",
     "expansions": 't = Einsum<equation = "ij->ij">(squares)  u = Mean(t, t)  v = Dropout(u)  moved = Clip(v)',
     "casts that change nothing": "t = CastLike(squares, x)  u = Cast<to = 1>(t)  moved = CastLike(u, x)",
+    "operators that converters wrap in casts": """t = Cast<to = 1>(squares)  floor = Constant<value_float = 1e-12>()
+        u = Max(t, floor)  v = Unsqueeze(u, last)  w = CumSum(v, two)  count = Abs(last)  top, at = TopK(w, count)
+        flat = Squeeze(top, last)  moved = CastLike(flat, x)""",
     "branch": """moved = If(yes) <
         then_branch = a () => (T[] p) { p = Identity(squares) }, else_branch = b () => (T[] q) { q = Neg(exact) }
     >""",
@@ -121,6 +124,14 @@ def test_a_cast_from_another_type_rounds(check, name):
     x = np.float32([1.0004, -2049, 1e5, 1e-9])
     with np.errstate(over="ignore"):
         check(parse(graph), [x], [2 * x.astype(dtype).astype(np.float32)])
+
+
+def test_a_cast_back_from_wider_arithmetic_rounds(check):
+    graph = """(T[2, 4] x) => (float[2, 4] y) {
+        wide = Cast<to = 1>(x)  squares = Mul(wide, wide)  half = Cast<to = 10>(squares)  y = Cast<to = 1>(half)
+    }"""
+    with np.errstate(over="ignore"):
+        check(typed(graph, "float16"), [np.float16(X)], [np.float32(np.float16(X**2))])
 
 
 def test_an_operator_does_not_round_its_own_steps(check):

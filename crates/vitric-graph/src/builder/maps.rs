@@ -112,12 +112,32 @@ impl Builder<'_> {
         self.convert(if to.is_half() { MapOp::Narrow } else { MapOp::Cast }, x, to)
     }
 
-    /// A conversion that the model spells out, which rounds even to a 16-bit float. One that only undoes a widening
-    /// gives the value from before that.
+    /// A conversion that the model spells out, which rounds even to a 16-bit float, unless it only undoes a widening.
     pub fn round_to(&self, x: Value, to: DType) -> Result<Value> {
-        let is_widened = to.is_half() && matches!(self.dtype(x), DType::F32 | DType::F64);
-        let before = self.converted(MapOp::Cast, x, to).filter(|_| is_widened);
-        before.map_or_else(|| self.convert(MapOp::Cast, x, to), Ok)
+        if !(to.is_half() && matches!(self.dtype(x), DType::F32 | DType::F64)) {
+            return self.convert(MapOp::Cast, x, to);
+        }
+        let op = if self.is_widened(x, to) { MapOp::Narrow } else { MapOp::Cast };
+        self.converted(MapOp::Cast, x, to).map_or_else(|| self.convert(op, x, to), Ok)
+    }
+
+    /// Whether `x` only picks among, or accumulates, constants and values that were widened from `half`. Converters to
+    /// float16 put casts around such operators, and neither the original model nor onnxruntime rounds there.
+    fn is_widened(&self, x: Value, half: DType) -> bool {
+        const MOST_NODES: usize = 16;
+        let (graph, mut pending, mut has_half) = (self.graph(), vec![x], false);
+        for _ in 0..MOST_NODES {
+            let Some(value) = pending.pop() else { return has_half };
+            let Some(node) = graph.producer(value) else { return false };
+            match node.op {
+                Op::Constant(_) => {}
+                Op::Map(MapOp::Cast) if graph.ty(node.operands[0]).dtype == half => has_half = true,
+                Op::Map(MapOp::Min | MapOp::Max) | Op::View(_) | Op::Scan { .. } => pending.extend(&node.operands),
+                Op::Gather => pending.push(node.operands[0]),
+                _ => return false,
+            }
+        }
+        false
     }
 
     /// The value of type `from` that `op` has turned into `x`.
@@ -151,11 +171,6 @@ impl Builder<'_> {
             return Ok(x);
         }
         self.converted(MapOp::Narrow, x, DType::F32).map_or_else(|| self.cast(x, DType::F32), Ok)
-    }
-
-    /// Gives a result the type of `other` again.
-    pub fn hold_wide(&self, wide: Value, other: Value) -> Result<Value> {
-        self.like(wide, other)
     }
 
     /// A number as a scalar of this type, or a tensor converted to it. Neither is rounded to 16 bits.

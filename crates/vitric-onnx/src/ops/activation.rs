@@ -4,17 +4,17 @@ use std::f64::consts::{FRAC_1_SQRT_2, PI};
 
 use super::prelude::*;
 
-/// Computes a formula of several steps in at least 32 bits, so that a 16-bit float is rounded once.
+/// Computes a formula of several steps in at least 32 bits.
 pub fn wide(formula: fn(&Builder, &Node, Value) -> Result<Value>) -> impl Fn(&Builder, &Node) -> Result<Value> {
     move |b, node| {
         let x = node.input(0)?;
-        b.hold_wide(formula(b, node, b.widen(x)?)?, x)
+        b.like(formula(b, node, b.widen(x)?)?, x)
     }
 }
 
 pub fn relu(b: &Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    b.hold_wide(b.max(b.widen(x)?, 0)?, x)
+    b.like(b.max(b.widen(x)?, 0)?, x)
 }
 
 pub fn prelu(b: &Builder, node: &Node) -> Result<Value> {

@@ -27,6 +27,6 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Vec<Value>> {
     }
     let factor = b.div(statistic(scale)?, b.sqrt(b.add(variance, epsilon)?)?)?;
     let offset = b.sub(statistic(bias)?, b.mul(mean, factor)?)?;
-    outputs.insert(0, b.hold_wide(b.add(b.mul(x, spread(factor)?)?, spread(offset)?)?, input)?);
+    outputs.insert(0, b.like(b.add(b.mul(x, spread(factor)?)?, spread(offset)?)?, input)?);
     Ok(outputs)
 }

@@ -11,7 +11,7 @@ pub fn map(op: MapOp) -> impl Fn(&Builder, &Node) -> Result<Value> {
             return b.map(op, &[x, y]);
         }
         b.common_dtype(&[x, y])?;
-        b.hold_wide(b.map(op, &[b.widen(x)?, b.widen(y)?])?, x)
+        b.like(b.map(op, &[b.widen(x)?, b.widen(y)?])?, x)
     }
 }
 
@@ -36,7 +36,7 @@ pub fn mean(b: &Builder, node: &Node) -> Result<Value> {
 pub fn select(b: &Builder, node: &Node) -> Result<Value> {
     let [condition, then, otherwise] = node.inputs()?;
     b.common_dtype(&[then, otherwise])?;
-    b.hold_wide(b.select(condition, b.widen(then)?, b.widen(otherwise)?)?, then)
+    b.like(b.select(condition, b.widen(then)?, b.widen(otherwise)?)?, then)
 }
 
 pub fn shift(b: &Builder, node: &Node) -> Result<Value> {

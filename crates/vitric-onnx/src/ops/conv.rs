@@ -9,7 +9,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let [x, weights] = node.inputs()?;
     b.common_dtype(&[x, weights])?;
     let y = convolve(b, node, b.widen(x)?, b.widen(weights)?)?;
-    b.hold_wide(add_bias(b, y, node.optional(2)?)?, x)
+    b.like(add_bias(b, y, node.optional(2)?)?, x)
 }
 
 /// By the node's attributes, with a border of zeros.

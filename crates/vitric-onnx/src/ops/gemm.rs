@@ -5,7 +5,7 @@ use super::prelude::*;
 pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let [left, right] = node.inputs()?;
     b.common_dtype(&[left, right])?;
-    b.hold_wide(b.matmul(b.widen(left)?, b.widen(right)?)?, left)
+    b.like(b.matmul(b.widen(left)?, b.widen(right)?)?, left)
 }
 
 pub fn gemm(b: &Builder, node: &Node) -> Result<Value> {
@@ -26,5 +26,5 @@ pub fn gemm(b: &Builder, node: &Node) -> Result<Value> {
     if let Some(addend) = addend.filter(|_| beta != 0.0) {
         y = b.add(y, b.broadcast_to(scaled(addend, beta)?, &b.shape(y))?)?;
     }
-    b.hold_wide(y, left)
+    b.like(y, left)
 }

@@ -7,7 +7,7 @@ use super::prelude::*;
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let Some((exponents, axes)) = summed_exponents(&b.graph(), x) else { return b.log(x) };
-    b.hold_wide(b.reshape(log_of_exponentials(b, b.widen(exponents)?, &axes)?, &b.shape(x))?, x)
+    b.like(b.reshape(log_of_exponentials(b, b.widen(exponents)?, &axes)?, &b.shape(x))?, x)
 }
 
 /// `log Σ exp x`, keeping the axes. In a softmax the largest `x` is 0, and its term of 1 would round away all that are

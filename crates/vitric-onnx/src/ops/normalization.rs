@@ -13,20 +13,20 @@ pub fn layer(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     let centred = b.sub(x, mean)?;
     let inverse = inverse_root_mean_square(b, node, centred, &axes)?;
     let y = affine(b, b.mul(centred, inverse)?, scale, node.optional(2)?)?;
-    Ok([b.hold_wide(y, input)?, b.cast(mean, stash)?, b.cast(inverse, stash)?])
+    Ok([b.like(y, input)?, b.cast(mean, stash)?, b.cast(inverse, stash)?])
 }
 
 pub fn root_mean_square(b: &Builder, node: &Node) -> Result<Value> {
     let [input, scale] = node.inputs()?;
     let (x, _) = stashed(b, node, input)?;
     let inverse = inverse_root_mean_square(b, node, x, &trailing_axes(b, node, x)?)?;
-    b.hold_wide(affine(b, b.mul(x, inverse)?, scale, None)?, scale)
+    b.like(affine(b, b.mul(x, inverse)?, scale, None)?, scale)
 }
 
 pub fn instance(b: &Builder, node: &Node) -> Result<Value> {
     let [x, scale, bias] = node.inputs()?;
     let normal = standardize(b, node, b.widen(x)?, &spatial_axes(b, x)?)?;
-    b.hold_wide(affine_by_channel(b, normal, scale, bias)?, x)
+    b.like(affine_by_channel(b, normal, scale, bias)?, x)
 }
 
 pub fn group(b: &Builder, node: &Node) -> Result<Value> {
@@ -40,7 +40,7 @@ pub fn group(b: &Builder, node: &Node) -> Result<Value> {
         ..21 => b.reshape(affine_by_channel(b, normal, scale, bias)?, &b.shape(x))?,
         _ => affine_by_channel(b, b.reshape(normal, &b.shape(x))?, scale, bias)?,
     };
-    b.hold_wide(y, input)
+    b.like(y, input)
 }
 
 pub fn mean_variance(b: &Builder, node: &Node) -> Result<Value> {

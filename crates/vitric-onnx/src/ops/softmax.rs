@@ -11,7 +11,7 @@ pub fn expand(formula: fn(&Builder, Value, usize) -> Result<Value>) -> impl Fn(&
         // Up to opset 12, a row is all of the axes from this one on.
         let wide = b.widen(x)?;
         let rows = if is_old { b.reshape_axes(wide, axis..shape.len(), &[volume(&shape[axis..])])? } else { wide };
-        b.hold_wide(b.reshape(formula(b, rows, axis)?, &shape)?, x)
+        b.like(b.reshape(formula(b, rows, axis)?, &shape)?, x)
     }
 }
 
