@@ -1,9 +1,11 @@
 //! Weights that someone wrote down, such as a box filter's, as against trained ones.
 
+use std::cell::Cell;
+
 use vitric_graph::{Graph, MapOp, Op, Tensor, Value, View};
 
-/// How many nodes may lie between the weights and their constants.
-const REACH: usize = 10;
+/// How many nodes behind the weights are looked at. What lies beyond is taken to be whole, which costs only speed.
+const MOST_NODES: usize = 64;
 /// Trained weights give themselves away within a few, so the rest of a large tensor is not read.
 const MOST_READ: usize = 4096;
 /// The largest multiple of a factor that is looked for. Any 16-bit floats are multiples of a small enough one.
@@ -15,15 +17,16 @@ const SHORTEST_FILTER: usize = 16;
 
 /// Whether they are whole numbers, or whole numbers times one factor for each filter.
 pub fn are_whole(graph: &Graph, weights: Value) -> bool {
-    are_whole_within(graph, weights, REACH)
+    are_whole_within(graph, weights, &Cell::new(MOST_NODES))
 }
 
-fn are_whole_within(graph: &Graph, value: Value, reach: usize) -> bool {
-    if !graph.ty(value).dtype.is_float() {
+fn are_whole_within(graph: &Graph, value: Value, nodes_left: &Cell<usize>) -> bool {
+    if !graph.ty(value).dtype.is_float() || nodes_left.get() == 0 {
         return true;
     }
-    let Some(node) = graph.producer(value).filter(|_| reach > 0) else { return false };
-    let is_whole = |&operand: &Value| are_whole_within(graph, operand, reach - 1);
+    nodes_left.set(nodes_left.get() - 1);
+    let Some(node) = graph.producer(value) else { return false };
+    let is_whole = |&operand: &Value| are_whole_within(graph, operand, nodes_left);
     let is_factor = |&operand: &Value| graph.producer(operand).is_some_and(|it| it.op == Op::View(View::Broadcast));
     match (&node.op, &node.operands[..]) {
         (Op::Constant(tensor), _) => has_whole_filters(tensor),

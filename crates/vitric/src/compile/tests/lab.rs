@@ -108,16 +108,16 @@ impl Lab {
         Self { integers: false, ..Self::new(seed) }
     }
 
-    /// From -4 to 4, with `steps` to each whole number.
-    fn random(&mut self, shape: &[usize], steps: i32) -> (Array, Tensor) {
-        let array = Array::from_fn(shape, |_| self.rng.i32(-4 * steps..4 * steps + 1) as f32 / steps as f32);
+    /// Up to `most` steps either side of 0.
+    fn random(&mut self, shape: &[usize], most: i32, step: f32) -> (Array, Tensor) {
+        let array = Array::from_fn(shape, |_| self.rng.i32(-most..most + 1) as f32 * step);
         let elements = array.data.iter().map(|&it| Literal::from_f64(DType::F32, it.into()));
         let tensor = Tensor::from_literals(DType::F32, shape.to_vec(), elements);
         (array, tensor)
     }
 
     pub fn input(&mut self, shape: &[usize]) -> Traced {
-        let (array, tensor) = self.random(shape, 1);
+        let (array, tensor) = self.random(shape, 4, 1.0);
         let open: Vec<usize> =
             (0..shape.len()).filter(|&axis| self.symbolic && shape[axis] > 1 && self.rng.bool()).collect();
         let value =
@@ -127,13 +127,14 @@ impl Lab {
     }
 
     pub fn constant(&mut self, shape: &[usize]) -> Traced {
-        let (array, tensor) = self.random(shape, 1);
+        let (array, tensor) = self.random(shape, 4, 1.0);
         Traced { value: self.b.constant(tensor), array }
     }
 
-    /// Too fine to pass for whole numbers times a factor, though sums of them are still exact.
+    /// Too fine to pass for whole numbers times a factor, though their sums are exact. They are small, so that a clamp
+    /// seldom hides the largest sums, by which errors are measured.
     pub fn trained(&mut self, shape: &[usize]) -> Traced {
-        let (array, tensor) = self.random(shape, 512);
+        let (array, tensor) = self.random(shape, 2048, 1.0 / 4096.0);
         Traced { value: self.b.constant(tensor), array }
     }
 
