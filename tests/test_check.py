@@ -25,11 +25,12 @@ def chain(first, last, length):
     return " ".join(f"{to} = Identity({source})" for source, to in zip(names, names[1:], strict=False))
 
 
+@pytest.mark.parametrize("harm", [1e-9, 0.005], ids=["none", "just past the tolerance"])
 @pytest.mark.parametrize("length", [0, 3, 12])
-def test_a_difference_that_does_no_harm_is_passed_over(tmp_path, length):
+def test_a_difference_that_does_little_harm_is_passed_over(tmp_path, length, harm):
     body = f"""minus = Neg(x)  early = Mul(minus, x)  harmless = Sub(early, c)  {chain("harmless", "carried", length)}
         {FAULT}  faint = Mul(carried, tiny)  y = Add(fault, faint)"""
-    assert blamed(tmp_path, body, tiny=np.float32(1e-9)) == "fault"
+    assert blamed(tmp_path, body, tiny=np.float32(harm)) == "fault"
 
 
 @pytest.mark.parametrize("length", [0, 3, 12])

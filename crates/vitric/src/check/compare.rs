@@ -4,36 +4,59 @@ use vitric_graph::{DType, Literal};
 
 use crate::{Outputs, Tensor, Value};
 
-/// Describes the first output that differs.
-pub fn outputs(actual: &Outputs, expected: &Outputs, tolerance: Option<f64>) -> Option<String> {
-    let mut pairs = actual.iter().zip(expected.iter());
-    pairs.find_map(|((name, actual), (_, expected))| Some(format!("{name:?} {}", values(actual, expected, tolerance)?)))
+pub struct Mismatch {
+    /// Of the first output that differs.
+    pub description: String,
+    /// Each wrong element of any output adds its relative error, up to 1.
+    pub size: f64,
 }
 
-fn values(actual: &Value<'_>, expected: &Value<'_>, tolerance: Option<f64>) -> Option<String> {
+impl Mismatch {
+    /// One that leaves no elements to compare.
+    pub fn total(description: String) -> Self {
+        Self { description, size: f64::INFINITY }
+    }
+
+    fn and(self, later: Self) -> Self {
+        Self { size: self.size + later.size, ..self }
+    }
+}
+
+pub fn outputs(actual: &Outputs, expected: &Outputs, tolerance: Option<f64>) -> Option<Mismatch> {
+    let mismatches = actual.iter().zip(expected.iter()).filter_map(|((name, actual), (_, expected))| {
+        let mismatch = values(actual, expected, tolerance)?;
+        Some(Mismatch { description: format!("{name:?} {}", mismatch.description), ..mismatch })
+    });
+    mismatches.reduce(Mismatch::and)
+}
+
+fn values(actual: &Value<'_>, expected: &Value<'_>, tolerance: Option<f64>) -> Option<Mismatch> {
     let (actual, expected) = (actual.tensors(), expected.tensors());
     if actual.len() != expected.len() {
-        return Some(format!("has {} tensors instead of {}", actual.len(), expected.len()));
+        return Some(Mismatch::total(format!("has {} tensors instead of {}", actual.len(), expected.len())));
     }
-    actual.iter().zip(expected).find_map(|(actual, expected)| tensors(actual, expected, tolerance))
+    let pairs = actual.iter().zip(expected);
+    pairs.filter_map(|(actual, expected)| tensors(actual, expected, tolerance)).reduce(Mismatch::and)
 }
 
-fn tensors(actual: &Tensor<'_>, expected: &Tensor<'_>, tolerance: Option<f64>) -> Option<String> {
+fn tensors(actual: &Tensor<'_>, expected: &Tensor<'_>, tolerance: Option<f64>) -> Option<Mismatch> {
     let ty = |tensor: &Tensor<'_>| format!("{}{:?}", tensor.element_type(), tensor.shape());
     if ty(actual) != ty(expected) {
-        return Some(format!("is {} instead of {}", ty(actual), ty(expected)));
+        return Some(Mismatch::total(format!("is {} instead of {}", ty(actual), ty(expected))));
     }
     let tolerance = tolerance.unwrap_or_else(|| default_tolerance(expected.element_type().dtype()));
     let typical = median_magnitude(expected);
+    let error = |a: Literal, b: Literal| (a.to_f64() - b.to_f64()).abs() / (b.to_f64().abs() + typical);
     let agree = |a: Literal, b: Literal| {
-        let (x, y) = (a.to_f64(), b.to_f64());
-        let is_close = y.is_finite() && (x - y).abs() <= tolerance * (y.abs() + typical);
-        a == b || (a.dtype.is_float() && (is_close || (x.is_nan() && y.is_nan())))
+        let are_nan = a.to_f64().is_nan() && b.to_f64().is_nan();
+        a == b || (a.dtype.is_float() && (error(a, b) <= tolerance || are_nan))
     };
-    let mut wrong = actual.literals().zip(expected.literals()).enumerate().filter(|&(_, (a, b))| !agree(a, b));
-    let (position, (a, b)) = wrong.next()?;
-    let (count, all, index) = (1 + wrong.count(), expected.literals().len(), index(position, expected.shape()));
-    Some(format!("differs in {count} of {all} elements; {index:?} is {a} instead of {b}"))
+    let wrong = || actual.literals().zip(expected.literals()).enumerate().filter(|&(_, (a, b))| !agree(a, b));
+    let (position, (a, b)) = wrong().next()?;
+    let (count, all, index) = (wrong().count(), expected.literals().len(), index(position, expected.shape()));
+    let description = format!("differs in {count} of {all} elements; {index:?} is {a} instead of {b}");
+    // `min` takes a NaN to 1 too.
+    Some(Mismatch { description, size: wrong().map(|(_, (a, b))| error(a, b).min(1.0)).sum() })
 }
 
 /// Optimising reorders sums, which can tip a rounding to 16 bits: those get eight units in the last place.
@@ -68,7 +91,7 @@ mod tests {
 
     fn compare<T: crate::Element>(actual: &[T], expected: &[T]) -> Option<String> {
         let [actual, expected] = [actual, expected].map(|it| Tensor::from_slice(&[1, it.len()], it).unwrap());
-        tensors(&actual, &expected, None)
+        tensors(&actual, &expected, None).map(|mismatch| mismatch.description)
     }
 
     #[test]

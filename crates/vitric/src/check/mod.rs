@@ -8,9 +8,13 @@ use std::sync::{Arc, mpsc};
 
 use vitric_pass::STEPS;
 
+use self::compare::Mismatch;
 use self::cuts::Cuts;
 use crate::remarks::Remark;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Result, Session, Value};
+
+/// Of the whole difference. Rounding alone may take a few elements past the tolerance, long before the fault.
+const LEAST_SHARE_BLAMED: f64 = 0.01;
 
 /// Where optimising changes a model's results. It prints as a few lines that also say how, and name the step to blame.
 #[derive(Clone, Debug)]
@@ -76,13 +80,18 @@ impl<N: AsRef<str>> Check<'_, N> {
     fn run(&self) -> Result<Option<Difference>> {
         let expected = self.expected(self.model)?;
         let session = Session::new(self.model.clone(), &self.optimized)?;
-        let Some(in_outputs) = self.mismatch(session.run(self.inputs), &expected) else { return Ok(None) };
+        let Some(whole) = self.mismatch(session.run(self.inputs), &expected) else { return Ok(None) };
         let steps = session.statistics().0.get(STEPS);
         drop(session);
 
+        let in_outputs = whole.description;
         let mut report = format!("the optimised and unoptimised results differ\n  in the outputs: {in_outputs}");
         let cuts = Cuts::new(self.model);
-        let (count, ()) = bisect(cuts.nodes(), (), |count| Ok(self.spoils(&cuts, count, &expected)?.then_some(())))?;
+        let spoils = |count| {
+            let found = self.mismatch(self.optimized_up_to(&cuts, count), &expected);
+            Ok(found.filter(|it| it.size >= LEAST_SHARE_BLAMED * whole.size).map(drop))
+        };
+        let (count, ()) = bisect(cuts.nodes(), (), spoils)?;
         let node = cuts.last_node(count);
         if let Some(node) = node {
             let there = self.mismatch_at(&cuts, count)?.unwrap_or(in_outputs);
@@ -98,22 +107,22 @@ impl<N: AsRef<str>> Check<'_, N> {
     }
 
     /// A failure counts as a difference, since the unoptimised run had none.
-    fn mismatch(&self, outcome: Result<Outputs>, expected: &Outputs) -> Option<String> {
+    fn mismatch(&self, outcome: Result<Outputs>, expected: &Outputs) -> Option<Mismatch> {
         match outcome {
             Ok(actual) => compare::outputs(&actual, expected, self.tolerance),
-            Err(error) => Some(format!("only the optimised run fails: {error}")),
+            Err(error) => Some(Mismatch::total(format!("only the optimised run fails: {error}"))),
         }
     }
 
-    /// Whether the outputs differ once the first `count` nodes are optimised, and the rest are not. A value on the way
-    /// is not compared, since it may differ by much and do no harm, or by little and do much.
-    fn spoils(&self, cuts: &Cuts<'_>, count: usize, expected: &Outputs) -> Result<bool> {
+    /// The outputs once the first `count` nodes are optimised, and the rest are not. The values at the cut are no guide,
+    /// since one may differ by much and do no harm, or by little and do much.
+    fn optimized_up_to(&self, cuts: &Cuts<'_>, count: usize) -> Result<Outputs> {
         let names = cuts.crossing(count);
-        let Ok(front) = self.front(cuts, &names) else { return Ok(true) };
+        let front = self.front(cuts, &names)?;
         let mut given: Vec<(&str, Value<'_>)> = names.into_iter().zip(front.into_values()).collect();
         let rest = Session::new(cuts.taking(&given), &self.plain)?;
         given.extend(self.inputs.iter().map(|(name, value)| (name.as_ref(), value.clone())));
-        Ok(self.mismatch(rest.run(&given), expected).is_some())
+        rest.run(&given)
     }
 
     /// How the values at a cut differ, be it only by rounding.
@@ -121,7 +130,8 @@ impl<N: AsRef<str>> Check<'_, N> {
         let names = cuts.crossing(count);
         let Ok(actual) = self.front(cuts, &names) else { return Ok(None) };
         let expected = self.expected(&cuts.giving_only(&names))?;
-        Ok([self.tolerance, Some(0.0)].into_iter().find_map(|it| compare::outputs(&actual, &expected, it)))
+        let mut tolerances = [self.tolerance, Some(0.0)].into_iter();
+        Ok(tolerances.find_map(|it| compare::outputs(&actual, &expected, it)).map(|mismatch| mismatch.description))
     }
 
     /// The optimised values of these names, as the first outputs. If the whole model fails, that may be behind them.
@@ -136,11 +146,11 @@ impl<N: AsRef<str>> Check<'_, N> {
             let (sender, remarks) = mpsc::channel();
             let mut options = self.optimized.clone().step_limit(limit);
             options.listener = Some(Arc::new(move |remark| drop(sender.send(remark))));
-            let mismatch = self.mismatch(Session::new(self.model.clone(), &options)?.run(self.inputs), expected);
+            let outcome = Session::new(self.model.clone(), &options)?.run(self.inputs);
             let last = remarks
                 .try_iter()
                 .find_map(|it| if let Remark::LastStep { step, .. } = it { Some(step) } else { None });
-            Ok(mismatch.map(|_| last.unwrap_or_default()))
+            Ok(self.mismatch(outcome, expected).map(|_| last.unwrap_or_default()))
         };
         let (None, Some(last)) = (attempt(0)?, attempt(steps)?) else { return Ok(None) };
         let (number, step) = bisect(steps as usize, last, |limit| attempt(limit as u64))?;
