@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Sub};
 
 use smallvec::SmallVec;
-use vitric_kernel::{Binary, Builder, Value};
+use vitric_kernel::{Binary, Builder, Convert, Scalar, Value};
 use vitric_size::{Atom, Size, Var};
 
 /// A constant plus multiples of `I64` values, which are ordered by age, so the outer loops' come first.
@@ -129,6 +129,11 @@ pub trait Variables {
     fn atom(&mut self, atom: &Atom) -> Index {
         let (x, y) = match atom {
             Atom::Var(var) => return self.variable(var),
+            Atom::Rounded(exact) => {
+                let (exact, b) = (self.size_value(exact), self.builder());
+                let rounded = b.convert(Convert::Numeric, exact, Scalar::F32);
+                return b.convert(Convert::Numeric, rounded, Scalar::I64).into();
+            }
             Atom::Quotient(x, y) | Atom::Min(x, y) | Atom::Max(x, y) => (x, y),
         };
         let (first, second) = (self.size(x), self.size(y));

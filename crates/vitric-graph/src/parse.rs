@@ -226,6 +226,7 @@ impl<'a> Parser<'a> {
     fn factor(&mut self) -> Parsed<Size> {
         let size = match () {
             () if self.eat("(") => self.size()?,
+            () if self.eat("f32(") => self.size()?.rounded(),
             () if self.eat("min(") => self.size()?.minimum(self.expect(",").and_then(|()| self.size())?),
             () if self.eat("max(") => self.size()?.maximum(self.expect(",").and_then(|()| self.size())?),
             () if self.rest.trim_start().starts_with('s') => return self.symbol().map(|it| self.graph.facts.size(it)),

@@ -41,6 +41,11 @@ impl Size {
         self.choose(other.into(), |a, b| a.at_least(b), Atom::Max)
     }
 
+    /// As a product of `f32` numbers would round it.
+    pub fn rounded(&self) -> Size {
+        self.known().map_or_else(|| Atom::Rounded(self.clone()).into(), |number| (number as f32 as i64).into())
+    }
+
     fn choose(&self, other: Size, wins: fn(&Size, &Size) -> bool, undecided: fn(Size, Size) -> Atom) -> Size {
         let (a, b) = if *self <= other { (self.clone(), other) } else { (other, self.clone()) };
         if wins(&a, &b) {
@@ -98,7 +103,7 @@ impl Size {
             Atom::Min(a, b) if weight < 0 => holds_with(a) || holds_with(b),
             Atom::Max(a, b) if weight > 0 => holds_with(a) || holds_with(b),
             Atom::Min(a, b) | Atom::Max(a, b) => holds_with(a) && holds_with(b),
-            Atom::Quotient(..) | Atom::Var(_) => false,
+            Atom::Quotient(..) | Atom::Var(_) | Atom::Rounded(_) => false,
         }
     }
 }
@@ -130,6 +135,10 @@ impl Atom {
             Atom::Max(a, b) => {
                 let (a, b) = (a.range(), b.range());
                 (a.0.max(b.0), a.1.max(b.1))
+            }
+            Atom::Rounded(exact) => {
+                let (low, high) = exact.range();
+                (low as f32 as i64, high as f32 as i64)
             }
         }
     }

@@ -30,6 +30,8 @@ pub enum Atom {
     Quotient(Size, Size),
     Min(Size, Size),
     Max(Size, Size),
+    /// The nearest number that an `f32` holds, which has 24 significant bits.
+    Rounded(Size),
 }
 
 impl Size {

@@ -31,6 +31,7 @@ impl Display for Atom {
             Atom::Quotient(a, b) => write!(f, "({}/{})", tight(a), tight(b)),
             Atom::Min(a, b) => write!(f, "min({a}, {b})"),
             Atom::Max(a, b) => write!(f, "max({a}, {b})"),
+            Atom::Rounded(exact) => write!(f, "f32({exact})"),
         }
     }
 }

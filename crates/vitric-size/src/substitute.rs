@@ -90,6 +90,7 @@ impl Atom {
         match self {
             Atom::Var(var) => test(var),
             Atom::Quotient(a, b) | Atom::Min(a, b) | Atom::Max(a, b) => a.any_var(test) || b.any_var(test),
+            Atom::Rounded(exact) => exact.any_var(test),
         }
     }
 
@@ -97,6 +98,9 @@ impl Atom {
     fn substitute(&self, replace: &mut dyn FnMut(&Var) -> Option<Size>) -> Option<Size> {
         let (a, b, rebuild): (_, _, fn(&Size, Size) -> Size) = match self {
             Atom::Var(var) => return replace(var),
+            Atom::Rounded(exact) => {
+                return Some(exact.substitute(replace)).filter(|new| new != exact).map(|it| it.rounded());
+            }
             Atom::Quotient(a, b) => (a, b, Size::floor_div),
             Atom::Min(a, b) => (a, b, Size::minimum),
             Atom::Max(a, b) => (a, b, Size::maximum),
@@ -114,6 +118,7 @@ impl Atom {
             },
             Atom::Min(a, b) => a.evaluate(value_of)?.min(b.evaluate(value_of)?),
             Atom::Max(a, b) => a.evaluate(value_of)?.max(b.evaluate(value_of)?),
+            Atom::Rounded(exact) => exact.evaluate(value_of)? as f32 as i64,
         })
     }
 }

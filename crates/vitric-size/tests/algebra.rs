@@ -46,13 +46,14 @@ fn random(rng: &mut fastrand::Rng, leaves: &[(Size, i64)], depth: u32) -> (Size,
     }
     let shallower = rng.u32(..depth);
     let ((a, x), (b, y)) = (random(rng, leaves, depth - 1), random(rng, leaves, shallower));
-    match rng.u32(..8) {
+    match rng.u32(..9) {
         0 => (a - b, x - y),
         1 | 2 => (a * b, x * y),
         3 | 4 if y > 0 => (a.floor_div(b), x.div_euclid(y)),
         5 if y > 0 => (a.remainder(b), x.rem_euclid(y)),
         6 if rng.bool() => (a.minimum(b), x.min(y)),
         6 => (a.maximum(b), x.max(y)),
+        7 if x.abs() < 1 << 20 => ((a * 10_905_190).rounded().floor_div(1 << 23), (x as f32 * 1.3).floor() as i64),
         _ => (a + b, x + y),
     }
 }

@@ -76,8 +76,12 @@ pub(super) fn is_small_enough(code: &mut impl Variables, Extent { sizes, factor,
 /// Adds the conditions under which the size's value is exact, where its range does not show that.
 fn never_wraps(code: &mut impl Variables, size: &Size, conditions: &mut Vec<Value>) {
     for atom in size.terms().iter().flat_map(|term| &term.factors) {
-        if let Atom::Quotient(x, y) | Atom::Min(x, y) | Atom::Max(x, y) = atom {
-            [x, y].into_iter().for_each(|inner| never_wraps(code, inner, conditions));
+        match atom {
+            Atom::Var(_) => {}
+            Atom::Rounded(exact) => never_wraps(code, exact, conditions),
+            Atom::Quotient(x, y) | Atom::Min(x, y) | Atom::Max(x, y) => {
+                [x, y].into_iter().for_each(|inner| never_wraps(code, inner, conditions));
+            }
         }
     }
     let (low, high) = size.range();

@@ -93,6 +93,7 @@ impl Form {
             Atom::Quotient(a, b) => (Operator::Quotient, a, b),
             Atom::Min(a, b) => (Operator::Min, a, b),
             Atom::Max(a, b) => (Operator::Max, a, b),
+            Atom::Rounded(_) => unreachable!("a trace follows no float"),
         };
         Self::binary(operator, Self::of(a), Self::of(b))
     }
