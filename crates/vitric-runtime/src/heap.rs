@@ -1,7 +1,8 @@
 //! The blocks of one run, and the spare ones kept for the next.
 //!
 //! A request that no spare block fits replaces one. So there are never more temporary blocks than were once in use
-//! together, and since they only grow, runs of bounded sizes soon stop allocating.
+//! together, and since they only grow, runs of bounded sizes soon stop allocating. They are given back once many runs
+//! in a row have needed only a small part of them.
 #![allow(unsafe_code)]
 
 use std::sync::{Arc, Weak};
@@ -12,6 +13,11 @@ use crate::{Block, Budget, Purpose, Shortage, has_guard_pages};
 
 /// Smaller outputs are left to the global allocator, which reuses them well by itself.
 const LARGE_OUTPUT: usize = 16 << 10;
+
+/// Runs that need less than a quarter of the spare blocks, after which those are given back.
+const MOST_SMALL_RUNS: u32 = 32;
+/// Less spare memory than this is not worth the page faults that giving it back may cost.
+const LEAST_GIVEN_BACK: usize = 4 << 20;
 
 struct Live {
     memory: Memory,
@@ -25,6 +31,11 @@ pub(crate) struct Heap {
     spare: Vec<Memory>,
     returns: Arc<Returns>,
     large_outputs: usize,
+    /// The bytes of this run's blocks, those that it has handed out included: now, and at their most.
+    used: usize,
+    peak: usize,
+    /// How many runs in a row have been small.
+    small_runs: u32,
     /// Each live block takes its `bytes` of this.
     pub budget: Arc<Budget>,
     /// Why this run was refused a block.
@@ -46,6 +57,7 @@ impl Heap {
         });
         let memory = memory.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
         let start = memory.start();
+        self.count(0, bytes);
         self.live.push(Live { memory, bytes, purpose });
         Some(start)
     }
@@ -58,7 +70,9 @@ impl Heap {
         if bytes <= capacity && purpose == old.purpose && !has_guard_pages() {
             let growth = self.budget.spend(bytes - kept, || Some(()));
             growth.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
-            self.budget.give_back(std::mem::replace(&mut old.bytes, bytes) - kept);
+            let before = std::mem::replace(&mut old.bytes, bytes);
+            self.budget.give_back(before - kept);
+            self.count(before, bytes);
             return Some(previous);
         }
         let room = if bytes > capacity { bytes.max(capacity + capacity / 2) } else { bytes };
@@ -95,10 +109,29 @@ impl Heap {
             let missing = outputs.saturating_sub(returned.len());
             returned.reserve_exact(missing);
         }
+        self.shrink();
+    }
+
+    fn count(&mut self, freed: usize, taken: usize) {
+        self.used = self.used - freed + taken;
+        self.peak = self.peak.max(self.used);
+    }
+
+    fn shrink(&mut self) {
+        let (needed, mut returned) = (std::mem::take(&mut self.peak), self.returns.lock());
+        let spare: usize = self.spare.iter().chain(returned.iter()).map(Memory::capacity).sum();
+        self.used = 0;
+        self.small_runs = if spare >= LEAST_GIVEN_BACK && needed < spare / 4 { self.small_runs + 1 } else { 0 };
+        if self.small_runs == MOST_SMALL_RUNS {
+            self.spare.clear();
+            returned.clear();
+            self.small_runs = 0;
+        }
     }
 
     fn reclaim(&mut self, live: Live) {
         self.budget.give_back(live.bytes);
+        self.count(live.bytes, 0);
         if live.purpose == Purpose::Temporary && !has_guard_pages() {
             self.spare.push(live.memory);
         }
@@ -152,6 +185,25 @@ mod tests {
             drop(output);
             assert!(spare_bytes(&heap) <= 3 * bytes);
         }
+    }
+
+    #[test]
+    fn a_huge_run_is_forgotten_after_many_small_ones_in_a_row() {
+        let run = |heap: &mut Heap, bytes| {
+            heap.allocate(bytes, Purpose::Temporary).unwrap();
+            let output = heap.allocate(bytes, Purpose::Output).unwrap();
+            let output = heap.take(output);
+            heap.finish();
+            drop(output);
+        };
+        let mut heap = Heap::default();
+        for _ in 0..3 {
+            run(&mut heap, 64 << 20);
+            (1..MOST_SMALL_RUNS).for_each(|_| run(&mut heap, 1000));
+            assert!(spare_bytes(&heap) >= 128 << 20);
+        }
+        (0..2).for_each(|_| run(&mut heap, 1000));
+        assert!(spare_bytes(&heap) < 10_000);
     }
 
     #[test]
