@@ -10,7 +10,7 @@ from vitric._errors import InvalidArgument
 CPU = "CPUExecutionProvider"
 Providers = Sequence[str | tuple[str, dict[Any, Any]]]
 
-seed = 0
+seed: int | None = None
 
 
 def check_providers(providers: Providers | None, options: Sequence[dict[Any, Any]] | None) -> None:

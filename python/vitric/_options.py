@@ -172,7 +172,7 @@ class Settings(NamedTuple):
     opt_level: int
     target: str
     symbolic: bool
-    seed: int
+    seed: int | None
     max_memory: int | None
     winograd: bool = True
 

@@ -11,11 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from vitric import _environment, _fork, _installed, _native, _profiles, _source
+from vitric import _environment, _fork, _installed, _native, _preparing, _profiles, _source
 from vitric._binding import IOBinding
 from vitric._environment import CPU, Providers, check_providers
 from vitric._errors import InvalidArgument
-from vitric._feeds import Shapes, examples
 from vitric._options import GraphOptimizationLevel, RunOptions, SessionOptions, Settings
 from vitric._profiles import Explanation, ProfileRow
 from vitric._types import ModelMetadata, NodeArg, Port
@@ -38,7 +37,7 @@ class InferenceSession:
     - `opt_level` is 0, 1 or 2, as on the command line. By default it follows `graph_optimization_level`.
     - `target` names the instructions to use, as on the command line.
     - `symbolic` treats open sizes as symbols from the first call, not from their first change.
-    - `seed` is for the random operators that have no seed of their own.
+    - `seed` is for the random operators that have no seed of their own. By default, each session has another.
     - `max_memory` limits the bytes of packed weights and of the tensors of running calls.
     - `winograd=False` keeps Winograd's transform, and so its rounding, out of convolutions.
     """
@@ -222,15 +221,17 @@ class InferenceSession:
         self._start_engine(profile=False)
         return path
 
-    def prepare(self, shapes: Shapes | None = None) -> None:
+    def prepare(self, shapes: _preparing.Shapes | None = None) -> None:
         """Compiles now for inputs of these shapes, and runs nothing.
 
         A size of `None` stands for any, and an input that is left out has its declared shape. Where an input's values
         steer the model, as a sample rate may, give an array in place of its shape.
         """
         self._check_files()
-        for feeds in examples(self._loaded.inputs(), shapes or {}, self._sess_options._named_sizes):
-            self._sess.prepare(feeds)
+        wanted = self._loaded.inputs(), shapes or {}, self._sess_options._named_sizes
+        if not self._sess.prepare_shapes(*_preparing.outlines(*wanted)):
+            for feeds in _preparing.examples(*wanted):
+                self._sess.prepare(feeds)
 
     def stats(self) -> dict[str, int]:
         """The compiler's counters so far, under keys such as `session.compilations`."""

@@ -99,9 +99,12 @@ pub struct Compilation {
     /// Treat open sizes as symbols from the first call
     #[arg(long)]
     pub symbolic: bool,
-    /// Seeds made-up inputs and the random operators
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    /// Never use Winograd's transform, which is faster but rounds otherwise than a direct convolution
+    #[arg(long)]
+    pub no_winograd: bool,
+    /// Seeds made-up inputs and the random operators [default: 0 for inputs, and a new seed for the operators]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
     /// Refuse to take more than this for weights and tensors, as in 512M or 2G [default: the machine's memory]
     #[arg(long, value_name = "BYTES", value_parser = bytes)]
     pub max_memory: Option<usize>,

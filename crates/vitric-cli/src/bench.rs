@@ -17,7 +17,7 @@ pub fn bench(Bench { seconds, json, inputs, compilation, profiling }: &Bench, ou
     let before_opening = memory_mib("VmRSS");
     let (session, opening) = timed(|| profiling.open(compilation, |model| inputs.and_writing(model, [])))?;
     // Inputs can be read only once the model is known. They count as the caller's: neither in time nor in memory.
-    let feed = inputs.feed(0, session.model(), compilation.seed)?.values;
+    let feed = inputs.feed(0, session.model(), compilation.input_seed())?.values;
     let feed_mib = feed.iter().map(|(_, value)| bytes_in(value)).sum::<usize>() as f64 / (1 << 20) as f64;
     let mut profiles = Runs::default();
     let first_result = opening + call(&session, &feed, &mut profiles)?;

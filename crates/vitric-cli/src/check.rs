@@ -24,7 +24,7 @@ pub fn check(Check { tolerance, inputs, compilation }: &Check, out: &mut impl Wr
     let session = Session::new(compilation.load(|model| inputs.and_writing(model, []))?, &compilation.options())?;
     let model = session.model();
     for run in 0..inputs.runs() {
-        let feed = inputs.feed(run, model, compilation.seed)?.values;
+        let feed = inputs.feed(run, model, compilation.input_seed())?.values;
         let difference = model.check(&feed, &compilation.options(), *tolerance)?;
         // A check's own compilations are not watched. If this run fails, so did theirs, and the difference says so.
         if compilation.wants_report() {

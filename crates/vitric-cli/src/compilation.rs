@@ -19,6 +19,11 @@ impl Compilation {
         Ok(model)
     }
 
+    /// For made-up inputs, which are the same in every run of the command.
+    pub fn input_seed(&self) -> u64 {
+        self.seed.unwrap_or(0)
+    }
+
     pub fn options(&self) -> Options {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2][usize::from(self.level)];
         let target = vitric::Target::from(self.target);
@@ -28,7 +33,9 @@ impl Compilation {
                 note("note: there is no back end for this machine, so vitric is interpreting, which is slow")
             });
         }
-        let options = Options::new().opt_level(level).target(target).symbolic(self.symbolic).seed(self.seed);
+        let options =
+            Options::new().opt_level(level).target(target).symbolic(self.symbolic).winograd(!self.no_winograd);
+        let options = self.seed.into_iter().fold(options, Options::seed);
         let options = self.max_memory.into_iter().fold(options, Options::max_memory);
         let options = self.passes.apply(options.threads(self.threads.map_or(0, usize::from)));
         if self.print_after.is_empty() {

@@ -22,7 +22,7 @@ pub struct Arguments {
 pub fn explain(Arguments { output, inputs, compilation }: &Arguments) -> Result<()> {
     ensure!(inputs.runs() == 1, "explain times one set of inputs, but --inputs is given {} times", inputs.runs());
     let model = compilation.load(|model| inputs.and_writing(model, [output.clone()]))?;
-    let feed = inputs.feed(0, &model, compilation.seed)?.values;
+    let feed = inputs.feed(0, &model, compilation.input_seed())?.values;
     let explanation = Explanation::new(&model, &compilation.options(), &feed)?;
     let title = compilation.model.file_name().unwrap_or_default().to_string_lossy();
     vitric_files::write([(output.clone(), explanation.to_html(&title).into_bytes())])?;

@@ -34,7 +34,7 @@ pub fn inspect(Arguments { check, timeout, inputs, compilation }: &Arguments, ou
     // There is something to report only about a compilation, and compiling takes a call.
     if is_checked || compilation.wants_report() {
         let session = Session::new(model, &compilation.options())?;
-        Trial { session: &session, inputs, seed: compilation.seed, timeout: *timeout }.make()?;
+        Trial { session: &session, inputs, seed: compilation.input_seed(), timeout: *timeout }.make()?;
         compilation.report(&session.statistics())?;
     }
     // Only now, so that a reader who leaves early cannot turn a refusal into a success.

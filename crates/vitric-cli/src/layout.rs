@@ -19,7 +19,7 @@ pub struct Arguments {
 pub fn layout(Arguments { inputs, compilation }: &Arguments, out: &mut impl Write) -> Result<()> {
     ensure!(inputs.runs() == 1, "layout takes one set of inputs, but --inputs is given {} times", inputs.runs());
     let model = compilation.load(|model| inputs.and_writing(model, []))?;
-    let feed = inputs.feed(0, &model, compilation.seed)?.values;
+    let feed = inputs.feed(0, &model, compilation.input_seed())?.values;
     let layout = Layout::new(&model, &compilation.options(), &feed)?;
     write!(out, "{layout}")?;
     compilation.report(layout.statistics())?;

@@ -21,7 +21,7 @@ pub fn run(
     let session = profiling.open(compilation, |model| inputs.and_writing(model, output_files(destinations, model)))?;
     let mut profiles = Runs::default();
     for run in 0..runs {
-        let feed = inputs.feed(run, session.model(), compilation.seed)?;
+        let feed = inputs.feed(run, session.model(), compilation.input_seed())?;
         let folder = inputs.folders.get(run).filter(|_| runs > 1);
         let outputs = run_within(&session, &feed.values, *timeout);
         let outputs = match folder {

@@ -47,8 +47,6 @@ impl Trial<'_> {
     }
 
     fn with_made_up(&self, feed: &Feed) -> Result<()> {
-        let prepare = |feed: &Feed| self.session.prepare(feed);
-        prepare(feed).map_err(|error| self.blame(error, |other| prepare(other).is_ok()))?;
         // Some compilations need a value that only a run can give.
         let is_refusal = |error: &Error| ![ErrorKind::Run, ErrorKind::Cancelled].contains(&error.kind());
         match self.run(feed) {

@@ -57,6 +57,7 @@ pub fn header(signature: &Signature) -> String {
         ("inputs", &members(&signature.inputs, "const ")),
         ("outputs", &members(&signature.outputs, "")),
         ("constants", &constants(signature)),
+        ("seeded", &seeded(signature)),
         ("release", &release(signature)),
     ];
     signature.fill(include_str!("support/model.h"), &parts)
@@ -102,6 +103,11 @@ fn constants(signature: &Signature) -> String {
         define("Its size.", "WEIGHTS_BYTES", signature.weights_bytes.to_string());
     }
     text
+}
+
+fn seeded(signature: &Signature) -> String {
+    let seed = signature.seed.unwrap_or(0).to_string();
+    if signature.draws { signature.fill(include_str!("support/seeded.h"), &[("seed", &seed)]) } else { String::new() }
 }
 
 fn release(signature: &Signature) -> String {

@@ -58,6 +58,7 @@ impl Adapter<'_> {
             ("host_file", HOST_FILE_NAME),
             ("header", self.header),
             ("is_linked_in", if self.is_linked_in { "1" } else { "0" }),
+            ("has_seed", if self.signature.seed.is_some() { "1" } else { "0" }),
             ("messages", &strings(&[self.messages, &[String::new()]].concat())),
             ("tensors", include_str!("support/om_tensor.c").trim_end()),
             ("printing", include_str!("support/om_print.c").trim_end()),

@@ -24,6 +24,10 @@ pub struct Signature {
     /// For one thread, if no size is open.
     pub workspace_bytes: Option<i64>,
     pub needs_allocator: bool,
+    /// Whether it has random operators, and so a function `run_seeded`.
+    pub draws: bool,
+    /// The seed that it was compiled with, if it draws and was given one.
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +82,7 @@ impl Signature {
 
     pub fn to_json(&self) -> String {
         let ports = |ports: &[Port]| Value::from_iter(ports.iter().map(Port::to_json));
-        let object = json!({
+        let mut object = json!({
             "format": FORMAT,
             "name": self.name,
             "target": self.target,
@@ -90,6 +94,12 @@ impl Signature {
             "workspace_bytes": self.workspace_bytes,
             "needs_allocator": self.needs_allocator,
         });
+        if self.draws {
+            object["draws"] = true.into();
+        }
+        if let Some(seed) = self.seed {
+            object["seed"] = seed.into();
+        }
         object.to_string()
     }
 
@@ -105,6 +115,8 @@ impl Signature {
             weights_file: string(&object["weights_file"]),
             workspace_bytes: object["workspace_bytes"].as_i64(),
             needs_allocator: object["needs_allocator"].as_bool()?,
+            draws: object["draws"] == true,
+            seed: object["seed"].as_u64(),
         })
     }
 }

@@ -35,7 +35,8 @@ impl Facts {
     pub fn declare(&mut self, source: Source, start: i64, example: Option<i64>) -> Symbol {
         let symbol = Symbol(self.symbols.len() as u32);
         self.symbols.push(Entry { var: Var::symbol(symbol, start), source, example, replacement: None });
-        if source != Source::Computed && start > -Var::LIMIT {
+        let natural_start = if matches!(source, Source::InputSize { .. }) { 0 } else { -Var::LIMIT };
+        if source != Source::Computed && start > natural_start {
             self.guard(Guard::AtMost(start.into(), self.size(symbol)));
         }
         symbol

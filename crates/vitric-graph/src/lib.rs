@@ -22,7 +22,7 @@ mod tensor;
 mod uniform;
 mod verify;
 
-pub use builder::{Ahead, Builder, Error, Input, Need, Operand, Result};
+pub use builder::{Ahead, Builder, Error, Guarding, Input, Need, Operand, Result};
 pub use dtype::DType;
 pub use facts::{Facts, Source};
 pub use graph::{Definition, Graph, Node, NodeId, Region, RegionId, TensorType, Value, Values};

@@ -22,7 +22,7 @@ pub struct Export {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Word {
-    /// One of the gate's own, of which there are at most six. A pointer may be taken as an `I64`.
+    /// One of the gate's own, of which there are at most eight. A pointer may be taken as an `I64`.
     Argument(usize),
     /// The address of the weights inside the file.
     Weights,

@@ -17,7 +17,7 @@ pub use error::{Error, Result};
 pub use file::foreign::stand_in;
 pub use file::proto;
 pub use flow::Flow;
-pub use import::{Assumed, Attempt, Generalization, Imported};
+pub use import::{Assumed, Attempt, Cut, Generalization, Imported, Interruption};
 pub use model::{Model, NodeInfo, Unsupported};
 pub use ops::operator_table;
 pub use signature::{Dim, Port, Type};

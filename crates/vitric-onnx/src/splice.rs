@@ -1,6 +1,6 @@
 //! Variants of a model that hand values from one run to another, with no rounding to 16 bits on the way.
 
-use vitric_graph::{Builder, DType, Result};
+use vitric_graph::{Builder, Result};
 
 use crate::import::Item;
 use crate::{Model, Port, Type, Value};
@@ -42,16 +42,6 @@ fn type_of(value: &Value) -> Type {
     }
 }
 
-fn element_type(b: &Builder, item: &Item) -> Option<DType> {
-    match item {
-        Item::Absent => None,
-        Item::Tensor(value) => Some(b.dtype(*value)),
-        Item::List(dtype, _) => Some(*dtype),
-        Item::Packed(packed) => Some(b.dtype(packed.elements)),
-        Item::Flagged(_, content) => element_type(b, content),
-    }
-}
-
 impl Splice {
     pub(crate) fn output(&self, b: &Builder, value: vitric_graph::Value) -> Result<vitric_graph::Value> {
         if matches!(self, Splice::Giving) { b.widen(value) } else { Ok(value) }
@@ -61,12 +51,7 @@ impl Splice {
     pub(crate) fn value(&self, b: &Builder, name: &str, computed: Item, earlier: Option<&Item>) -> Result<Item> {
         let is_taken = matches!(self, Splice::Taking(names) if names.iter().any(|it| it == name));
         let Some(given) = earlier.filter(|_| is_taken) else { return Ok(computed) };
-        Ok(match (given, element_type(b, &computed)) {
-            (Item::Tensor(value), Some(dtype)) => Item::Tensor(b.cast(*value, dtype)?),
-            (Item::List(_, values), Some(dtype)) => {
-                Item::List(dtype, values.iter().map(|&value| b.cast(value, dtype)).collect::<Result<_>>()?)
-            }
-            _ => given.clone(),
-        })
+        let Some(dtype) = computed.element_type(b) else { return Ok(given.clone()) };
+        given.clone().converted(b, &|value| b.cast(value, dtype))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use prost::Message;
-use vitric_graph::Tensor;
+use vitric_graph::{DType, Tensor};
 
 use crate::Type;
 use crate::error::{Result, bail, ensure, invalid};
@@ -29,6 +29,9 @@ pub enum Form {
     /// A sequence whose length depends on data: all elements end to end, then an `I64` row for each tensor, which ends
     /// in its shape and its rank.
     Packed,
+    /// An input of any length, laid out as [`Form::Packed`]. Its tensors all have this type and rank, and these of
+    /// their sizes.
+    Joined(DType, Vec<Option<usize>>),
     /// An optional that holds a value.
     Present(Box<Form>),
     /// An optional that depends on data: a `Bool` scalar, then the value, which counts only where that holds.
@@ -116,6 +119,11 @@ impl fmt::Display for Value {
 }
 
 impl Form {
+    /// What an optional holds, or else the form itself.
+    pub fn content(&self) -> &Form {
+        if let Form::Present(content) | Form::Flagged(content) = self { content } else { self }
+    }
+
     /// Takes the tensors of one value from a graph's outputs. Nothing is copied.
     pub fn assemble(&self, outputs: &mut dyn Iterator<Item = Tensor>) -> Value {
         let mut next = || outputs.next().expect("the graph has an output for each part of a form");
@@ -123,7 +131,7 @@ impl Form {
             Form::Absent => Value::Optional(None),
             Form::Tensor => Value::Tensor(next()),
             Form::List(length) => Value::Sequence((0..*length).map(|_| next()).collect()),
-            Form::Packed => Value::Sequence(unpack(next(), &next())),
+            Form::Packed | Form::Joined(..) => Value::Sequence(unpack(next(), &next())),
             Form::Present(form) => Value::Optional(Some(Box::new(form.assemble(outputs)))),
             Form::Flagged(form) => {
                 let present = next().data[0] != 0;

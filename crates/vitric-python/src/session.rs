@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use vitric::{Explanation, OptLevel, Options, Profile};
+use vitric::{Dim, Explanation, OptLevel, Options, Profile};
 
 use crate::errors::{detached, exception, refusal};
 use crate::feeds::{Signature, results};
@@ -21,9 +21,15 @@ struct Settings {
     opt_level: u8,
     target: String,
     symbolic: bool,
-    seed: u64,
+    seed: Option<u64>,
     max_memory: Option<usize>,
     winograd: bool,
+}
+
+#[derive(FromPyObject)]
+enum Size {
+    Number(usize),
+    Name(String),
 }
 
 impl Settings {
@@ -37,7 +43,8 @@ impl Settings {
         let target = vitric_cli::target(&self.target).ok_or_else(unknown)?;
         let options = Options::new().threads(self.threads).opt_level(level).target(target).symbolic(self.symbolic);
         let options = options.winograd(self.winograd);
-        Ok(self.max_memory.into_iter().fold(options.seed(self.seed), Options::max_memory))
+        let options = self.seed.into_iter().fold(options, Options::seed);
+        Ok(self.max_memory.into_iter().fold(options, Options::max_memory))
     }
 }
 
@@ -88,6 +95,20 @@ impl Session {
         let (feeds, engine) = (self.signature.feeds(feeds)?, self.engine(py)?);
         let values = feeds.values();
         detached(py, || engine.prepare(values))
+    }
+
+    fn prepare_shapes(&self, shapes: BTreeMap<String, Vec<Option<Size>>>, arrays: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let (py, feeds) = (arrays.py(), self.signature.feeds(arrays)?);
+        let dim = |size: &Option<Size>| match size {
+            Some(Size::Number(number)) => Dim::Fixed(*number),
+            Some(Size::Name(name)) => Dim::Named(name.clone()),
+            None => Dim::Open,
+        };
+        let shapes = Vec::from_iter(shapes.iter().map(|(name, sizes)| (&name[..], sizes.iter().map(dim).collect())));
+        let values =
+            Vec::from_iter(feeds.values().iter().filter_map(|(name, it)| Some((*name, it.as_tensor()?.clone()))));
+        let engine = self.engine(py)?;
+        detached(py, || engine.prepare_shapes(&shapes, &values))
     }
 
     fn explain(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>, title: &str) -> PyResult<String> {

@@ -19,7 +19,7 @@ pub struct Options {
     pub(crate) level: OptLevel,
     pub(crate) target: Target,
     pub(crate) symbolic: bool,
-    pub(crate) seed: u64,
+    pub(crate) seed: Option<u64>,
     pub(crate) max_memory: Option<usize>,
     pub(crate) profiling: crate::profile::Settings,
     pub(crate) disabled: Vec<String>,
@@ -114,9 +114,10 @@ impl Options {
         Self { symbolic, ..self }
     }
 
-    /// For the random operators that have no seed of their own. By default 0.
+    /// For the random operators that have no seed of their own. Their draws go on from call to call, and a seed
+    /// reproduces the whole run of calls. By default, each session has a seed of its own.
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self { seed: Some(seed), ..self }
     }
 
     /// The bytes that the session's packed weights and the tensors of all its running calls may take together. A call

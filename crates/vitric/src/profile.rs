@@ -92,6 +92,12 @@ impl Profile {
         trace::chrome(runs.iter().map(|run| run.threads).max().unwrap_or(0), runs.iter().flat_map(spans))
     }
 
+    /// With the steps of the program that resumed the run.
+    pub(crate) fn followed_by(mut self, readings: Readings, names: &[StepName]) -> Self {
+        Arc::make_mut(&mut self.readings).append(readings, self.names.len());
+        Self { names: self.names.iter().chain(names).cloned().collect(), ..self }
+    }
+
     /// The run begins at `start` on the trace's clock.
     fn spans(&self, start: i64) -> Vec<Span<'_>> {
         let Readings { records, shifts, .. } = &*self.readings;

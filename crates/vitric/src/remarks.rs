@@ -14,6 +14,7 @@ pub(crate) type Watcher = dyn Fn(&Snapshot<'_>) + Send + Sync;
 
 pub(crate) enum Remark {
     Compiling { number: u64, reason: String },
+    Cut { reason: String },
     LastStep { number: u64, step: String },
     LimitNotReached { limit: u64, steps: u64 },
 }
@@ -22,6 +23,7 @@ impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Remark::Compiling { number, reason } => write!(f, "compilation {number}: {reason}"),
+            Remark::Cut { reason } => write!(f, "the program ends early, and another will resume at {reason}"),
             Remark::LastStep { number, step } => write!(f, "step {number}, the last allowed, is {step}"),
             Remark::LimitNotReached { limit, steps } => {
                 write!(f, "the step limit of {limit} was not reached: the compilation took {steps}")
@@ -31,8 +33,8 @@ impl fmt::Display for Remark {
 }
 
 impl Options {
-    /// Has `listener` called with a line for people: why each compilation is needed, and where a step limit ends it.
-    /// It must not run the session.
+    /// Has `listener` called with a line for people: why each compilation is needed, where it cuts the model, and
+    /// where a step limit ends it. It must not run the session.
     pub fn on_remark(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { listener: Some(Arc::new(move |remark| listener(&remark.to_string()))), ..self }
     }

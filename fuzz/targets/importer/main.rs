@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let examples: Vec<_> = model.inputs().iter().map(example).collect();
     let symbolic = Generalization { open_sizes: true, values: (0..examples.len()).collect(), ..Default::default() };
     for generalization in [Generalization::default(), symbolic] {
-        match model.import(&examples, model.outputs(), &generalization, 0, &Ones) {
+        match model.import(None, &examples, model.outputs(), &generalization, &Ones) {
             Ok(imported) => imported.graph.verify().unwrap(),
             Err(_) => return,
         }

@@ -1,4 +1,4 @@
-//! The header's side of the file: its structs as declared types, and its two functions.
+//! The header's side of the file: its structs as declared types, and its functions.
 
 use std::mem::offset_of;
 
@@ -33,6 +33,7 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
     let [inputs, outputs] = [("inputs", &signature.inputs), ("outputs", &signature.outputs)]
         .map(|(name, ports)| tensors(types, format!("{}_{name}", signature.name), ports));
     let (host, number) = (Root::Declared(host(types), ANY), types.add(Type::Primitive(Primitive::I64)));
+    let draws = types.add(Type::Array { element: number, count: Some(2) });
     let (unchecked, outputs) = (Root::Declared(inputs, ANY), Root::Declared(outputs, ANY));
     let named = |roots: &[(&str, Root)]| Vec::from_iter(roots.iter().map(|&(name, root)| (name.to_owned(), root)));
 
@@ -45,8 +46,10 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
         ("weights", Root::Constants(signature.weights_bytes as i64)),
         ("workers", Root::Other),
         ("blocks", Root::Table),
+        ("draws", Root::Declared(draws, ANY)),
     ];
-    subject.roots.extend(programs.iter().map(|&id| (id, named(&program))));
+    let program = &program[..program.len() - usize::from(!signature.draws)];
+    subject.roots.extend(programs.iter().map(|&id| (id, named(program))));
     let sizing = [("inputs", unchecked), ("host", host), ("bytes", Root::Declared(number, ANY)), ("no_host", host)];
     let running = [
         ("inputs", unchecked),
@@ -58,13 +61,16 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
         ("address", Root::Other),
         ("no_weights", Root::Other),
         ("no_host", host),
+        ("seed", Root::Other),
+        ("call", Root::Other),
     ];
     programs.iter().for_each(|&id| subject.module.functions[id].name = "run_steps".into());
     for export in exports {
-        let is_sizing = export.words.len() == sizing.len();
-        subject.module.functions[export.function].name =
-            if is_sizing { "check_and_measure" } else { "check_and_run" }.into();
-        let roots = if is_sizing { &sizing[..] } else { &running };
+        let (name, roots) = match export.name {
+            "workspace" => ("check_and_measure".into(), &sizing[..]),
+            name => (format!("check_and_{name}"), &running[..export.words.len()]),
+        };
+        subject.module.functions[export.function].name = name;
         subject.roots.extend([export.function].into_iter().chain(export.on_failure).map(|id| (id, named(roots))));
     }
     subject.entries =
@@ -120,6 +126,7 @@ pub fn gates(file: &File<'_>, signature: &Signature, exports: &[Export]) -> Stri
                 "\n    const void *weights, vitric_host *host".into(),
             ],
         });
+        parameters.extend((export.name == "run_seeded").then(|| "uint64_t seed, uint64_t call".into()));
         let parameters = parameters.join(", ").replace(" \n", "\n");
         let names = Vec::from_iter(parameters.split(',').filter_map(|it| it.rsplit([' ', '*']).next()));
         let call = |id: FunctionId| call(file, id, export, &names);
@@ -155,6 +162,7 @@ fn call(file: &File<'_>, id: FunctionId, export: &Export, names: &[&str]) -> Cod
         Word::Argument(number) if names[number] == "workspace" => {
             Code::atom("workspace").cast("uintptr_t").cast("int64_t")
         }
+        Word::Argument(number) if matches!(names[number], "seed" | "call") => Code::atom(names[number]).cast("int64_t"),
         Word::Argument(number) => Code::atom(names[number]),
         Word::Weights if wanted.is_const => Code::atom("&no_weights"),
         Word::Weights => Code::atom("(void *)&no_weights"),

@@ -33,11 +33,13 @@ pub struct Appendix {
     pub tables: [Range<u64>; 2],
     /// That of the weights.
     pub fingerprint: i64,
+    /// 0 for a model that draws no random numbers.
+    pub run_seeded: u64,
 }
 
 impl Appendix {
     fn checked_words(&self) -> impl Iterator<Item = u64> {
-        self.tables.iter().flat_map(|it| [it.start, it.end]).chain([self.fingerprint as u64])
+        self.tables.iter().flat_map(|it| [it.start, it.end]).chain([self.fingerprint as u64, self.run_seeded])
     }
 
     pub fn checksum(&self, tables: [&[u8]; 2]) -> u64 {
@@ -45,8 +47,8 @@ impl Appendix {
     }
 
     fn from_words(words: &[u64]) -> Option<Self> {
-        let &[checksum, s0, s1, w0, w1, fingerprint] = words.first_chunk()?;
-        Some(Self { checksum, tables: [s0..s1, w0..w1], fingerprint: fingerprint as i64 })
+        let &[checksum, s0, s1, w0, w1, fingerprint, run_seeded] = words.first_chunk()?;
+        Some(Self { checksum, tables: [s0..s1, w0..w1], fingerprint: fingerprint as i64, run_seeded })
     }
 }
 

@@ -27,6 +27,7 @@ pub struct Loadable<'a> {
     /// Where the gates lie in the image.
     pub workspace: usize,
     pub run: usize,
+    pub run_seeded: Option<usize>,
 }
 
 /// The checksums find accidents. They are no defence against a file that was made to do harm.
@@ -90,5 +91,6 @@ fn contents<'a>(directory: &Directory, segments: &[ProgramHeader64<LE>], file: &
         fingerprint: directory.appendix.as_ref().map(|it| it.fingerprint),
         workspace: directory.workspace as usize,
         run: directory.run as usize,
+        run_seeded: directory.appendix.as_ref().map(|it| it.run_seeded as usize).filter(|&at| at != 0),
     })
 }

@@ -214,12 +214,13 @@ impl Layout {
     fn directory(&self, contents: &Contents<'_>, texts: &Texts, file: &[u8], fingerprint: i64) -> Directory {
         let symbols = Span { offset: self.hash, address: self.hash, size: self.texts.span.offset - self.hash };
         let tables = [symbols, self.dynamic.through(self.state.span)];
-        let mut appendix = Appendix { checksum: 0, tables: tables.map(Span::in_memory), fingerprint };
-        appendix.checksum = appendix.checksum(tables.map(|span| &file[span.in_file()]));
         let gate = |name: &str| {
-            let number = contents.exports.iter().position(|it| it.name == name).expect("every model exports it");
-            self.code.span.address + contents.library.gates[number].start as u64
+            let number = contents.exports.iter().position(|it| it.name == name);
+            number.map_or(0, |number| self.code.span.address + contents.library.gates[number].start as u64)
         };
+        let run_seeded = gate("run_seeded");
+        let mut appendix = Appendix { checksum: 0, tables: tables.map(Span::in_memory), fingerprint, run_seeded };
+        appendix.checksum = appendix.checksum(tables.map(|span| &file[span.in_file()]));
         let mut directory = Directory {
             checksum: 0,
             code: self.code.span.in_memory(),

@@ -41,7 +41,7 @@ int $model_workspace(const $model_inputs *inputs, const vitric_host *host, int64
  * host       If it is null, or has no `parallel`, all runs on the calling thread. */
 int $model_run(const $model_inputs *inputs, $model_outputs *outputs, void *workspace, int64_t bytes,
     const void *weights, vitric_host *host);
-
+$seeded
 /* Frees those outputs of a successful run that come from the host's allocator, if there are any. */
 static inline void $model_release($model_outputs *outputs, vitric_host *host) {
 $release

@@ -125,6 +125,27 @@ static OMTensorList *fail(int error, const char *message) {
     return NULL;
 }
 
+#ifdef $MODEL_SEED
+static uint64_t seed, calls;
+static pthread_once_t seeded = PTHREAD_ONCE_INIT;
+
+static void choose_seed(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    seed = $has_seed ? $MODEL_SEED : ((uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec) ^ (uint64_t)getpid() << 40;
+}
+
+/* The draws go on from call to call. */
+static int run_model(const $model_inputs *inputs, $model_outputs *outputs, void *workspace, int64_t bytes,
+                     const void *weights, vitric_host *host) {
+    pthread_once(&seeded, choose_seed);
+    const uint64_t call = __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED);
+    return $model_run_seeded(inputs, outputs, workspace, bytes, weights, host, seed, call);
+}
+#else
+#define run_model $model_run
+#endif
+
 static OMTensorList *run_list(OMTensorList *list) {
     $model_inputs inputs;
     $model_outputs outputs;
@@ -136,7 +157,7 @@ static OMTensorList *run_list(OMTensorList *list) {
     int status = host ? $model_workspace(&inputs, host, &bytes) : VITRIC_NO_MEMORY;
     void *workspace = status == VITRIC_OK ? host->allocate(host, NULL, bytes, 0) : NULL;
     if (status == VITRIC_OK) {
-        status = workspace ? $model_run(&inputs, &outputs, workspace, bytes, shared_weights, host) : VITRIC_NO_MEMORY;
+        status = workspace ? run_model(&inputs, &outputs, workspace, bytes, shared_weights, host) : VITRIC_NO_MEMORY;
     }
     OMTensorList *results = NULL;
     if (status == VITRIC_OK) {

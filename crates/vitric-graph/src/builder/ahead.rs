@@ -10,6 +10,8 @@ use crate::{Builder, Definition, Graph, Source, Value};
 pub struct Ahead {
     /// Whether an example gives way where the model requires two sizes to be equal.
     pub adapts: bool,
+    /// Whether it is for a session, which would rather resume on computed data than fail a run for the lack of it.
+    pub may_resume: bool,
 }
 
 /// What must be fixed before the graph can be built.
@@ -22,6 +24,7 @@ pub enum Need {
 impl Builder<'_> {
     /// Every symbol then starts at 1.
     pub fn ahead_of_time(self, ahead: Ahead) -> Self {
+        self.allow_resuming(ahead.may_resume);
         Self { ahead: Some(ahead), ..self }
     }
 

@@ -66,7 +66,7 @@ impl Builder<'_> {
             return Ok(Some(size != wanted));
         }
         // Equality is tried first, so that a symbol whose example is 1 stays free where it can.
-        let (example, wanted_example) = (self.example(&size), self.example(&wanted));
+        let (example, wanted_example) = self.deciding_examples(&size, &wanted);
         if example == Some(1) && wanted_example.is_some_and(|wanted| wanted != 1) {
             return Ok(self.decide_equal(&size, 1));
         }
@@ -89,7 +89,7 @@ impl Builder<'_> {
         if a.is(1) {
             return Ok(b);
         }
-        match (self.example(&a), self.example(&b)) {
+        match self.deciding_examples(&a, &b) {
             (Some(x), Some(y)) if x == y || (x != 1 && y != 1) => self.require_equal(a, b, RULE),
             (Some(1), Some(_)) => Ok(b),
             (Some(x), _) if x != 1 => Ok(a),
@@ -97,6 +97,14 @@ impl Builder<'_> {
             _ if a.at_least(2) => Ok(a),
             _ if b.at_least(2) => Ok(b),
             _ => self.broadcast_at_run_time(a, b),
+        }
+    }
+
+    /// The examples of two sizes that meet, as far as they may settle how those broadcast.
+    fn deciding_examples(&self, a: &Size, b: &Size) -> (Option<i64>, Option<i64>) {
+        match self.guards_freely() || self.expects_equal(a, b) {
+            true => (self.example(a), self.example(b)),
+            false => (a.known(), b.known()),
         }
     }
 

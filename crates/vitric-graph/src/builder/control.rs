@@ -51,10 +51,11 @@ impl Builder<'_> {
         let mut types = Vec::new();
         for (&first, &second) in firsts.iter().zip(&seconds) {
             let (mut ty, other) = (self.ty(first), self.ty(second));
+            ensure!(ty.dtype == other.dtype, "the branches must agree in type: found {ty} and {other}");
             if ty.shape.len() != other.shape.len() {
                 self.need_value(condition);
+                return Err(self.lacking(format!("the branches must agree in rank: found {ty} and {other}")));
             }
-            ensure!(are_alike(&ty, &other), "the branches must agree in type and rank: found {ty} and {other}");
             for (size, other) in ty.shape.iter_mut().zip(other.shape).filter(|(size, other)| *size != other) {
                 let least = size.range().0.min(other.range().0).max(0);
                 *size = self.symbol_for(&mut merged, (size.clone(), other), least);
@@ -135,7 +136,7 @@ impl Builder<'_> {
         for (number, (&before, &after)) in state.iter().zip(next).enumerate() {
             let (before, after) = (self.ty(before), self.ty(after));
             ensure!(
-                are_alike(&before, &after),
+                before.dtype == after.dtype && before.shape.len() == after.shape.len(),
                 "a loop's state must keep its type and rank: found {before} and {after}"
             );
             let axes = (0..before.shape.len()).filter(|&axis| before.shape[axis] != after.shape[axis]);
@@ -193,8 +194,4 @@ impl Builder<'_> {
         ensure!(self.dtype(value) == DType::Bool, "a condition must be bool, found {}", self.dtype(value));
         self.reshape(value, &[]).map_err(|_| Error(format!("a condition has one element, found {}", self.ty(value))))
     }
-}
-
-fn are_alike(a: &TensorType, b: &TensorType) -> bool {
-    a.dtype == b.dtype && a.shape.len() == b.shape.len()
 }

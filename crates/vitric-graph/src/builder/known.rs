@@ -50,9 +50,8 @@ impl Builder<'_> {
 
     /// As [`Builder::sizes`], for a tensor with one element.
     pub fn single_size(&self, value: Value) -> Result<Size> {
-        let sizes = self.sizes(value)?;
-        ensure!(sizes.len() == 1, "expected one integer, found {}", self.ty(value));
-        Ok(sizes[0].clone())
+        let wrong = |_| Error(format!("expected one integer, found {}", self.ty(value)));
+        Ok(self.sizes(self.reshape(value, &[]).map_err(wrong)?)?.remove(0))
     }
 
     /// The elements of an integer tensor as numbers, which guards fix if need be. `what` names them in the refusal.
@@ -76,9 +75,9 @@ impl Builder<'_> {
         let unknown = || {
             self.need_value(value);
             let source = if self.need().is_some() { "" } else { ", but depends on computed values" };
-            format!("{what} must be known when compiling{source}")
+            self.lacking(format!("{what} must be known when compiling{source}"))
         };
-        self.evaluate(value, true).unwrap_or_else(|| Err(unknown())).map_err(Error)
+        self.evaluate(value, true).ok_or_else(unknown)?.map_err(Error)
     }
 
     fn check_listed(&self, value: Value, what: &str) -> Result<()> {
@@ -168,8 +167,8 @@ impl Builder<'_> {
         let operands = operands.iter().map(|(ty, elements)| (ty, &elements[..])).collect();
         let step = Step { op: &node.op, result: &self.ty(value), operands };
         match means {
-            Means::Proof => follow(&step, &mut Proof),
-            Means::Guards | Means::Measures => self.with_facts(|facts| follow(&step, facts)),
+            Means::Guards | Means::Measures if self.guards_freely() => self.with_facts(|facts| follow(&step, facts)),
+            _ => follow(&step, &mut Proof),
         }
     }
 

@@ -14,6 +14,7 @@ macro_rules! ensure {
 mod ahead;
 mod broadcast;
 mod control;
+mod guarding;
 mod indexing;
 mod known;
 mod maps;
@@ -30,6 +31,7 @@ use vitric_pass::Origin;
 use vitric_size::{Shape, Size, Symbol, Var};
 
 pub use ahead::{Ahead, Need};
+pub use guarding::Guarding;
 pub use maps::Operand;
 
 use crate::follow::Elements;
@@ -50,9 +52,11 @@ pub struct Input<'a> {
     pub shape: &'a [usize],
     /// The elements, if they may be read when sizes or axes depend on them. Those of a large input never are.
     pub data: Option<&'a [u8]>,
-    /// The axes whose sizes become symbols, unless they are 0. The others are guarded. A symbol can be 1 only
-    /// if its example is.
+    /// The axes whose sizes become symbols. The others are guarded. With a call at hand and [`Guarding::Freely`], a
+    /// symbol can be 1 only if its example is.
     pub symbolic_axes: &'a [usize],
+    /// Those among them whose symbols can be 0. On any other, a size of 0 is guarded.
+    pub empty_axes: &'a [usize],
     /// Whether the elements change between calls, so that they are guarded only where nothing else will do.
     pub values_vary: bool,
 }
@@ -70,6 +74,9 @@ pub struct Builder<'a> {
     origin: RefCell<Origin>,
     notes: RefCell<Notes>,
     ahead: Option<Ahead>,
+    guarding: Cell<Guarding>,
+    may_resume: Cell<bool>,
+    lacks_data: Cell<bool>,
 }
 
 /// What has been learnt about the graph so far.
@@ -93,8 +100,17 @@ struct Notes {
 
 impl<'a> Builder<'a> {
     pub fn new(evaluator: &'a dyn Evaluator) -> Self {
-        let (graph, origin, notes) = Default::default();
-        Self { evaluator, graph, region: Cell::new(Graph::TOP), origin, notes, ahead: None }
+        Self {
+            evaluator,
+            graph: RefCell::default(),
+            region: Cell::new(Graph::TOP),
+            origin: RefCell::default(),
+            notes: RefCell::default(),
+            ahead: None,
+            guarding: Cell::default(),
+            may_resume: Cell::new(false),
+            lacks_data: Cell::new(false),
+        }
     }
 
     pub fn finish(self, outputs: &[Value]) -> Graph {
@@ -120,8 +136,12 @@ impl<'a> Builder<'a> {
         let facts = &mut graph.facts;
         facts.guard(Guard::Type { input, dtype, rank: example.shape.len() });
         let size_of = |(axis, &size): (usize, &usize)| {
-            if size > 0 && example.symbolic_axes.contains(&axis) {
-                let least = if self.ahead.is_some() { 1 } else { size.min(2) as i64 };
+            let least = match size {
+                _ if example.empty_axes.contains(&axis) => 0,
+                2.. if self.ahead.is_none() && self.guards_freely() => 2,
+                _ => 1,
+            };
+            if size as i64 >= least && example.symbolic_axes.contains(&axis) {
                 let symbol = facts.declare(Source::InputSize { input, axis }, least, Some(size as i64));
                 return facts.size(symbol);
             }
@@ -138,6 +158,13 @@ impl<'a> Builder<'a> {
         } else {
             notes.unknowable.insert(value);
         }
+        value
+    }
+
+    /// Adds an input that the runtime supplies, and that therefore needs no guard.
+    pub fn implicit_input(&self, ty: TensorType) -> Value {
+        let value = self.graph.borrow_mut().add_param(Graph::TOP, ty);
+        self.notes.borrow_mut().unknowable.insert(value);
         value
     }
 

@@ -1,8 +1,9 @@
 //! Questions about sizes. Each is answered by proof, else by the examples under a guard, else at run time.
 
-use vitric_size::{Size, Symbol, Var};
+use vitric_size::{Size, Symbol, Var, volume};
 
-use crate::{Builder, DType, Facts, Op, RegionId, Result, Source, TensorType, Value, View};
+use crate::facts::{prove_at_most, prove_equal};
+use crate::{Builder, DType, Facts, Guarding, Op, RegionId, Result, Source, TensorType, Value, View};
 
 impl Builder<'_> {
     /// The same size, in terms of all that has been assumed since it was made.
@@ -15,17 +16,41 @@ impl Builder<'_> {
         self.graph().facts.example_of(size)
     }
 
-    /// `None` where the answer depends on data.
+    /// `None` where the answer is left to run time.
     pub fn decide_equal(&self, a: impl Into<Size>, b: impl Into<Size>) -> Option<bool> {
-        self.with_facts(|facts| facts.decide_equal(&a.into(), &b.into()))
+        self.settle_equal(&a.into(), &b.into(), self.guards_freely())
     }
 
-    /// `None` where the answer depends on data.
+    /// `None` where the answer is left to run time.
     pub fn decide_at_most(&self, a: impl Into<Size>, b: impl Into<Size>) -> Option<bool> {
-        self.with_facts(|facts| facts.decide_at_most(&a.into(), &b.into()))
+        self.settle_at_most(&a.into(), &b.into(), self.guards_freely())
     }
 
-    /// The smaller of the two itself, rather than an expression for it, unless that depends on data. A tie gives `a`.
+    fn settle_equal(&self, a: &Size, b: &Size, may_guard: bool) -> Option<bool> {
+        match may_guard {
+            true => self.with_facts(|facts| facts.decide_equal(a, b)),
+            false => prove_equal(&self.resolve(a), &self.resolve(b)),
+        }
+    }
+
+    fn settle_at_most(&self, a: &Size, b: &Size, may_guard: bool) -> Option<bool> {
+        match may_guard {
+            true => self.with_facts(|facts| facts.decide_at_most(a, b)),
+            false => prove_at_most(&self.resolve(a), &self.resolve(b)),
+        }
+    }
+
+    /// Whether the value has this many elements, where that changes what it means. So a guard settles it, if one can.
+    pub fn has_volume(&self, value: Value, count: i64) -> bool {
+        self.settle_equal(&volume(&self.shape(value)), &count.into(), true) == Some(true)
+    }
+
+    /// Whether two sizes that meet are to be guarded as equal, because their examples are.
+    pub fn expects_equal(&self, a: &Size, b: &Size) -> bool {
+        self.guarding.get() != Guarding::Requirements && self.example(a).is_some_and(|a| self.example(b) == Some(a))
+    }
+
+    /// The smaller of the two itself, rather than an expression for it, where that can be decided. A tie gives `a`.
     pub fn smaller(&self, a: impl Into<Size>, b: impl Into<Size>) -> Size {
         let (a, b) = (self.resolve(a), self.resolve(b));
         match if b.at_most(&a) { Some(false) } else { self.decide_at_most(&a, &b) } {
@@ -46,13 +71,13 @@ impl Builder<'_> {
     /// The size as a number, which a guard fixes if need be. `what` names it in the refusal.
     pub fn pin(&self, size: &Size, what: &str) -> Result<i64> {
         let Some(number) = self.example(size) else {
-            return Err(crate::Error(format!("{what} must be known when compiling, but depends on computed values")));
+            return Err(self.lacking(format!("{what} must be known when compiling, but depends on computed values")));
         };
         if self.is_made_up(size) {
             self.need_size(size);
             return Err(crate::Error(format!("{what} must be known when compiling")));
         }
-        self.decide_equal(size, number);
+        self.settle_equal(size, &number.into(), true);
         Ok(number)
     }
 
@@ -61,7 +86,7 @@ impl Builder<'_> {
         let (a, b) = (a.into(), b.into());
         if a != b {
             self.adapt_examples(&a, &b);
-            match self.decide_equal(&a, &b) {
+            match self.settle_equal(&a, &b, self.guards_requirements() || self.expects_equal(&a, &b)) {
                 Some(true) => {}
                 Some(false) => return Err(self.broken(rule, &a, &b)),
                 None => self.assert(self.equal(&a, &b)?, rule)?,
@@ -74,7 +99,7 @@ impl Builder<'_> {
     /// `rule` begins the message where `a` is the greater.
     pub fn require_at_most(&self, a: impl Into<Size>, b: impl Into<Size>, rule: &str) -> Result<()> {
         let (a, b) = (a.into(), b.into());
-        match self.decide_at_most(&a, &b) {
+        match self.settle_at_most(&a, &b, self.guards_requirements()) {
             Some(true) => Ok(()),
             Some(false) => Err(self.broken(rule, &a, &b)),
             None => self.assert(self.less_equal(a, b)?, rule),

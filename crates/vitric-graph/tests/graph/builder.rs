@@ -5,11 +5,18 @@ use crate::NoKernels;
 
 /// An `F32` input whose sizes are all symbols.
 fn open(b: &Builder, shape: &[usize]) -> Value {
-    b.input(Input { dtype: DType::F32, shape, data: None, symbolic_axes: &[0, 1, 2], values_vary: false })
+    b.input(Input {
+        dtype: DType::F32,
+        shape,
+        data: None,
+        symbolic_axes: &[0, 1, 2],
+        empty_axes: &[],
+        values_vary: false,
+    })
 }
 
 fn fixed(b: &Builder, dtype: DType, shape: &[usize]) -> Value {
-    b.input(Input { dtype, shape, data: None, symbolic_axes: &[], values_vary: false })
+    b.input(Input { dtype, shape, data: None, symbolic_axes: &[], empty_axes: &[], values_vary: false })
 }
 
 fn integers(numbers: &[i64]) -> Tensor {
@@ -18,7 +25,7 @@ fn integers(numbers: &[i64]) -> Tensor {
 
 fn small(b: &Builder, numbers: &[i64], values_vary: bool) -> Value {
     let Tensor { dtype, shape, data } = integers(numbers);
-    b.input(Input { dtype, shape: &shape, data: Some(&data), symbolic_axes: &[], values_vary })
+    b.input(Input { dtype, shape: &shape, data: Some(&data), symbolic_axes: &[], empty_axes: &[], values_vary })
 }
 
 fn finish(b: Builder, outputs: &[Value]) -> Graph {

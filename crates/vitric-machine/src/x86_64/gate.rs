@@ -96,7 +96,7 @@ impl Gates {
         let frame = (WORDS + 8 * export.words.len() as u32).next_multiple_of(16) as i32;
         self.code.put(Instruction::with1(Code::Push_r64, RBX));
         self.code.put(Instruction::with2(Code::Sub_rm64_imm32, RSP, frame));
-        self.fill_frame(&export.words);
+        self.fill_frame(&export.words, frame as u32);
         let leave = self.code.label();
         self.check_processor(isa, leave);
 
@@ -121,7 +121,7 @@ impl Gates {
         self.code.plain(Code::Retnq);
     }
 
-    fn fill_frame(&mut self, words: &[Word]) {
+    fn fill_frame(&mut self, words: &[Word], frame: u32) {
         self.code.put(Instruction::with2(Code::Lea_r64_m, RAX, MemoryOperand::with_base_displ(RIP, 0)));
         self.code.put(Instruction::with2(Code::Mov_rm64_r64, in_frame(0), RAX));
         for field in (8..CALLERS_MODE).step_by(8) {
@@ -129,7 +129,13 @@ impl Gates {
         }
         for (&word, place) in words.iter().zip((WORDS..).step_by(8)) {
             let register = match word {
-                Word::Argument(number) => ARGUMENTS[number],
+                Word::Argument(number) if number < ARGUMENTS.len() => ARGUMENTS[number],
+                Word::Argument(number) => {
+                    // The others follow the saved register and the return address.
+                    let on_stack = in_frame(frame + 16 + 8 * (number - ARGUMENTS.len()) as u32);
+                    self.code.put(Instruction::with2(Code::Mov_r64_rm64, RAX, on_stack));
+                    RAX
+                }
                 Word::Weights => {
                     self.address_of(RAX, Data::Weights);
                     RAX

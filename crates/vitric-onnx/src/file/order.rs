@@ -15,6 +15,7 @@ enum Mark {
 
 /// Sorts the nodes, keeping the file's order where it is valid, and fills in the captures.
 pub fn sorted(mut body: Body, infos: &[NodeInfo]) -> Result<Body> {
+    drop_replaced_constants(&mut body, infos);
     let producers = producers(&body, infos)?;
     let places = places(&body.nodes, &producers, infos)?;
     let read = body.nodes.iter().flat_map(reads).chain(body.outputs.iter().map(|port| port.name.as_str()));
@@ -28,6 +29,19 @@ pub fn sorted(mut body: Body, infos: &[NodeInfo]) -> Result<Body> {
         body.nodes = placed.into_iter().map(|(_, node)| node).collect();
     }
     Ok(body)
+}
+
+/// Edited files may define a constant twice. As in onnxruntime, the last definition holds, and a node's comes after an
+/// initializer's.
+fn drop_replaced_constants(body: &mut Body, infos: &[NodeInfo]) {
+    let is_constant = |node: &Node| {
+        let info = &infos[node.number as usize];
+        info.operator == "Constant" && info.domain.is_empty() && node.outputs.len() == 1
+    };
+    let constants = body.nodes.iter().filter(|node| is_constant(node));
+    let last: FxHashMap<String, u32> = constants.map(|node| (node.outputs[0].clone(), node.number)).collect();
+    body.nodes.retain(|node| !is_constant(node) || last[&node.outputs[0]] == node.number);
+    body.initializers.retain(|(name, _)| !last.contains_key(name));
 }
 
 /// Each name that the body defines, with the node that computes it.

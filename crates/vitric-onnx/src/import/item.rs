@@ -46,6 +46,37 @@ impl Item {
         }
     }
 
+    pub fn element_type(&self, b: &Builder) -> Option<DType> {
+        match self {
+            Item::Absent => None,
+            Item::Tensor(value) => Some(b.dtype(*value)),
+            Item::List(dtype, _) => Some(*dtype),
+            Item::Packed(packed) => Some(b.dtype(packed.elements)),
+            Item::Flagged(_, content) => content.element_type(b),
+        }
+    }
+
+    /// With its elements converted.
+    pub fn converted(self, b: &Builder, convert: &dyn Fn(Value) -> Result<Value>) -> Result<Item> {
+        Ok(match self {
+            Item::Absent => Item::Absent,
+            Item::Tensor(value) => Item::Tensor(convert(value)?),
+            Item::List(dtype, values) => {
+                let values = values.into_iter().map(convert).collect::<Result<Vec<_>>>()?;
+                Item::List(values.first().map_or(dtype, |&first| b.dtype(first)), values)
+            }
+            Item::Packed(packed) => Item::Packed(Packed { elements: convert(packed.elements)?, ..packed }),
+            Item::Flagged(present, content) => Item::Flagged(present, content.converted(b, convert)?.into()),
+        })
+    }
+
+    /// All that it consists of.
+    pub fn tensors(&self) -> Vec<Value> {
+        let mut tensors = Vec::new();
+        self.flatten(&mut tensors);
+        tensors
+    }
+
     /// Appends the tensors that it consists of.
     pub fn flatten(&self, tensors: &mut Vec<Value>) -> Form {
         let (own, form) = match self {

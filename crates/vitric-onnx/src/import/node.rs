@@ -102,19 +102,34 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// The session's seed, and a number that tells this node's draws from all others, even where it is inlined twice.
-    pub fn next_seed(&self) -> (u64, u64) {
+    /// The seed and the call's number, as two `U64`; and a number that tells this node's draws from all others, even
+    /// where it is inlined twice.
+    pub fn next_draw(&self) -> (Value, u64) {
         let importer = self.scope.importer;
-        (importer.seed, importer.draws.replace(importer.draws.get() + 1))
+        (importer.draw_state(), importer.draws.replace(importer.draws.get() + 1))
+    }
+
+    /// Whether a slice in a loop is to be as long as its bounds are apart, since something needs to know its length.
+    pub fn assumes_whole_slices(&self) -> bool {
+        self.scope.importer.assumes_whole_slices.get()
     }
 
     /// Builds a subgraph in the builder's current region, and gives its outputs.
     pub fn run(&self, body: &Body, arguments: Vec<Item>) -> Result<Vec<Item>> {
+        self.run_in(self.scope.inner(false), body, arguments)
+    }
+
+    /// As [`Node::run`], for a subgraph that is all that the node does.
+    pub fn inline(&self, body: &Body) -> Result<Vec<Item>> {
+        self.run_in(self.scope.inner(true), body, vec![])
+    }
+
+    fn run_in<'s>(&self, scope: Scope<'s>, body: &'s Body, arguments: Vec<Item>) -> Result<Vec<Item>> {
         let (takes, gets) = (body.inputs.len(), arguments.len());
         let initialized = |name: &String| body.initializers.iter().any(|(own, _)| own == name);
         let fits = body.inputs.get(gets..).is_some_and(|rest| rest.iter().all(|port| initialized(&port.name)));
         ensure!(fits, "its subgraph takes {takes} inputs, but must take {gets}");
-        self.scope.inner().run(body, arguments.into_iter().map(Some).collect())
+        scope.run(body, arguments.into_iter().map(Some).collect())
     }
 
     pub(super) fn check_all_was_read(&self) -> Result<()> {

@@ -1,26 +1,17 @@
 //! Walks graphs and function bodies, and keeps what each name stands for.
 
-use std::cell::Cell;
-
 use rustc_hash::FxHashMap;
 use vitric_graph::limits::{self, MOST_DEPTH, MOST_GRAPH_NODES, MOST_MODEL_NODES};
-use vitric_graph::{Builder, Error, Result, Tensor};
+use vitric_graph::{Error, Result, Tensor};
 use vitric_pass::Origin;
 
 use super::attribute::is_internal;
+use super::cut::Frame;
+use super::importer::Importer;
 use super::{Item, Node};
 use crate::error::{ensure, invalid};
 use crate::file::body::{self, Attribute, Body, Function, Stored};
-use crate::{Model, Port, ops};
-
-pub struct Importer<'a> {
-    model: &'a Model,
-    b: &'a Builder<'a>,
-    pub seed: u64,
-    /// The random operators so far.
-    pub draws: Cell<u64>,
-    expanded: Cell<usize>,
-}
+use crate::{Port, ops};
 
 pub struct Scope<'a> {
     pub importer: &'a Importer<'a>,
@@ -29,22 +20,20 @@ pub struct Scope<'a> {
     /// What the attribute references in a function's body stand for.
     parameters: &'a [(&'a str, &'a Attribute)],
     depth: usize,
+    /// Whether each of its nodes runs just once in a call, so that a cut can lie before any.
+    can_be_cut: bool,
     items: FxHashMap<&'a str, Result<Item>>,
 }
 
-impl<'a> Importer<'a> {
-    pub fn new(model: &'a Model, b: &'a Builder<'a>, seed: u64) -> Self {
-        Self { model, b, seed, draws: Cell::new(0), expanded: Cell::new(0) }
-    }
-}
-
 impl<'a> Scope<'a> {
-    pub fn top(importer: &'a Importer<'a>) -> Self {
-        Self { importer, outer: None, parameters: &[], depth: 0, items: FxHashMap::default() }
+    pub fn top(importer: &'a Importer<'a>, can_be_cut: bool) -> Self {
+        Self { importer, outer: None, parameters: &[], depth: 0, can_be_cut, items: FxHashMap::default() }
     }
 
-    pub fn inner(&'a self) -> Self {
-        Self { outer: Some(self), depth: self.depth + 1, items: FxHashMap::default(), ..*self }
+    /// For a subgraph, which may or may not be sure to run exactly once.
+    pub fn inner(&'a self, runs_once: bool) -> Self {
+        let can_be_cut = self.can_be_cut && runs_once;
+        Self { outer: Some(self), depth: self.depth + 1, can_be_cut, items: FxHashMap::default(), ..*self }
     }
 
     /// Builds a body, and gives its outputs. An input without an argument keeps its initializer.
@@ -55,27 +44,84 @@ impl<'a> Scope<'a> {
     /// As [`Scope::run`], but gives any of the body's values.
     pub fn run_for(mut self, body: &'a Body, arguments: Vec<Option<Item>>, wanted: &[Port]) -> Result<Vec<Item>> {
         ensure!(self.depth <= MOST_DEPTH, "subgraphs and functions are nested more than {MOST_DEPTH} deep");
+        let b = self.importer.b;
         self.items.reserve(body.initializers.len() + body.inputs.len() + body.nodes.len());
         for (name, stored) in &body.initializers {
-            let item = supported(stored).map(|tensor| Item::Tensor(self.importer.b.constant(tensor.clone())));
-            self.items.insert(name, item);
+            self.items.insert(name, supported(stored).map(|tensor| Item::Tensor(b.constant(tensor.clone()))));
         }
         for (port, argument) in body.inputs.iter().zip(arguments) {
             self.items.extend(argument.map(|item| (port.name.as_str(), Ok(item))));
         }
-        for node in &body.nodes {
-            let around = self.importer.b.set_origin(Origin::of(node.number));
-            let outputs = self.expand(node);
-            self.importer.b.set_origin(around);
-            let outputs = outputs.map_err(|error| self.blame(node, error))?;
-            let named = node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty());
-            for (name, item) in named {
-                let given = self.items.get(name.as_str()).and_then(|it| it.as_ref().ok()).filter(|_| self.depth == 0);
-                let item = self.importer.model.splice.value(self.importer.b, name, item, given)?;
-                self.items.insert(name, Ok(item));
+        let resumed_at = self.restore(body)?;
+        for (position, node) in body.nodes.iter().enumerate().skip(resumed_at.unwrap_or(0)) {
+            // A node that follows a cut knows all that it can, and must take the branch that it took before.
+            let follows_cut = resumed_at == Some(position);
+            if self.can_be_cut {
+                b.allow_resuming(!follows_cut);
             }
+            let built = if follows_cut { b.guarding_freely(|| self.build(node)) } else { self.build(node) };
+            if built.is_err() && self.can_be_cut && (self.importer.is_suspended() || (b.lacks_data() && !follows_cut)) {
+                self.suspend(body, position, wanted);
+            }
+            built?;
         }
         wanted.iter().map(|port| self.item(&port.name)).collect()
+    }
+
+    /// Takes up this scope's frame of a cut, if there is one, and gives the position to go on at.
+    fn restore(&mut self, body: &'a Body) -> Result<Option<usize>> {
+        let resumed = self.can_be_cut.then(|| self.importer.next_frame()).flatten();
+        let Some((frame, items)) = resumed else { return Ok(None) };
+        self.items.extend(frame.carried.iter().map(String::as_str).zip(items.into_iter().map(Ok)));
+        // The frames that remain are not for the bodies of these nodes.
+        self.can_be_cut = false;
+        frame.rebuilt.iter().try_for_each(|&position| self.build(&body.nodes[position]))?;
+        self.can_be_cut = true;
+        Ok(Some(frame.position))
+    }
+
+    fn suspend(&self, body: &Body, position: usize, wanted: &[Port]) {
+        // A function's arguments cross in the frame of its caller.
+        let is_argument = |name: &str| self.depth > 0 && body.inputs.iter().any(|port| port.name == name);
+        let computed = |name: &str| self.items.get(name).filter(|_| !is_argument(name))?.as_ref().ok();
+        self.importer.suspend(Frame::before(self.importer.b, (body, position), wanted, computed));
+    }
+
+    fn build(&mut self, node: &'a body::Node) -> Result<()> {
+        let around = self.importer.b.set_origin(Origin::of(node.number));
+        let outputs = self.expand_with_remedies(node);
+        self.importer.b.set_origin(around);
+        let outputs = outputs.map_err(|error| self.blame(node, error))?;
+        for (name, item) in node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty()) {
+            let given = self.items.get(name.as_str()).and_then(|it| it.as_ref().ok()).filter(|_| self.depth == 0);
+            let item = self.importer.model.splice.value(self.importer.b, name, item, given)?;
+            self.items.insert(name, Ok(item));
+        }
+        Ok(())
+    }
+
+    /// Where a node lacks a size or a value, tries what costs less than a cut.
+    fn expand_with_remedies(&self, node: &'a body::Node) -> Result<Vec<Item>> {
+        let Importer { b, draws, assumes_whole_slices, .. } = self.importer;
+        let (earlier_draws, is_lacking) = (draws.get(), || b.lacks_data() && !self.importer.is_suspended());
+        let attempt = || {
+            b.forget_lack();
+            self.expand(node).inspect_err(|_| draws.update(|now| if is_lacking() { earlier_draws } else { now }))
+        };
+        let mut outputs = attempt();
+        if outputs.is_err() && is_lacking() && !b.guards_freely() {
+            outputs = b.guarding_freely(attempt);
+        }
+        let has_body = || node.attributes.iter().any(|(_, attribute)| matches!(attribute, Attribute::Graph(_)));
+        match outputs {
+            Err(refusal) if is_lacking() && has_body() && !assumes_whole_slices.get() => {
+                assumes_whole_slices.set(true);
+                let outputs = b.guarding_freely(attempt);
+                assumes_whole_slices.set(false);
+                outputs.map_err(|_| b.lacking(refusal.0))
+            }
+            outputs => outputs,
+        }
     }
 
     /// Names the node. Of the nodes around it, only the outermost few are named too.
@@ -144,7 +190,8 @@ impl<'a> Scope<'a> {
         }
         let defaults = function.attributes.iter().filter_map(|(name, it)| Some((name.as_str(), it.as_ref()?)));
         let parameters: Vec<_> = given.drain(..).chain(defaults).collect();
-        let scope = Scope { parameters: &parameters, depth: self.depth + 1, ..Scope::top(self.importer) };
+        let scope =
+            Scope { parameters: &parameters, depth: self.depth + 1, ..Scope::top(self.importer, self.can_be_cut) };
         scope.run(&function.body, inputs.into_iter().map(Some).collect())
     }
 }

@@ -19,7 +19,7 @@ pub fn relu(b: &Builder, node: &Node) -> Result<Value> {
 
 pub fn prelu(b: &Builder, node: &Node) -> Result<Value> {
     let [x, slope] = node.inputs()?;
-    b.select(b.less(x, 0)?, b.mul(x, b.broadcast_to(slope, &b.shape(x))?)?, x)
+    b.select(b.less(x, 0)?, b.mul(x, slope)?, x)
 }
 
 pub fn shrink(b: &Builder, node: &Node) -> Result<Value> {

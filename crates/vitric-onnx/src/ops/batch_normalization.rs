@@ -16,13 +16,19 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Vec<Value>> {
 
     let (mut mean, mut variance) = (statistic(running_mean)?, statistic(running_variance)?);
     let mut outputs = Vec::new();
-    if node.get_or("training_mode", false)? {
+    // Before opset 14, a node asks for training by naming further outputs.
+    if node.get_or("training_mode", node.opset < 14 && (1..node.output_count()).any(|it| node.wants(it)))? {
         let batch_mean = b.mean(x, &others, false)?;
         let centred = b.sub(x, spread(batch_mean)?)?;
         let batch_variance = b.mean(b.mul(centred, centred)?, &others, false)?;
         let blend = |old, new| b.add(b.mul(old, momentum)?, b.mul(new, 1.0 - momentum)?);
         outputs.push(b.like(blend(mean, batch_mean)?, running_mean)?);
         outputs.push(b.like(blend(variance, batch_variance)?, running_variance)?);
+        if node.opset < 14 {
+            // The standard calls the last one a variance; cuDNN and onnxruntime save the inverse deviation.
+            outputs.push(b.like(batch_mean, running_mean)?);
+            outputs.push(b.like(b.div(1.0, b.sqrt(b.add(batch_variance, epsilon)?)?)?, running_variance)?);
+        }
         (mean, variance) = (batch_mean, batch_variance);
     }
     let factor = b.div(statistic(scale)?, b.sqrt(b.add(variance, epsilon)?)?)?;

@@ -7,14 +7,17 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Vec<Item>> {
     let (condition, then, otherwise) = (node.input(0)?, node.required("then_branch")?, node.required("else_branch")?);
     ensure!(b.dtype(condition) == DType::Bool, "the condition must be bool, found {}", b.dtype(condition));
     if let Some(holds) = b.truth(condition) {
-        return node.run(if holds { then } else { otherwise }, vec![]);
+        return node.inline(if holds { then } else { otherwise });
     }
     let build = |body| {
         let mut items = Vec::new();
-        let region = b.branch(|| node.run(body, vec![]).map(|results| items = results).map(|()| vec![]))?;
-        Result::<_>::Ok((region, items))
+        match b.branch(|| node.run(body, vec![]).map(|results| items = results).map(|()| vec![])) {
+            // This says nothing against the branch, which another attempt may be able to build.
+            Err(error) if b.lacks_data() && b.can_ask_for_data() => Err(error),
+            region => Ok(region.map(|region| (region, items))),
+        }
     };
-    let ((then, firsts), (otherwise, seconds)) = match (build(then), build(otherwise)) {
+    let ((then, firsts), (otherwise, seconds)) = match (build(then)?, build(otherwise)?) {
         (Ok(then), Ok(otherwise)) => (then, otherwise),
         (Err(error), Err(_)) => return Err(error),
         // The fault becomes that of a run which takes this branch.

@@ -15,7 +15,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 2]> {
     let ratio = node.optional(1)?.map_or_else(|| b.like(0.5, wide), |ratio| b.like(ratio, wide))?;
     // A ratio of 0 keeps every element, exactly as it is.
     let ratio = b.select(b.reshape(training, &[])?, b.reshape(ratio, &[])?, 0)?;
-    let draws = Noise::new(b, node, seed.map(i64::cast_unsigned)).uniform(&b.shape(x), b.dtype(x))?;
+    let draws = Noise::new(b, node, seed.map(i64::cast_unsigned))?.uniform(&b.shape(x), b.dtype(x))?;
     let kept = b.greater_equal(draws, ratio)?;
     Ok([b.like(b.div(b.mul(wide, b.like(kept, wide)?)?, b.sub(1.0, ratio)?)?, x)?, kept])
 }

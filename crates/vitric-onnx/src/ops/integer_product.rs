@@ -57,5 +57,5 @@ fn by_row(b: &Builder, parameter: Value) -> Result<Value> {
 }
 
 fn by_column(b: &Builder, parameter: Value) -> Result<Value> {
-    if volume(&b.shape(parameter)).is(1) { b.reshape(parameter, &[]) } else { Ok(parameter) }
+    if b.has_volume(parameter, 1) { b.reshape(parameter, &[]) } else { Ok(parameter) }
 }

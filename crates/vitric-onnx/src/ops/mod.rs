@@ -26,6 +26,7 @@ mod diagonal;
 mod dropout;
 mod einsum;
 mod expand;
+mod experimental;
 mod fourier;
 mod gated;
 mod gather;

@@ -1,20 +1,26 @@
-//! Random numbers without a generator's state: each is a hash of the seed, the node, the trips of the loops around it,
-//! and its position. So they are plain maps, and depend neither on threads nor on tiles.
+//! Random numbers without a generator's state: each is a hash of the seed, the call, the node, the trips of the loops
+//! around it, and its position. So they are plain maps, and depend neither on threads nor on tiles.
 
 use std::f64::consts::TAU;
+
+use vitric_graph::{Literal, Tensor};
 
 use super::prelude::*;
 
 pub struct Noise<'a> {
     b: &'a Builder<'a>,
-    key: u64,
+    /// A `U64` scalar.
+    key: Value,
 }
 
 impl<'a> Noise<'a> {
     /// A node's own seed replaces the session's.
-    pub fn new(b: &'a Builder<'a>, node: &Node, own_seed: Option<u64>) -> Self {
-        let (seed, number) = node.next_seed();
-        Self { b, key: scrambled(scrambled(own_seed.unwrap_or(seed)) ^ number) }
+    pub fn new(b: &'a Builder<'a>, node: &Node, own_seed: Option<u64>) -> Result<Self> {
+        let (state, number) = node.next_draw();
+        let seed = own_seed.map_or_else(|| b.index_axis(state, 0, 0), |seed| Ok(word(b, seed)))?;
+        let key = scrambled(b, b.xor(scrambled(b, seed)?, word(b, number))?)?;
+        // Call 0 leaves the key as it is, so a seed's first draws are the same in every release.
+        Ok(Self { b, key: b.xor(key, finalized(b, b.index_axis(state, 0, 1)?)?)? })
     }
 
     /// In `0..1`: as `F64` for that type, and as `F32` for any other.
@@ -44,9 +50,8 @@ impl<'a> Noise<'a> {
     /// Hashes 32-bit words, since AVX2 cannot multiply wider ones. Each call has a key of its own.
     fn words(&mut self, shape: &[Size]) -> Result<Value> {
         let b = self.b;
-        self.key = scrambled(self.key);
-        let [inner, mut outer] =
-            [self.key as u32, (self.key >> 32) as u32].map(|half| b.scalar(DType::U32, half.into()));
+        self.key = scrambled(b, self.key)?;
+        let (inner, mut outer) = (b.cast(self.key, DType::U32)?, b.cast(b.shift_right(self.key, 32)?, DType::U32)?);
         for trip in b.enclosing_trips() {
             outer = mixed(b, b.add(mixed(b, outer)?, trip)?)?;
         }
@@ -62,8 +67,17 @@ fn mixed(b: &Builder, x: Value) -> Result<Value> {
 }
 
 /// One step of SplitMix64.
-fn scrambled(x: u64) -> u64 {
-    let folded = |x: u64, shift: u32| x ^ x >> shift;
-    let x = folded(x.wrapping_add(0x9e37_79b9_7f4a_7c15), 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    folded(folded(x, 27).wrapping_mul(0x94d0_49bb_1331_11eb), 31)
+fn scrambled(b: &Builder, x: Value) -> Result<Value> {
+    finalized(b, b.add(x, word(b, 0x9e37_79b9_7f4a_7c15))?)
+}
+
+/// SplitMix64's permutation of `U64`, which takes 0 to 0.
+fn finalized(b: &Builder, x: Value) -> Result<Value> {
+    let folded = |x, shift: i64| b.xor(x, b.shift_right(x, shift)?);
+    let x = b.mul(folded(x, 30)?, word(b, 0xbf58_476d_1ce4_e5b9))?;
+    folded(b.mul(folded(x, 27)?, word(b, 0x94d0_49bb_1331_11eb))?, 31)
+}
+
+fn word(b: &Builder, bits: u64) -> Value {
+    b.constant(Tensor::scalar(Literal { dtype: DType::U64, bits }))
 }

@@ -46,11 +46,20 @@ pub fn group(b: &Builder, node: &Node) -> Result<Value> {
 pub fn mean_variance(b: &Builder, node: &Node) -> Result<Value> {
     let input = node.input(0)?;
     let (x, rank) = (b.widen(input)?, b.rank(input));
-    let axes = match node.get_or::<&[i64]>("axes", &[0, 2, 3])? {
+    // Only the experimental operator, before opset 9, has these two.
+    let (across_channels, normalizes_variance) = match node.opset {
+        ..9 => (node.get_or("across_channels", false)?, node.get_or("normalize_variance", true)?),
+        _ => (false, true),
+    };
+    let usual: &[i64] = if across_channels { &[] } else { &[0, 2, 3] };
+    let axes = match node.get_or("axes", usual)? {
         [] => (0..rank).collect(),
         axes => axes_of(rank, axes)?,
     };
     let centred = b.sub(x, b.mean(x, &axes, true)?)?;
+    if !normalizes_variance {
+        return b.like(centred, input);
+    }
     let deviation = b.sqrt(b.mean(b.mul(centred, centred)?, &axes, true)?)?;
     b.like(b.div(centred, b.add(deviation, node.get_or("epsilon", 1e-9)?)?)?, input)
 }
@@ -68,7 +77,8 @@ pub fn lp(b: &Builder, node: &Node) -> Result<Value> {
 
 /// The input in at least 32 bits and at least the stash type's, and that type.
 fn stashed(b: &Builder, node: &Node, x: Value) -> Result<(Value, DType)> {
-    let stash = node.get_or("stash_type", DType::F32)?;
+    // 0 names no type.
+    let stash = if node.get("stash_type")? == Some(0) { b.dtype(x) } else { node.get_or("stash_type", DType::F32)? };
     ensure!(stash.is_float(), "stash_type must be a float, found {stash}");
     Ok((if stash == DType::F64 { b.cast(x, stash)? } else { b.widen(x)? }, stash))
 }

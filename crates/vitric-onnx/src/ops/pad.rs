@@ -10,7 +10,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let (before, after) = amounts(b, node, b.rank(x))?;
     let fill = match node.opset {
         ..11 => b.like(node.get_or("value", 0.0)?, x)?,
-        _ => node.optional(2)?.filter(|&fill| !volume(&b.shape(fill)).is(0)).map_or_else(|| b.like(0, x), Ok)?,
+        _ => node.optional(2)?.filter(|&fill| !b.has_volume(fill, 0)).map_or_else(|| b.like(0, x), Ok)?,
     };
     let modes: [(_, Option<Source>); 4] =
         [("constant", None), ("reflect", Some(reflect)), ("edge", Some(edge)), ("wrap", Some(wrap))];

@@ -42,11 +42,16 @@ impl Pool {
 
     /// How many taps of each window count toward its average.
     fn counts(&self, b: &Builder, dtype: DType, with_border: bool) -> Result<Value> {
-        let (before, after) = &self.border;
-        if with_border || before.iter().chain(after).all(|amount| amount.at_most(0)) {
+        let (mut counted, (mut before, mut after)) = (self.space.clone(), self.border.clone());
+        // What `ceil_mode` lets a window overhang is no part of the border.
+        for (axis, given) in self.window.border(&self.space).1.iter().enumerate().filter(|_| with_border) {
+            counted[axis] = std::mem::take(&mut before[axis]) + &counted[axis] + given;
+            after[axis] = &after[axis] - given;
+        }
+        if before.iter().chain(&after).all(|amount| amount.at_most(0)) {
             return b.typed(volume(&self.window.taps), dtype);
         }
-        let mask = pad_space(b, b.full(dtype, &self.space, 1)?, &self.border, b.typed(0, dtype)?)?;
+        let mask = pad_space(b, b.full(dtype, &counted, 1)?, &(before, after), b.typed(0, dtype)?)?;
         let windows = self.windows_within(b, mask)?;
         b.sum(windows, &self.taps(b, windows), false)
     }

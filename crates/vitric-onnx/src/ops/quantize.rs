@@ -81,7 +81,7 @@ impl Spread {
 
     /// A scale or a zero point, shaped to broadcast over `x`.
     fn over(&self, b: &Builder, parameter: Value, x: Value) -> Result<Value> {
-        if volume(&b.shape(parameter)).is(1) {
+        if b.has_volume(parameter, 1) {
             return b.reshape(parameter, &[]);
         }
         let (axis, mut shape) = (b.axis(x, self.axis)?, b.shape(x));

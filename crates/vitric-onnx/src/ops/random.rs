@@ -59,5 +59,5 @@ pub fn multinomial(b: &Builder, node: &Node) -> Result<Value> {
 }
 
 fn noise<'a>(b: &'a Builder<'a>, node: &Node) -> Result<Noise<'a>> {
-    Ok(Noise::new(b, node, node.get::<f64>("seed")?.map(f64::to_bits)))
+    Noise::new(b, node, node.get::<f64>("seed")?.map(f64::to_bits))
 }

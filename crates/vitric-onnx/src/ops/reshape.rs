@@ -32,9 +32,10 @@ pub fn reshape(b: &Builder, node: &Node) -> Result<Value> {
     let inferred = entries.iter().filter(|entry| matches!(entry, Entry::Inferred)).count();
     ensure!(inferred <= 1, "at most one size may be -1, found {given:?}");
     let total = b.resolve(volume(&own));
-    let shape = match settled(b, &entries, &total)? {
+    let copied = if copies { &own[..] } else { &[] };
+    let shape = match settled(b, &entries, &total)?.filter(|_| !may_copy(&entries, copied)) {
         Some(shape) => shape,
-        None => measured(b, &entries, if copies { &own } else { &[] }, &total)?,
+        None => measured(b, &entries, copied, &total)?,
     };
     b.reshape(x, &shape)
 }
@@ -64,6 +65,14 @@ fn settled(b: &Builder, entries: &[Entry], total: &Size) -> Result<Option<Shape>
     Ok(Some(entries.iter().map(size).collect()))
 }
 
+/// Whether an open size of 0 could stand for another size in a valid reshape. The input is then empty, so one more
+/// entry must be able to be 0.
+fn may_copy(entries: &[Entry], copied: &[Size]) -> bool {
+    let may_be_zero = |entry: &&Entry| !matches!(entry, Entry::Size(size) if size.at_least(1));
+    let is_open = |(entry, _): (&Entry, _)| matches!(entry, Entry::Open(_));
+    entries.iter().zip(copied).any(is_open) && entries.iter().filter(may_be_zero).count() > 1
+}
+
 /// Applies the rules for 0 and -1 while the program runs.
 fn measured(b: &Builder, entries: &[Entry], copied: &[Size], total: &Size) -> Result<Shape> {
     let asked = |(axis, entry): (usize, &Entry)| match (entry, copied.get(axis)) {
@@ -91,13 +100,14 @@ pub fn flatten(b: &Builder, node: &Node) -> Result<Value> {
 pub fn squeeze(b: &Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     if let Some(axes) = given_axes(b, node)?.filter(|axes| !axes.is_empty()) {
-        return b.squeeze(x, &axes_of(b.rank(x), &axes)?);
+        return b.squeeze(x, &axes.iter().map(|&axis| b.axis(x, axis)).collect::<Result<Vec<_>>>()?);
     }
     let mut axes = Vec::new();
     for (axis, size) in b.shape(x).iter().enumerate() {
         match b.decide_equal(size, 1) {
             Some(true) => axes.push(axis),
             Some(false) => {}
+            None if b.can_ask_for_data() => return Err(b.lacking("its rank depends on whether a computed size is 1")),
             None => {
                 let rule = "a size from data is 1, which would change the rank; give Squeeze its axes";
                 b.assert(b.not_equal(size, 1)?, rule)?;

@@ -77,9 +77,11 @@ fn position(b: &Builder, sequence: &Item, given: Size, room: i64) -> Result<Size
     let inside = b.require_at_most(0, &position, RULE).and(b.require_at_most(&position + room, &length, RULE));
     let given = b.example(&given).map_or(given, Size::from);
     inside.map_err(|_| invalid!("position {given} is outside a sequence of {length} tensors"))?;
+    let Item::List(_, tensors) = sequence else { return Ok(b.resolve(position)) };
     // A list has few positions, so a program for each costs less than packing it.
-    let is_listed = matches!(sequence, Item::List(..)) && b.example(&position).is_some();
-    Ok(if is_listed { b.pin(&position, "a position")?.into() } else { b.resolve(position) })
+    let is_pinned = b.guards_freely() && b.example(&position).is_some();
+    let decides_rank = b.can_ask_for_data() && tensors.iter().any(|&it| b.rank(it) != b.rank(tensors[0]));
+    Ok(if is_pinned || decides_rank { b.pin(&position, "a position")?.into() } else { b.resolve(position) })
 }
 
 fn get(b: &Builder, sequence: &Item, position: &Size) -> Result<Value> {

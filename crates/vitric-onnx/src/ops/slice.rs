@@ -8,14 +8,23 @@ use super::prelude::*;
 const FAR: i64 = Var::LIMIT - 1;
 
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
+    slice(b, node, node.opset < 10)
+}
+
+/// DynamicSlice, the experimental operator that Slice replaced in opset 10.
+pub fn dynamic(b: &Builder, node: &Node) -> Result<Value> {
+    slice(b, node, false)
+}
+
+fn slice(b: &Builder, node: &Node, has_attributes: bool) -> Result<Value> {
     let x = node.input(0)?;
-    let bounds = |name, input| match node.opset {
-        ..10 => Ok(node.required::<&[i64]>(name)?.iter().map(|&bound| bound.into()).collect()),
-        _ => b.sizes(node.input(input)?),
+    let bounds = |name, input| match has_attributes {
+        true => Ok(node.required::<&[i64]>(name)?.iter().map(|&bound| bound.into()).collect()),
+        false => b.sizes(node.input(input)?),
     };
-    let numbers = |name, input| match node.opset {
-        ..10 => Ok(node.get::<&[i64]>(name)?.map(Vec::from)),
-        _ => node.optional(input)?.map(|it| b.numbers(it, &format!("the {name}"))).transpose(),
+    let numbers = |name, input| match has_attributes {
+        true => Ok(node.get::<&[i64]>(name)?.map(Vec::from)),
+        false => node.optional(input)?.map(|it| b.numbers(it, &format!("the {name}"))).transpose(),
     };
     let (firsts, ends): (Shape, Shape) = (bounds("starts", 1)?, bounds("ends", 2)?);
     let axes = axes_of(b.rank(x), &numbers("axes", 3)?.unwrap_or_else(|| (0..firsts.len() as i64).collect()))?;
@@ -31,6 +40,13 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
         let (least_end, most) = if step > 0 { (0, size.clone()) } else { (-1, size - 1) };
         let (start, end) = (clamped(b, &firsts[at], size, 0, &most), clamped(b, &ends[at], size, least_end, &most));
         counts[axis] = b.larger((end - &start) * step.signum(), 0).ceil_div(step.abs());
+        if node.assumes_whole_slices() && !b.enclosing_trips().is_empty() && b.example(&counts[axis]).is_none() {
+            let span = ((&ends[at] - &firsts[at]) * step.signum()).known().filter(|span| (1..FAR).contains(span));
+            if let Some(whole) = span.map(|span| Size::from(span).ceil_div(step.abs())) {
+                b.require_equal(&counts[axis], &whole, "a slice whose length decides a rank must lie within its axis")?;
+                counts[axis] = whole;
+            }
+        }
         (starts[axis], steps[axis]) = (start, step.into());
     }
     b.slice(x, &starts, &counts, &steps)

@@ -12,7 +12,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let boxes =
         b.require_shape(b.widen(boxes)?, &[batch, count, 4.into()], "each score must have a box of 4 numbers")?;
     let scalar = |at, dtype| {
-        let given = node.optional(at)?.filter(|&it| !volume(&b.shape(it)).is(0));
+        let given = node.optional(at)?.filter(|&it| !b.has_volume(it, 0));
         given.map(|it| b.reshape(b.cast(it, dtype)?, &[])).transpose()
     };
     let (order, alive) = candidates(b, scores, scalar(4, b.dtype(scores))?)?;

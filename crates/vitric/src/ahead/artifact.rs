@@ -44,9 +44,9 @@ pub(crate) fn compiler(model: &Model, options: &Options) -> Result<Compiler> {
 
 impl Build {
     /// That of the most general program, for a reproducer.
-    pub(super) fn first_graph(&self, model: &Model, options: &Options, compiler: &Compiler) -> Option<Graph> {
-        let search = Search { model, inputs: &Inputs::new(model, self).ok()?, seed: options.seed, evaluator: compiler };
-        Some(search.run().ok()?.into_iter().next()?.graph)
+    pub(super) fn first_graph(&self, model: &Model, compiler: &Compiler) -> Option<Graph> {
+        let search = Search { model, inputs: &Inputs::new(model, self).ok()?, may_resume: false, evaluator: compiler };
+        Some(search.start().ok()?.1.graph)
     }
 
     pub(crate) fn artifact(
@@ -57,13 +57,16 @@ impl Build {
         counters: &mut Counters,
     ) -> Result<Artifact> {
         let (_mode, start) = (FloatMode::standard(), Instant::now());
-        let inputs = Inputs::new(model, self)?;
-        let search = Search { model, inputs: &inputs, seed: options.seed, evaluator: compiler };
-        let general = search.run()?;
-        let (mut outputs, conditions) = (search.output_ports(&general), search.conditions(&general));
+        let search = Search { model, inputs: &Inputs::new(model, self)?, may_resume: false, evaluator: compiler };
+        let (inputs, first) = search.start()?;
+        let search = Search { inputs: &inputs, ..search };
+        let general = search.run_from(first);
+        let (looser, looser_conditions): (Vec<_>, _) = search.looser_versions(&general).into_iter().unzip();
+        let (mut outputs, conditions) = (search.output_ports(&general), search.conditions(&general, looser_conditions));
         let is_tuned = !target.is_source() && options.level != OptLevel::O0;
         let mut versions = if is_tuned { search.for_single_rows(&general[0]) } else { Vec::new() };
-        versions.extend(general);
+        versions.extend(general.into_iter().chain(looser));
+        let draws = versions.iter().any(|version| version.draws);
         counters.add_run("import", start.elapsed(), true);
         counters.add(PROGRAMS, versions.len());
 
@@ -75,7 +78,8 @@ impl Build {
         let ranks = inputs.fed.iter().map(|input| input.axes.len()).collect();
         let values = inputs.fed.iter().enumerate().filter_map(|(number, it)| Some((number, it.value.as_ref()?)));
         let fingerprint = Some(weights.fingerprint).filter(|_| !target.is_source() || self.weights.is_some());
-        let contract = Contract { ranks, values: values.collect(), fingerprint };
+        let seed = draws.then_some(options.seed.unwrap_or(0));
+        let contract = Contract { ranks, values: values.collect(), fingerprint, seed };
         let exported = compiler.export(&plans, &contract, target, counters);
 
         outputs.iter_mut().zip(&exported.allocated_outputs).for_each(|(port, &is)| port.is_allocated = is);
@@ -89,6 +93,8 @@ impl Build {
             weights_file: self.weights.as_ref().and_then(|path| Some(path.file_name()?.to_string_lossy().into())),
             workspace_bytes: exported.workspace_bytes,
             needs_allocator: exported.needs_allocator,
+            draws,
+            seed: options.seed.filter(|_| draws),
         };
         let messages = signature.messages(exported.checks.iter().map(|check| blame(check, model)));
         Ok(Artifact { signature, messages, exported, plans, weights })

@@ -18,6 +18,7 @@ impl Search<'_> {
         let dim = |axis: &Axis| match *axis {
             Axis::Fixed(size) => Dim::Fixed(size),
             Axis::Symbol(symbol) => Dim::Named(self.inputs.symbols[symbol].clone()),
+            Axis::Free => Dim::Open,
         };
         let port = |input: &Input| Port {
             name: input.port.name().into(),
@@ -54,15 +55,16 @@ impl Search<'_> {
         self.model.outputs().iter().zip(first.outputs()).enumerate().map(port).collect()
     }
 
-    pub fn conditions(&self, versions: &[Version]) -> Vec<String> {
-        let conditions: Vec<String> = versions.iter().map(|version| self.condition(version)).collect();
+    /// Those of the versions, and then the `looser` ones.
+    pub fn conditions(&self, versions: &[Version], looser: Vec<String>) -> Vec<String> {
+        let conditions: Vec<String> = versions.iter().map(|version| self.condition(version)).chain(looser).collect();
         match &conditions[..] {
             [only] if only.is_empty() => Vec::new(),
             _ => conditions.into_iter().map(|it| if it.is_empty() { "no size is 0".into() } else { it }).collect(),
         }
     }
 
-    fn condition(&self, version: &Version) -> String {
+    pub fn condition(&self, version: &Version) -> String {
         let fixed = self.inputs.symbols.iter().zip(&version.examples).filter(|(_, example)| **example <= 1);
         let mut parts: Vec<String> = fixed.map(|(name, example)| format!("{name} == {example}")).collect();
         let (mut alone, mut others) = (BTreeMap::<Symbol, Vec<Relation>>::new(), Vec::new());
@@ -91,7 +93,9 @@ impl Search<'_> {
     fn worded(&self, version: &Version, size: &Size) -> String {
         static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("s([0-9]+)").expect("the pattern is valid"));
         let name = |found: &Captures<'_>| match version.graph.facts.source(Symbol(found[1].parse().expect("digits"))) {
-            Source::InputSize { input, axis } => self.inputs.symbols[self.inputs.symbol_at(input, axis)].as_str(),
+            Source::InputSize { input, axis } => {
+                self.inputs.symbol_at(input, axis).map_or("?", |symbol| &self.inputs.symbols[symbol])
+            }
             Source::InputElement { .. } | Source::Computed => "?",
         };
         SYMBOL.replace_all(&size.to_string(), name).into()

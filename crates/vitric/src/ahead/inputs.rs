@@ -8,14 +8,20 @@ use super::{Build, refused};
 use crate::model::listed;
 use crate::{Dim, Error, Model, Port, Result};
 
-pub(super) struct Inputs<'a> {
-    model: &'a Model,
+/// Some exporters give every open size one of these names.
+const PLACEHOLDERS: [&str; 2] = ["?", "None"];
+
+#[derive(Clone)]
+pub(super) struct Inputs {
     /// Those that the model's defaults do not stand in for.
     pub fed: Vec<Input>,
     /// The name of each open size.
     pub symbols: Vec<String>,
+    /// The names that the caller has given to sizes. Unlike the model's own, they are meant to be equal.
+    given_names: Vec<String>,
 }
 
+#[derive(Clone)]
 pub(super) struct Input {
     pub port: Port,
     pub dtype: DType,
@@ -27,12 +33,15 @@ pub(super) struct Input {
 pub(super) enum Axis {
     Fixed(usize),
     Symbol(usize),
+    /// Of an input that is never read, so that any size will do.
+    Free,
 }
 
-impl<'a> Inputs<'a> {
-    pub fn new(model: &'a Model, build: &Build) -> Result<Self> {
+impl Inputs {
+    pub fn new(model: &Model, build: &Build) -> Result<Self> {
         let given = given_shapes(model, build)?;
-        let mut inputs = Self { model, fed: Vec::new(), symbols: Vec::new() };
+        let given_names = given.iter().flat_map(|(_, shape)| shape).filter_map(name_of).map(String::from).collect();
+        let mut inputs = Self { fed: Vec::new(), symbols: Vec::new(), given_names };
         for port in model.inputs() {
             let shape = given.iter().rfind(|(own, _)| own.name() == port.name()).map(|(_, shape)| shape.clone());
             if port.has_default() && shape.is_none() {
@@ -58,12 +67,10 @@ impl<'a> Inputs<'a> {
     }
 
     fn axis(&mut self, input: &str, axis: usize, dim: &Dim) -> Axis {
-        let name = match dim {
-            Dim::Fixed(size) => return Axis::Fixed(*size),
-            // Some exporters give every open size this name.
-            Dim::Named(name) if name != "?" => name.clone(),
-            Dim::Named(_) | Dim::Open => format!("{input}.{axis}"),
-        };
+        if let Dim::Fixed(size) = dim {
+            return Axis::Fixed(*size);
+        }
+        let name = name_of(dim).map_or_else(|| format!("{input}.{axis}"), String::from);
         Axis::Symbol(self.symbols.iter().position(|it| *it == name).unwrap_or_else(|| {
             self.symbols.push(name);
             self.symbols.len() - 1
@@ -71,7 +78,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// With this example for each symbol. One that is 0 or 1 is fixed.
-    pub fn assumed(&self, examples: &[usize]) -> Vec<Option<Assumed<'_>>> {
+    pub fn assumed(&self, model: &Model, examples: &[usize]) -> Vec<Option<Assumed<'_>>> {
         let assumed = |port: &Port| {
             let input = self.fed.iter().find(|input| input.port.name() == port.name())?;
             let open = |(number, axis): (usize, &Axis)| match *axis {
@@ -79,14 +86,49 @@ impl<'a> Inputs<'a> {
                 _ => None,
             };
             let open = input.axes.iter().enumerate().filter_map(open).collect();
-            Some(Assumed { dtype: input.dtype, shape: input.shape(examples), open, value: input.value.as_ref() })
+            let free = (0..input.axes.len()).filter(|&axis| input.axes[axis] == Axis::Free).collect();
+            Some(Assumed { dtype: input.dtype, shape: input.shape(examples), open, free, value: input.value.as_ref() })
         };
-        self.model.inputs().iter().map(assumed).collect()
+        model.inputs().iter().map(assumed).collect()
     }
 
-    pub fn symbol_at(&self, input: usize, axis: usize) -> usize {
-        let Axis::Symbol(symbol) = self.fed[input].axes[axis] else { unreachable!("a fixed size has no symbol") };
-        symbol
+    pub fn symbol_at(&self, input: usize, axis: usize) -> Option<usize> {
+        if let Axis::Symbol(symbol) = self.fed[input].axes[axis] { Some(symbol) } else { None }
+    }
+
+    /// The same inputs, where two axes that share a symbol keep sharing one only if `group` puts them together, or if
+    /// the caller has named them so. Also gives the former symbol of each new one.
+    pub fn regrouped<G: PartialEq>(&self, group: impl Fn(usize, usize) -> G) -> (Self, Vec<usize>) {
+        let (mut regrouped, mut keys) = (Self { symbols: Vec::new(), ..self.clone() }, Vec::new());
+        for (number, input) in regrouped.fed.iter_mut().enumerate() {
+            for (axis, place) in input.axes.iter_mut().enumerate() {
+                let Axis::Symbol(former) = *place else { continue };
+                let name = &self.symbols[former];
+                let key = (former, (!self.given_names.contains(name)).then(|| group(number, axis)));
+                *place = Axis::Symbol(keys.iter().position(|it| *it == key).unwrap_or_else(|| {
+                    let is_first = keys.iter().all(|(other, _)| *other != former);
+                    regrouped.symbols.push(if is_first {
+                        name.clone()
+                    } else {
+                        format!("{}.{axis}", input.port.name())
+                    });
+                    keys.push(key);
+                    keys.len() - 1
+                }));
+            }
+        }
+        (regrouped, keys.into_iter().map(|(former, _)| former).collect())
+    }
+
+    /// The same inputs, with the open axes of these free.
+    pub fn freeing(&self, unread: &[usize]) -> Self {
+        let mut freed = self.clone();
+        for &number in unread {
+            let open = freed.fed[number].axes.iter_mut().filter(|axis| matches!(axis, Axis::Symbol(_)));
+            open.for_each(|axis| *axis = Axis::Free);
+        }
+        // This drops the symbols that no axis has any more.
+        freed.regrouped(|_, _| ()).0
     }
 
     /// How to supply what is needed.
@@ -109,6 +151,7 @@ impl Input {
         let size = |axis: &Axis| match *axis {
             Axis::Fixed(size) => size,
             Axis::Symbol(symbol) => examples[symbol],
+            Axis::Free => 0,
         };
         self.axes.iter().map(size).collect()
     }
@@ -129,11 +172,17 @@ fn given_shapes<'a>(model: &'a Model, build: &Build) -> Result<Vec<(&'a Port, Ve
     shapes.chain(of_values).map(|(name, shape)| Ok((port(name)?, shape))).collect()
 }
 
+fn name_of(dim: &Dim) -> Option<&str> {
+    match dim {
+        Dim::Named(name) if !PLACEHOLDERS.contains(&&name[..]) => Some(name),
+        _ => None,
+    }
+}
+
 /// What is given for a named size in one input holds for the others.
 fn implied(dim: &Dim, given: &[(&Port, Vec<Dim>)]) -> Dim {
     let mut pairs = given.iter().flat_map(|(port, shape)| port.shape().unwrap_or_default().iter().zip(shape));
-    let is_named = matches!(dim, Dim::Named(name) if name != "?");
-    pairs.find(|(declared, _)| is_named && *declared == dim).map_or(dim, |(_, given)| given).clone()
+    pairs.find(|(declared, _)| name_of(dim).is_some() && *declared == dim).map_or(dim, |(_, given)| given).clone()
 }
 
 fn check_shape(port: &Port, shape: &[Dim]) -> Result<()> {

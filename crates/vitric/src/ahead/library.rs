@@ -13,10 +13,11 @@ pub(crate) struct Library {
     pub signature: Signature,
     /// For each status.
     pub messages: Vec<String>,
-    /// The next three are as in [`Loadable`].
+    /// The next four are as in [`Loadable`].
     pub image: Vec<u8>,
     pub workspace: usize,
     pub run: usize,
+    pub run_seeded: Option<usize>,
     pub weights: Bytes,
     /// Its own, and that of its weights if they lie beside it.
     pub paths: Vec<PathBuf>,
@@ -32,7 +33,7 @@ impl Library {
     pub fn open(path: &Path) -> Result<Self> {
         let refuse = |why: String| Error::new(ErrorKind::Model, format!("cannot load {path:?}: {why}"));
         let file = map(path)?;
-        let Loadable { signature, messages, image, weights, fingerprint, workspace, run } =
+        let Loadable { signature, messages, image, weights, fingerprint, workspace, run, run_seeded } =
             vitric_emit::read_library(&file).map_err(refuse)?;
         let beside = signature.weights_file.as_ref().map(|name| path.with_file_name(name));
         let missing = |it| Error::new(ErrorKind::Io, format!("{path:?} needs its weights beside it: {it}"));
@@ -51,7 +52,7 @@ impl Library {
         }
         let paths =
             [path.to_owned()].into_iter().chain(beside).map(|it| std::path::absolute(&it).unwrap_or(it)).collect();
-        Ok(Self { signature, messages, image, workspace, run, weights, paths })
+        Ok(Self { signature, messages, image, workspace, run, run_seeded, weights, paths })
     }
 
     /// A model with the same inputs and outputs, and nothing else.

@@ -2,8 +2,10 @@
 
 mod artifact;
 mod describe;
+mod foresee;
 mod inputs;
 mod library;
+mod looser;
 mod relation;
 mod source;
 mod versions;
@@ -17,6 +19,7 @@ use vitric_machine::Isa;
 use vitric_pass::Counters;
 
 use self::artifact::Artifact;
+pub(crate) use self::foresee::foreseen_graphs;
 pub(crate) use self::library::Library;
 use crate::compile::Compiler;
 use crate::{Dim, Error, ErrorKind, Model, Options, Result, Statistics, Target, Tensor};
@@ -159,7 +162,7 @@ impl Build {
             }
             Ok(artifact.signature.conditions)
         };
-        let conditions = compiler.catching_bugs(isa, build, || self.first_graph(model, options, &compiler))?;
+        let conditions = compiler.catching_bugs(isa, build, || self.first_graph(model, &compiler))?;
         Ok(Built { files: Vec::new(), conditions, statistics: Statistics(counters) })
     }
 

@@ -12,7 +12,7 @@ use super::refused;
 use super::relation::Relation;
 use crate::{Error, Model, Result};
 
-const MOST_VERSIONS: usize = 12;
+pub(super) const MOST_VERSIONS: usize = 12;
 const MOST_ATTEMPTS: usize = 96;
 /// Examples that have given way to the model's requirements settle within a few imports.
 const MOST_ADAPTATIONS: usize = 6;
@@ -23,26 +23,31 @@ const LARGEST_TRIED: usize = 1 << 20;
 
 pub(super) struct Version {
     pub graph: Graph,
+    /// As [`Imported::draws`](vitric_onnx::Imported::draws).
+    pub draws: bool,
     /// For each of the inputs' symbols.
     pub examples: Vec<usize>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
     pub model: &'a Model,
-    pub inputs: &'a Inputs<'a>,
-    pub seed: u64,
+    pub inputs: &'a Inputs,
+    /// As [`Ahead::may_resume`].
+    pub may_resume: bool,
     pub evaluator: &'a dyn Evaluator,
 }
 
-enum Refusal {
+pub(super) enum Refusal {
     /// Other examples might do.
     Sizes(Error),
     Final(Error),
 }
 
 impl Search<'_> {
-    pub fn run(&self) -> Result<Vec<Version>> {
-        let (mut versions, mut tried) = (vec![self.first()?], Vec::new());
+    /// The general version, and those for the sizes that it does not admit.
+    pub fn run_from(&self, first: Version) -> Vec<Version> {
+        let (mut versions, mut tried) = (vec![first], Vec::new());
         let (mut sizes, mut done) = (TELLING_SIZES.to_vec(), 0);
         while let Some(&size) = sizes.get(done) {
             self.try_size(size, &mut versions, &mut tried);
@@ -51,7 +56,7 @@ impl Search<'_> {
             }
             done += 1;
         }
-        Ok(versions)
+        versions
     }
 
     /// On each symbol of each version, those that this adds included.
@@ -103,7 +108,7 @@ impl Search<'_> {
     }
 
     /// Ordinary sizes differ from each other, so that none is taken to equal another by chance, and halve well.
-    fn first(&self) -> Result<Version> {
+    pub fn first(&self) -> Result<Version> {
         let count = self.inputs.symbols.len();
         let error = match self.adapted((0..count).map(|symbol| 64 + 32 * (symbol % 8)).collect()) {
             Ok(version) => return Ok(version),
@@ -138,26 +143,27 @@ impl Search<'_> {
         self.import(examples, false)
     }
 
-    fn import(&self, examples: Vec<usize>, adapts: bool) -> Result<Version, Refusal> {
+    pub fn import(&self, examples: Vec<usize>, adapts: bool) -> Result<Version, Refusal> {
         let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
-        let assumed = self.inputs.assumed(&examples);
-        let attempt = self.model.onnx.import_ahead(&assumed, &wanted, Ahead { adapts }, self.seed, self.evaluator);
+        let assumed = self.inputs.assumed(self.model, &examples);
+        let ahead = Ahead { adapts, may_resume: self.may_resume };
+        let attempt = self.model.onnx.import_ahead(&assumed, &wanted, ahead, self.evaluator);
         if let Some(need) = attempt.need {
             let cause = attempt.outcome.map_or_else(|it| it.to_string(), |_| "a branch cannot be compiled".into());
             return Err(Refusal::Final(refused(format!("{cause}, and {}", self.inputs.advice(need)))));
         }
-        let (graph, forms) = attempt.outcome.map_err(|error| Refusal::Sizes(Error::from_onnx(error)))?;
-        if let Some((port, _)) = wanted.iter().zip(&forms).find(|(_, form)| **form != Form::Tensor) {
+        let imported = attempt.outcome.map_err(|error| Refusal::Sizes(Error::from_onnx(error)))?;
+        if let Some((port, _)) = wanted.iter().zip(&imported.outputs).find(|(_, form)| **form != Form::Tensor) {
             let message = format!("output {:?} is no tensor, but a compiled model gives only tensors", port.name);
             return Err(Refusal::Final(refused(message)));
         }
-        Ok(Version { graph, examples })
+        Ok(Version { graph: imported.graph, draws: imported.draws, examples })
     }
 
     /// Each of the graph's symbols that is an input's size, with the inputs' symbol that it stands for.
     fn symbols_of(&self, facts: &Facts) -> impl Iterator<Item = (Symbol, usize)> {
         facts.symbols().filter_map(|(number, source)| match source {
-            Source::InputSize { input, axis } => Some((number, self.inputs.symbol_at(input, axis))),
+            Source::InputSize { input, axis } => Some((number, self.inputs.symbol_at(input, axis)?)),
             Source::InputElement { .. } | Source::Computed => None,
         })
     }
@@ -180,7 +186,7 @@ impl Search<'_> {
         (examples[changed] == size).then_some(examples)
     }
 
-    fn admits(&self, version: &Version, examples: &[usize]) -> bool {
+    pub fn admits(&self, version: &Version, examples: &[usize]) -> bool {
         self.bound(version, examples).1
     }
 
@@ -206,7 +212,7 @@ impl Search<'_> {
 
 impl Version {
     /// The header gives each output one type and rank. And there is no need of code that computes nothing.
-    fn has_outputs_like(&self, first: &Version) -> bool {
+    pub fn has_outputs_like(&self, first: &Version) -> bool {
         let is_empty = |ty: &TensorType| ty.shape.iter().any(|size| size.is(0));
         let is_alike = |(a, b): (&TensorType, &TensorType)| a.dtype == b.dtype && a.shape.len() == b.shape.len();
         let is_idle = self.examples.contains(&0) && self.outputs().any(is_empty);
@@ -232,7 +238,7 @@ pub(super) fn evaluate(size: &Size, symbols: &[i64]) -> Option<i64> {
 }
 
 struct Call<'a> {
-    inputs: &'a Inputs<'a>,
+    inputs: &'a Inputs,
     shapes: Vec<Vec<usize>>,
 }
 

@@ -62,7 +62,8 @@ impl Model {
         if tolerance.is_some_and(|it| !(0.0..f64::INFINITY).contains(&it)) {
             return refuse("the tolerance must be a finite number, and not negative");
         }
-        let optimized = Options { watchers: Vec::new(), listener: None, ..options.clone() };
+        let seed = Some(options.seed.unwrap_or(0));
+        let optimized = Options { watchers: Vec::new(), listener: None, seed, ..options.clone() };
         let plain = Options { level: OptLevel::O0, step_limit: None, ..optimized.clone() };
         Check { model: self, inputs, optimized, plain, tolerance }.run()
     }

@@ -7,15 +7,17 @@ use std::time::{Duration, Instant};
 use vitric_runtime::{Context, Shift};
 
 /// Times are in nanoseconds since the run began.
+#[derive(Clone)]
 pub struct Readings {
     pub began: Instant,
     pub records: Vec<Record>,
     /// Those of one step lie together, in the order of the steps.
     pub shifts: Vec<Shift>,
-    /// As the run left them.
-    pub symbols: Vec<i64>,
+    /// For each program, as it left them.
+    pub symbols: Vec<Vec<i64>>,
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub site: usize,
     pub after: bool,
@@ -36,8 +38,20 @@ impl Readings {
             began: context.epoch() + Duration::from_nanos(*zero as u64),
             records: pairs.iter().map(record).collect(),
             shifts: context.shifts().iter().map(shift).collect(),
-            symbols: fields[2..].to_vec(),
+            symbols: vec![fields[2..].to_vec()],
         }
+    }
+
+    /// Adds those of the program that resumed the run. Its sites are numbered from `first_site` on.
+    pub fn append(&mut self, later: Readings, first_site: usize) {
+        let delay = (later.began - self.began).as_nanos() as i64;
+        self.records.extend(later.records.iter().map(|it| Record {
+            site: first_site + it.site,
+            time: delay + it.time,
+            ..*it
+        }));
+        self.shifts.extend(later.shifts.iter().map(|it| Shift { start: delay + it.start, end: delay + it.end, ..*it }));
+        self.symbols.extend(later.symbols);
     }
 
     /// The site of each step that ran, and when it did.

@@ -1,4 +1,4 @@
-//! What the passes of one compilation did to the program, gathered from their snapshots.
+//! What the passes did to the programs of one call, gathered from their snapshots.
 
 use std::any::Any;
 
@@ -34,16 +34,19 @@ pub struct Outcome {
     pub module: Module,
     pub launches: Vec<Launch>,
     pub sites: Vec<Site>,
+    /// By the function's name.
+    pub assembly: FxHashMap<String, String>,
 }
 
 #[derive(Default)]
 pub struct Journal {
-    /// For each node.
-    pub fates: Vec<Fate>,
+    /// For each node, in the latest program.
+    fates: Vec<Fate>,
     pub growth: Vec<Growth>,
-    pub outcome: Option<Outcome>,
-    /// By the function's name.
-    pub assembly: FxHashMap<String, String>,
+    /// One for each program, in the order in which they run.
+    pub outcomes: Vec<Outcome>,
+    /// The fates in the programs before the latest.
+    earlier_fates: Vec<Vec<Fate>>,
     /// By unit and part.
     sizes: FxHashMap<(&'static str, String), usize>,
 }
@@ -55,13 +58,20 @@ impl Journal {
 
     pub fn note(&mut self, Snapshot { pass, ir, .. }: Snapshot<'_>) {
         let (part, ir): (_, &dyn Any) = (ir.part().map_or("", |(name, _)| name), ir);
+        if pass == "import" && !self.outcomes.is_empty() {
+            let fresh = vec![Fate::Runs; self.fates.len()];
+            self.earlier_fates.push(std::mem::replace(&mut self.fates, fresh));
+            self.sizes.clear();
+        }
         if let Some(Generated { module, interface }) = ir.downcast_ref() {
             module
                 .functions
                 .values()
                 .for_each(|it| self.measure("statements", pass, &it.name, it.body.statement_count()));
             let (launches, sites) = (interface.launches.clone(), interface.sites.clone().unwrap_or_default());
-            self.outcome = Some(Outcome { plan: interface.plan.clone(), module: module.clone(), launches, sites });
+            let (plan, module) = (interface.plan.clone(), module.clone());
+            self.outcomes.truncate(self.earlier_fates.len());
+            self.outcomes.push(Outcome { plan, module, launches, sites, assembly: FxHashMap::default() });
         } else if let Some(graph) = ir.downcast_ref::<Graph>() {
             let live = Order::new(graph).nodes.into_iter().map(|id| &graph.nodes[id]);
             let (constant, running): (Vec<_>, Vec<_>) = live.partition(|node| matches!(node.op, Op::Constant(_)));
@@ -76,8 +86,24 @@ impl Journal {
         } else if let Some(function) = ir.downcast_ref::<MachineFunction>() {
             self.measure("instructions", pass, part, function.instruction_count());
         } else if let Some(encoded) = ir.downcast_ref::<Encoded>() {
-            self.assembly.insert(encoded.name.clone(), encoded.to_string());
+            let outcome = self.outcomes.last_mut().expect("kernels are generated before they are encoded");
+            outcome.assembly.insert(encoded.name.clone(), encoded.to_string());
         }
+    }
+
+    /// A node counts as removed from each program that it is no part of.
+    pub fn fate(&self, node: usize) -> Fate {
+        let weight = |fate: &Fate| match fate {
+            Fate::Runs => 3,
+            Fate::Folded(_) => 2,
+            Fate::Removed(pass) => usize::from(*pass != "import"),
+        };
+        self.earlier_fates
+            .iter()
+            .map(|fates| fates[node])
+            .chain([self.fates[node]])
+            .max_by_key(weight)
+            .expect("there is one")
     }
 
     fn measure(&mut self, unit: &'static str, pass: &'static str, part: &str, size: usize) {

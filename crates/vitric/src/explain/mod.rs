@@ -1,4 +1,4 @@
-//! The explain page: one compilation, watched, and some runs, timed.
+//! The explain page: one call's compilation, watched, and some runs, timed.
 
 mod journal;
 mod limits;
@@ -45,8 +45,8 @@ impl Explanation {
         let subject = subject(threads).expect("a run follows a compilation");
         let layout = Layout::recover(subject, Default::default(), None);
         let journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
-        let outcome = journal.outcome.as_ref().expect("a run follows a compilation");
-        let subject = Subject { model, journal: &journal, outcome, symbols: &runs[0].readings.symbols, threads };
+        let subjects = Subject::all(model, &journal.outcomes, &runs[0], threads);
+        let total = |bytes: fn(&Subject<'_>) -> i64| subjects.iter().map(bytes);
         let input =
             |name: &str, value: &Value<'_>| json!({ "name": name, "shape": value.as_tensor().map(Tensor::shape) });
         let growth = |&Growth { unit, pass, change }: &Growth| json!({ "unit": unit, "pass": pass, "change": change });
@@ -59,11 +59,11 @@ impl Explanation {
             "limits": limits.map(|it| json!({
                 "lanes": it.lanes, "operations": it.operations, "memory": it.memory_bytes, "cache": it.cache_bytes,
             })),
-            "memory": subject.memory(),
+            "memory": { "workspace": total(|it| it.workspace()).max(), "weights": total(|it| it.weights()).sum::<i64>() },
             "layout": layout.to_json(),
-            "steps": subject.steps(&runs),
-            "kernels": subject.kernels(),
-            "nodes": subject.nodes(),
+            "steps": Vec::from_iter(subjects.iter().flat_map(|it| it.steps(&runs))),
+            "kernels": Vec::from_iter(subjects.iter().flat_map(Subject::kernels)),
+            "nodes": nodes(model, &journal),
             "growth": Vec::from_iter(journal.growth.iter().filter(|it| it.change != 0).map(growth)),
         });
         Ok(Self { data, statistics })
@@ -87,7 +87,8 @@ impl fmt::Debug for Explanation {
 }
 
 fn profiles(session: &Session, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Vec<Profile>> {
-    let run = || Ok(session.run(inputs)?.profile.expect("the session profiles"));
+    // Other draws could lead to other programs than the one that is explained.
+    let run = || Ok(session.run_as_first(inputs)?.profile.expect("the session profiles"));
     (0..WARM_UP_RUNS).try_for_each(|_| run().map(drop))?;
     let (mut runs, start) = (Vec::new(), Instant::now());
     while runs.len() < FEWEST_RUNS || (runs.len() < MOST_RUNS && start.elapsed() < TIME_FOR_RUNS) {
@@ -96,15 +97,27 @@ fn profiles(session: &Session, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Resul
     Ok(runs)
 }
 
+/// One of the call's programs.
 struct Subject<'a> {
     model: &'a Model,
-    journal: &'a Journal,
     outcome: &'a Outcome,
     symbols: &'a [i64],
     threads: usize,
+    /// Where its own begin among those of all programs.
+    first_site: usize,
+    first_kernel: usize,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    fn all(model: &'a Model, outcomes: &'a [Outcome], run: &'a Profile, threads: usize) -> Vec<Self> {
+        let subject = |(number, (outcome, symbols)): (usize, (&'a Outcome, &'a Vec<i64>))| {
+            let before = |count: fn(&Outcome) -> usize| outcomes[..number].iter().map(count).sum();
+            let (first_site, first_kernel) = (before(|it| it.sites.len()), before(|it| it.module.functions.len()));
+            Self { model, outcome, symbols, threads, first_site, first_kernel }
+        };
+        outcomes.iter().zip(&run.readings.symbols).enumerate().map(subject).collect()
+    }
+
     /// Of the memory that a run writes.
     fn bytes(&self, buffer: &Buffer) -> i64 {
         match buffer.storage {
@@ -114,17 +127,19 @@ impl Subject<'_> {
         }
     }
 
-    fn memory(&self) -> Json {
+    fn workspace(&self) -> i64 {
         let plan = &self.outcome.plan;
         let largest = |region: &Vec<_>| region.iter().map(|&id| self.bytes(&plan.buffers[id])).max();
+        plan.workspace.iter().flatten().filter_map(largest).sum()
+    }
+
+    fn weights(&self) -> i64 {
+        let plan = &self.outcome.plan;
         let mut read = Vec::from_iter(plan.steps().skip(plan.setup.len()).flat_map(|step| step.buffers()));
         read.sort_unstable();
         read.dedup();
         let constants = read.into_iter().map(|id| &plan.buffers[id]).filter(|it| it.is_constant());
-        json!({
-            "workspace": plan.workspace.iter().flatten().filter_map(largest).sum::<i64>(),
-            "weights": constants.map(|it| evaluate(&it.bytes(), self.symbols)).sum::<i64>(),
-        })
+        constants.map(|it| evaluate(&it.bytes(), self.symbols)).sum()
     }
 
     /// For each launch, its seconds and its trips in one run.
@@ -132,7 +147,10 @@ impl Subject<'_> {
         let mut all = vec![(vec![0.0; runs.len()], 0.0); self.outcome.launches.len()];
         for (number, run) in runs.iter().enumerate() {
             for (site, time) in run.readings.steps() {
-                let launches = self.outcome.sites[site].launches.clone();
+                let Some(site) = site.checked_sub(self.first_site).and_then(|it| self.outcome.sites.get(it)) else {
+                    continue;
+                };
+                let launches = site.launches.clone();
                 let share = (time.end - time.start) as f64 / 1e9 / launches.len() as f64;
                 for (seconds, trips) in &mut all[launches] {
                     seconds[number] += share;
@@ -155,7 +173,7 @@ impl Subject<'_> {
                 "operation": step_name(self.model.onnx.nodes(), label, origin).operation,
                 "label": label,
                 "nodes": origin.nodes(),
-                "kernel": function.as_u32(),
+                "kernel": self.first_kernel + function.as_u32() as usize,
                 "seconds": seconds,
                 "trips": trips,
                 "operations": work.operations * trips,
@@ -170,7 +188,7 @@ impl Subject<'_> {
 
     /// By function, with gaps for those that no step launches.
     fn kernels(&self) -> Vec<Json> {
-        let Outcome { plan, module, launches, .. } = self.outcome;
+        let Outcome { plan, module, launches, assembly, .. } = self.outcome;
         let mut kernels = vec![Json::Null; module.functions.len()];
         for (launch, call) in launches.iter().zip(plan.calls().skip(plan.setup.len())) {
             let (kernel, function) =
@@ -182,22 +200,22 @@ impl Subject<'_> {
                     "name": function.name,
                     "formula": format!("{}\n{}", buffers.collect::<String>(), plan.kernel(call)),
                     "ir": function.to_string(),
-                    "assembly": self.journal.assembly.get(&function.name),
+                    "assembly": assembly.get(&function.name),
                 });
             }
         }
         kernels
     }
+}
 
-    fn nodes(&self) -> Vec<Json> {
-        let nodes = self.model.onnx.nodes().iter().zip(&self.journal.fates).map(|(node, fate)| {
-            let (fate, pass) = match *fate {
-                Fate::Runs => ("runs", None),
-                Fate::Folded(pass) => ("folded", Some(pass)),
-                Fate::Removed(pass) => ("removed", Some(pass)),
-            };
-            json!({ "name": node.name, "operator": node.operator, "fate": fate, "pass": pass })
-        });
-        nodes.collect()
-    }
+fn nodes(model: &Model, journal: &Journal) -> Vec<Json> {
+    let nodes = model.onnx.nodes().iter().enumerate().map(|(number, node)| {
+        let (fate, pass) = match journal.fate(number) {
+            Fate::Runs => ("runs", None),
+            Fate::Folded(pass) => ("folded", Some(pass)),
+            Fate::Removed(pass) => ("removed", Some(pass)),
+        };
+        json!({ "name": node.name, "operator": node.operator, "fate": fate, "pass": pass })
+    });
+    nodes.collect()
 }

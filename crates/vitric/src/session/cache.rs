@@ -1,4 +1,4 @@
-//! The programs of a session, oldest first, so that one for exact sizes wins over a later, more general one.
+//! The programs of a stage, oldest first, so that one for exact sizes wins over a later, more general one.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,7 +6,7 @@ use super::call::Call;
 use super::lock;
 use super::version::Version;
 
-/// Symbols keep most models to three or four. More arise only where an input decides a rank or a branch.
+/// Symbols keep a stage to seven, and most to three or four. More arise only where an input decides a rank or a branch.
 const CAPACITY: usize = 32;
 
 #[derive(Default)]

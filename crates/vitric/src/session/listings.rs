@@ -15,7 +15,7 @@ impl Session {
     /// The text is a compile-time log in onnx-mlir's form, which a [`Report`](crate::report::Report) reads.
     pub fn opt_report(&self) -> String {
         let mut text = String::new();
-        self.cache.for_each(|version| {
+        self.for_each_version(|version| {
             for launch in &version.program.interface().launches {
                 let (step, Decisions { vectors, lanes, threads }) = (&self.name_of(launch), launch.decisions);
                 // Tasks always share the outermost loop, level 0.
@@ -33,7 +33,7 @@ impl Session {
     /// `/tmp/perf-PID.map`.
     pub fn perf_map(&self) -> String {
         let mut text = String::new();
-        self.cache.for_each(|version| {
+        self.for_each_version(|version| {
             let interface = version.program.interface();
             let mut users = vec![Vec::new(); interface.names.len()];
             interface.launches.iter().for_each(|launch| users[launch.function.as_u32() as usize].push(launch));

@@ -1,6 +1,7 @@
 //! Runs a library that was compiled ahead of time, through the functions of its header.
 #![allow(unsafe_code)]
 
+use std::mem::transmute;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
@@ -11,20 +12,24 @@ use vitric_machine::Isa;
 use vitric_onnx::Form;
 use vitric_runtime::{Code, Context, Host, Purpose, Task};
 
+use super::arguments::{Arguments, Parameters};
 use super::call::Call;
+use super::seed::Draws;
 use super::version::{Runner, Stop, watched};
 use crate::ahead::Library;
 use crate::{Error, ErrorKind, Model, Outputs, Result, Value};
 
 type Workspace = unsafe extern "C" fn(inputs: *const u64, host: *const Host, bytes: *mut i64) -> u32;
 type Run = unsafe extern "C" fn(*const u64, *mut u64, *mut u8, i64, *const u8, *mut Host) -> u32;
+type RunSeeded = unsafe extern "C" fn(*const u64, *mut u64, *mut u8, i64, *const u8, *mut Host, u64, u64) -> u32;
 
 pub(super) struct Loaded {
     library: Arc<Library>,
     _code: Code,
     measure: Workspace,
     run: Run,
-    forms: Vec<Form>,
+    run_seeded: Option<RunSeeded>,
+    parameters: Parameters,
 }
 
 impl Loaded {
@@ -40,16 +45,21 @@ impl Loaded {
             _ => unsupported(error.to_string()),
         })?;
         // SAFETY: the library's checksum holds, so its gates lie there.
-        let (measure, run) = unsafe {
+        let (measure, run, run_seeded) = unsafe {
             let [measure, run] = [library.workspace, library.run].map(|offset| code.function(offset));
-            (std::mem::transmute::<Task, Workspace>(measure), std::mem::transmute::<Task, Run>(run))
+            let run_seeded = library.run_seeded.map(|offset| transmute::<Task, RunSeeded>(code.function(offset)));
+            (transmute::<Task, Workspace>(measure), transmute::<Task, Run>(run), run_seeded)
         };
         // SAFETY: a gate checks the processor, and then refuses null pointers.
         if unsafe { measure(null(), null(), null_mut()) } == Status::Processor as u32 {
             return Err(unfit());
         }
-        let forms = vec![Form::Tensor; library.signature.inputs.len()];
-        Ok(Self { library: Arc::clone(library), _code: code, measure, run, forms })
+        let parameters = Parameters::new(vec![Form::Tensor; library.signature.inputs.len()]);
+        Ok(Self { library: Arc::clone(library), _code: code, measure, run, run_seeded, parameters })
+    }
+
+    pub fn seed(&self) -> Option<u64> {
+        self.library.signature.seed
     }
 
     /// `words` is only memory to reuse.
@@ -57,11 +67,12 @@ impl Loaded {
         &self,
         model: &Model,
         call: &Call<'_, N>,
+        draws: Draws,
         words: &mut Vec<i64>,
         runner: &mut Runner,
         stop: Option<Stop<'_>>,
     ) -> Result<Outputs> {
-        match watched(&mut runner.context, stop, |context| self.compute(model, call, words, context)) {
+        match watched(&mut runner.context, stop, |context| self.compute(model, call, draws, words, context)) {
             (Err(_), true) => Err(super::cancelled()),
             (values, _) => Ok(Outputs { values: values?, profile: None, ports: Arc::clone(&model.outputs) }),
         }
@@ -71,27 +82,32 @@ impl Loaded {
         &self,
         model: &Model,
         call: &Call<'_, N>,
+        draws: Draws,
         words: &mut Vec<i64>,
         context: &mut Context,
     ) -> Result<Vec<Value<'static>>> {
         let signature = &self.library.signature;
-        let is_typed = |(number, port): (usize, &vitric_emit::Port)| {
-            call.dtype(number) == port.dtype && call.shape(number).len() == port.shape.len()
+        let is_typed = |given: &Arguments<'_, N>| {
+            let mut ports = signature.inputs.iter().enumerate();
+            ports.all(|(number, port)| {
+                given.dtype(number) == port.dtype && given.shape(number).len() == port.shape.len()
+            })
         };
-        if !call.has_forms(&self.forms) || !signature.inputs.iter().enumerate().all(is_typed) {
+        let Some(given) = self.parameters.take(call).filter(is_typed) else {
             return Err(self.explain(Status::Shape as u32, model, call));
-        }
+        };
         words.clear();
-        for (number, data) in call.contents().map(<[u8]>::as_ptr).enumerate() {
+        for (number, data) in given.contents().map(<[u8]>::as_ptr).enumerate() {
             words.push(data as i64);
-            words.extend(call.shape(number).iter().map(|&size| size as i64));
+            words.extend(given.shape(number).iter().map(|&size| size as i64));
         }
         let input_words = words.len();
         words.resize(input_words + signature.outputs.iter().map(|port| 1 + port.shape.len()).sum::<usize>(), 0);
         let (inputs, outputs) = words.split_at_mut(input_words);
         // SAFETY: the inputs have the signature's types and ranks, and `call` keeps them alive. A run that succeeds has
         // filled in the outputs.
-        let outcome = unsafe { self.call(inputs, outputs, context).and_then(|()| self.collect(outputs, context)) };
+        let outcome =
+            unsafe { self.call(inputs, outputs, draws, context).and_then(|()| self.collect(outputs, context)) };
         let shortage = context.shortage().map(|it| Error::new(ErrorKind::Memory, it.to_string()));
         context.finish();
         outcome.map_err(|status| shortage.unwrap_or_else(|| self.explain(status, model, call)))
@@ -99,14 +115,18 @@ impl Loaded {
 
     /// # Safety
     /// The words are the header's structs, and the inputs' data is as large as their sizes say.
-    unsafe fn call(&self, inputs: &[i64], outputs: &mut [i64], context: &mut Context) -> Result<(), u32> {
+    unsafe fn call(&self, inputs: &[i64], outputs: &mut [i64], draws: Draws, context: &mut Context) -> Result<(), u32> {
         let succeeded = |status: u32| if status == 0 { Ok(()) } else { Err(status) };
         let (library, host, inputs, mut bytes) = (&self.library, context.host(), inputs.as_ptr().cast(), 0);
         // SAFETY: the gates check all but the caller's promise.
         unsafe {
             succeeded((self.measure)(inputs, host, &raw mut bytes))?;
             let workspace = allocate(host, bytes, Purpose::Temporary)?;
-            succeeded((self.run)(inputs, outputs.as_mut_ptr().cast(), workspace, bytes, library.weights.as_ptr(), host))
+            let (outputs, weights) = (outputs.as_mut_ptr().cast(), library.weights.as_ptr());
+            succeeded(match self.run_seeded {
+                Some(run) => run(inputs, outputs, workspace, bytes, weights, host, draws.seed.value(), draws.call),
+                None => (self.run)(inputs, outputs, workspace, bytes, weights, host),
+            })
         }
     }
 
@@ -138,7 +158,8 @@ impl Loaded {
         let message = &self.library.messages[status as usize];
         match Status::ALL.into_iter().find(|&code| code as u32 == status) {
             Some(Status::Shape) => model.onnx.check_inputs(&call.to_onnx()).map_or_else(Error::from_onnx, |()| {
-                let shapes: Vec<_> = (0..self.forms.len()).map(|number| format!("{:?}", call.shape(number))).collect();
+                let tensors = (0..self.parameters.forms.len()).flat_map(|input| call.tensors(input));
+                let shapes: Vec<_> = tensors.map(|tensor| format!("{:?}", tensor.shape())).collect();
                 Error::value(format!("{message}; they are {}", shapes.join(", ")))
             }),
             Some(Status::Value) => Error::value(message),

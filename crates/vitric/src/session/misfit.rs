@@ -1,27 +1,40 @@
 //! Why a program does not serve a call, in words.
 
 use vitric_graph::{Facts, Guard, Inputs, Source, Symbol};
-use vitric_onnx::Form;
+use vitric_onnx::{Form, Port};
 
+use super::arguments::Parameters;
 use super::call::Call;
-use crate::Port;
 
-/// `facts` and `forms` are the program's. `None` if it does serve the call.
-pub(super) fn describe<N>(facts: &Facts, forms: &[Form], call: &Call<'_, N>, ports: &[Port]) -> Option<String> {
-    if let Some(port) = call.first_misfit(forms) {
-        return Some(format!("input {:?} is {}", ports[port].name(), form(&forms[port])));
+/// `facts` and `parameters` are the program's. `None` if it does serve the call.
+pub(super) fn describe<N>(
+    facts: &Facts,
+    parameters: &Parameters,
+    call: &Call<'_, N>,
+    ports: &[Port],
+) -> Option<String> {
+    if let Some(port) = call.misfits(&parameters.forms).next() {
+        return Some(format!("input {:?} is {}", ports[port].name, form(&parameters.forms[port])));
     }
-    let mut symbols = vec![0; facts.symbols().len()];
-    let guard = facts.bind(call, &mut symbols).err()?;
-    let name = |input| match call.owner(input) {
-        (port, index) if ports[port].is_sequence() => format!("tensor {index} of input {:?}", ports[port].name()),
-        (port, _) => format!("input {:?}", ports[port].name()),
+    let (arguments, mut symbols) = (parameters.take(call)?, vec![0; facts.symbols().len()]);
+    let guard = facts.bind(&arguments, &mut symbols).err()?;
+    let name = |tensor| {
+        let (port, index) = parameters.owner(tensor);
+        let input = format!("input {:?}", ports[port].name);
+        match (parameters.forms[port].content(), index) {
+            (Form::List(_), Some(index)) => format!("tensor {index} of {input}"),
+            (_, Some(_)) => input,
+            (_, None) => format!("the joined tensors of {input}"),
+        }
     };
     let found = match *guard {
         Guard::Type { input, .. } | Guard::Size { input, .. } => {
-            format!("it is {}{:?}", call.dtype(input), call.shape(input))
+            format!("it is {}{:?}", arguments.dtype(input), arguments.shape(input))
         }
-        Guard::Values { input, .. } => format!("it is {}", call.tensor(input)),
+        Guard::Values { input, .. } => {
+            let (port, index) = parameters.owner(input);
+            format!("it is {}", call.tensors(port)[index.expect("what is joined is never read")])
+        }
         Guard::Equal(ref a, ref b) | Guard::Differ(ref a, ref b) | Guard::AtMost(ref a, ref b) => {
             let mut mentioned = std::collections::BTreeSet::new();
             [a, b].into_iter().for_each(|size| size.each_symbol(&mut |symbol| mentioned.extend([symbol.0])));
@@ -43,6 +56,10 @@ fn form(expected: &Form) -> String {
     match expected {
         Form::Absent => "left out".into(),
         Form::List(length) => format!("a sequence of {length}"),
+        Form::Joined(dtype, outline) => {
+            let sizes: Vec<_> = outline.iter().map(|size| size.map_or("?".into(), |it| it.to_string())).collect();
+            format!("a sequence of {dtype}[{}]", sizes.join(", "))
+        }
         Form::Present(content) => form(content),
         _ => "given, as a tensor".into(),
     }

@@ -1,32 +1,37 @@
 //! A model, the programs compiled for it, and the state that runs reuse.
 
+mod arguments;
 mod cache;
 mod call;
+mod compile;
 mod listings;
 mod loaded;
 mod misfit;
+mod scratch;
+mod seed;
+mod stage;
 mod version;
 
 use std::fmt;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
+use vitric_graph::limits::MOST_ELEMENTS_READ;
 use vitric_machine::Isa;
-use vitric_onnx::Generalization;
-use vitric_pass::{Counter, Counters, STEPS};
+use vitric_pass::Counters;
 use vitric_runtime::{FloatMode, Pool};
 
-use self::cache::Cache;
-use self::call::{Call, Names, Routes};
+use self::call::{Call, Names};
 use self::loaded::Loaded;
+use self::scratch::{Idle, Scratch};
+use self::seed::{Draws, Seed};
+use self::stage::Stage;
 use self::version::{Halt, Runner, Stop, Version};
-use crate::compile::{Compiler, Effort, Failure};
-use crate::remarks::Remark;
-use crate::{Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result, Statistics, Target, Value};
-
-const COMPILATIONS: Counter = Counter::new("session", "compilations", "Number of programs compiled");
-const EVICTIONS: Counter = Counter::new("session", "evictions", "Number of programs dropped to make room");
+use crate::compile::{Compiler, Effort};
+use crate::{Build, Dim, Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result};
+use crate::{Statistics, Target, Tensor, Value};
 
 /// Compiles a model as its calls require, and runs it.
 ///
@@ -37,26 +42,27 @@ pub struct Session {
     names: Names,
     pool: Arc<Pool>,
     compiler: Compiler,
-    cache: Cache,
+    first: Stage,
+    /// One for each cut.
+    later: Mutex<Vec<Arc<Stage>>>,
     /// For a model that was compiled ahead of time, which serves every call.
     loaded: Option<Loaded>,
     /// Held while compiling, so that threads which lack the same program compile it once.
-    history: Mutex<History>,
-    #[expect(clippy::vec_box, reason = "a run takes and returns one, which should move only a pointer")]
-    idle: Mutex<Vec<Box<Scratch>>>,
+    counters: Mutex<Counters>,
+    seed: Seed,
+    calls: AtomicU64,
+    idle: Idle,
 }
 
-/// What the compilations so far have left behind.
-struct History {
-    generalization: Generalization,
-    counters: Counters,
-}
-
-/// All that a run changes. It is kept, so that the next run need not allocate it.
-struct Scratch {
-    routes: Routes,
-    symbols: Vec<i64>,
-    runner: Runner,
+/// What one call keeps while it passes from program to program.
+struct Progress<'a, 'stop> {
+    symbols: &'a mut Vec<i64>,
+    runner: &'a mut Runner,
+    draws: Draws,
+    stop: Option<Stop<'stop>>,
+    /// Whether the last program is only compiled.
+    is_preparing: bool,
+    profile: Option<Profile>,
 }
 
 impl Session {
@@ -83,19 +89,21 @@ impl Session {
         let compiler = compiler.probed(options.profiling.filter(&model)).with_max_memory(options.max_memory);
         let compiler = compiler.limited(options.limits(Some(&model))).map_err(crate::passes::refused)?;
 
-        let generalization = Generalization { open_sizes: options.symbolic, ..Generalization::default() };
         let mut counters = Counters::default();
-        counters.add(COMPILATIONS, 0);
+        counters.add(compile::COMPILATIONS, 0);
         Ok(Self {
             names: Names::new(model.inputs()),
             model,
             options: options.clone(),
             pool,
             compiler,
-            cache: Cache::default(),
+            first: Stage::new(None, options.symbolic),
+            later: Mutex::default(),
+            seed: Seed::new(options.seed.or(loaded.as_ref().and_then(Loaded::seed))),
             loaded,
-            history: Mutex::new(History { generalization, counters }),
-            idle: Mutex::default(),
+            counters: Mutex::new(counters),
+            calls: AtomicU64::new(0),
+            idle: Idle::default(),
         })
     }
 
@@ -111,7 +119,7 @@ impl Session {
 
     /// What the compiler has done so far.
     pub fn statistics(&self) -> Statistics {
-        Statistics(lock(&self.history).counters.clone())
+        Statistics(lock(&self.counters).clone())
     }
 
     /// Computes every output from the named inputs, which may come in any order and are read in place.
@@ -145,102 +153,117 @@ impl Session {
         self.with_scratch(|scratch| self.run_with(inputs, scratch, Some(&mut stop)))
     }
 
-    /// Compiles what a call with these inputs would, and runs nothing.
+    /// Compiles what a call with these inputs would, and runs nothing. Only where a rank or an axis depends on computed
+    /// values are those computed first.
     pub fn prepare(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<()> {
-        self.with_scratch(|Scratch { routes, symbols, .. }| {
+        self.with_scratch(|Scratch { routes, symbols, runner }| {
             let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
-            if self.loaded.is_some() { Ok(()) } else { self.compile(&call, symbols).map(drop) }
+            let draws = Draws { seed: self.seed, call: self.calls.load(Relaxed) };
+            let mut progress = Progress { symbols, runner, draws, stop: None, is_preparing: true, profile: None };
+            match self.loaded.is_none().then(|| self.run_from(&self.first, &call, &mut progress)) {
+                // A call that fails a check before a cut compiles nothing that lies behind it.
+                Some(Err(error)) if error.kind() != ErrorKind::Run => Err(error),
+                _ => Ok(()),
+            }
         })
     }
 
-    fn with_scratch<T>(&self, action: impl FnOnce(&mut Scratch) -> T) -> T {
+    /// Compiles for the calls whose inputs have these shapes, as [`Build::shape`] takes them, or these values. Other
+    /// inputs have their declared shapes. vitric works out how the open sizes are related, as it does for a [`Build`].
+    ///
+    /// Returns `false`, having compiled nothing, for a model that only a call can prepare: one with a sequence among
+    /// its inputs, say, or with a rank that depends on their values.
+    pub fn prepare_shapes(&self, shapes: &[(&str, Vec<Dim>)], values: &[(&str, Tensor<'_>)]) -> Result<bool> {
         let _mode = FloatMode::standard();
-        let idle = lock(&self.idle).pop();
-        let mut scratch = idle.unwrap_or_else(|| {
-            let runner =
-                Runner::new(self.compiler.context(), self.options.profiling.enabled && self.options.profiling.workers);
-            Box::new(Scratch { routes: Routes::default(), symbols: Vec::new(), runner })
+        let inputs = shapes.iter().fold(Build::new(""), |build, (name, sizes)| build.shape(*name, sizes.clone()));
+        let inputs = values.iter().fold(inputs, |build, (name, value)| match value.literals().len() {
+            ..=MOST_ELEMENTS_READ => build.value(*name, value.clone()),
+            _ => build.shape(*name, value.shape().iter().copied().map(Dim::Fixed)),
         });
-        let result = action(&mut scratch);
-        lock(&self.idle).push(scratch);
-        result
+        if self.loaded.is_some() { Ok(true) } else { self.compile_ahead(&inputs) }
+    }
+
+    /// As [`Session::run`], with the draws of the first call. The calls that follow go on from there.
+    pub(crate) fn run_as_first(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Outputs> {
+        self.calls.store(0, Relaxed);
+        self.run(inputs)
+    }
+
+    fn with_scratch<T>(&self, action: impl FnOnce(&mut Scratch) -> T) -> T {
+        let (_mode, profiling) = (FloatMode::standard(), &self.options.profiling);
+        self.idle.lend(|| Runner::new(self.compiler.context(), profiling.enabled && profiling.workers), action)
     }
 
     fn run_with(
         &self,
         inputs: &[(impl AsRef<str>, Value<'_>)],
-        scratch: &mut Scratch,
-        mut stop: Option<Stop<'_>>,
+        Scratch { routes, symbols, runner }: &mut Scratch,
+        stop: Option<Stop<'_>>,
     ) -> Result<Outputs> {
-        let Scratch { routes, symbols, runner } = scratch;
         let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
+        let draws = Draws { seed: self.seed, call: self.calls.fetch_add(1, Relaxed) };
         if let Some(loaded) = &self.loaded {
-            return loaded.run(&self.model, &call, symbols, runner, stop);
+            return loaded.run(&self.model, &call, draws, symbols, runner, stop);
         }
-        let version = match self.cache.find(&call, symbols) {
+        let mut progress = Progress { symbols, runner, draws, stop, is_preparing: false, profile: None };
+        let values = self.run_from(&self.first, &call, &mut progress)?;
+        Ok(Outputs { values, profile: progress.profile, ports: Arc::clone(&self.model.outputs) })
+    }
+
+    /// Runs one program of this stage, and of each that follows.
+    fn run_from<N>(
+        &self,
+        stage: &Stage,
+        call: &Call<'_, N>,
+        progress: &mut Progress<'_, '_>,
+    ) -> Result<Vec<Value<'static>>> {
+        let (mut values, mut version) = self.run_stage(stage, call, progress)?;
+        let mut routes = call::Routes::default();
+        while let Some(next) = &version.next {
+            let crossing: Vec<_> = values.into_iter().map(|value| ((), value)).collect();
+            (values, version) = self.run_stage(next, &Call::in_order(&crossing, &mut routes), progress)?;
+        }
+        Ok(values)
+    }
+
+    fn run_stage<N>(
+        &self,
+        stage: &Stage,
+        call: &Call<'_, N>,
+        Progress { symbols, runner, draws, stop, is_preparing, profile }: &mut Progress<'_, '_>,
+    ) -> Result<(Vec<Value<'static>>, Arc<Version>)> {
+        let version = match stage.cache.find(call, symbols) {
             Some(version) => version,
             None => {
-                let version = self.compile(&call, symbols)?;
+                let version = self.compile(stage, call, symbols)?;
                 if stop.as_mut().is_some_and(|stop| stop()) {
                     return Err(cancelled());
                 }
                 version
             }
         };
-        let (values, readings) = version.run(&call, symbols, runner, stop).map_err(|halt| match halt {
-            Halt::Stopped => cancelled(),
-            Halt::Failed(failure) => self.blame(ErrorKind::Run, failure),
-        })?;
-        let profile = readings.map(|readings| {
-            let names = version.site_names(self.model.onnx.nodes());
-            Profile { readings: Arc::new(readings), names, threads: self.threads() }
-        });
-        Ok(Outputs { values, profile, ports: Arc::clone(&self.model.outputs) })
-    }
-
-    /// Leaves the new program's symbols bound.
-    fn compile<N>(&self, call: &Call<'_, N>, symbols: &mut Vec<i64>) -> Result<Arc<Version>> {
-        let History { generalization, counters } = &mut *lock(&self.history);
-        if let Some(compiled_meanwhile) = self.cache.find(call, symbols) {
-            return Ok(compiled_meanwhile);
+        if *is_preparing && version.next.is_none() {
+            return Ok((Vec::new(), version));
         }
-        let (onnx, examples) = (&self.model.onnx, call.to_onnx());
-        onnx.check_inputs(&examples).map_err(Error::from_onnx)?;
-        self.options.remark(|| Remark::Compiling { number: counters.get(COMPILATIONS) + 1, reason: self.reason(call) });
-
-        // A call that is refused must not make later programs more general than they need to be.
-        let mut wider = generalization.clone();
-        self.cache.for_each(|version| version.note_changes(call, &mut wider));
-        let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
-        let (start, earlier_steps) = (Instant::now(), counters.get(STEPS));
-        let import = || onnx.import(&examples, &wanted, &wider, self.options.seed, &self.compiler);
-        let compile = || {
-            let imported = import().map_err(Error::from_onnx)?;
-            counters.add_run("import", start.elapsed(), true);
-            let version = Version::compile(imported, &self.compiler, counters);
-            let version = version.map_err(|failure| self.blame(ErrorKind::Model, failure))?;
-            assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
-            Ok(Arc::new(version))
-        };
-        let version = self.compiler.catching_bugs(None, compile, || Some(import().ok()?.graph))?;
-
-        self.options.remark_on_steps(counters.get(STEPS) - earlier_steps);
-        *generalization = wider;
-        counters.add(COMPILATIONS, 1);
-        counters.add(EVICTIONS, self.cache.insert(Arc::clone(&version)).into());
-        Ok(version)
+        let stop = stop.as_mut().map(|stop| &mut **stop as Stop<'_>);
+        let (values, readings) = version.run(call, symbols, *draws, runner, stop).map_err(|halt| match halt {
+            Halt::Stopped => cancelled(),
+            Halt::Failed(failure) => Error::from_failure(ErrorKind::Run, &failure, &self.model),
+        })?;
+        if let Some(readings) = readings {
+            let names = version.site_names(self.model.onnx.nodes());
+            *profile = Some(match profile.take() {
+                None => Profile { readings: Arc::new(readings), names, threads: self.threads() },
+                Some(earlier) => earlier.followed_by(readings, &names),
+            });
+        }
+        Ok((values, version))
     }
 
-    /// What the newest program, which is as a rule the most general, assumes in vain.
-    fn reason<N>(&self, call: &Call<'_, N>) -> String {
-        let mut misfit = None;
-        self.cache.for_each(|version| misfit = version.misfit(call, self.model.inputs()));
-        misfit.map_or_else(|| "this is the first call".into(), |it| format!("the last program assumes that {it}"))
-    }
-
-    /// Names the nodes that a failure stands for.
-    fn blame(&self, kind: ErrorKind, failure: Failure) -> Error {
-        Error::from_failure(kind, &failure, &self.model)
+    fn for_each_version(&self, mut visit: impl FnMut(&Version)) {
+        self.first.cache.for_each(&mut visit);
+        let later = lock(&self.later).clone();
+        later.iter().for_each(|stage| stage.cache.for_each(&mut visit));
     }
 }
 

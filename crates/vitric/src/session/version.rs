@@ -4,21 +4,27 @@
 use std::sync::{Arc, OnceLock};
 
 use vitric_graph::{Facts, Guard, Inputs};
-use vitric_onnx::{Form, Generalization, Imported, NodeInfo};
+use vitric_onnx::{Form, Generalization, Imported, NodeInfo, Port};
 use vitric_pass::Counters;
 use vitric_report::StepName;
 use vitric_runtime::{Block, Context, has_guard_pages};
 
+use super::arguments::Parameters;
 use super::call::Call;
+use super::seed::Draws;
+use super::stage::Stage;
+use crate::Value;
 use crate::compile::{Compiler, Failure, Program, Readings};
 use crate::profile::step_name;
-use crate::{Port, Value};
 
 pub(super) struct Version {
     pub program: Program,
+    /// Where its outputs go, if it ends at a cut.
+    pub next: Option<Arc<Stage>>,
     site_names: OnceLock<Arc<[StepName]>>,
     facts: Facts,
-    inputs: Vec<Form>,
+    parameters: Parameters,
+    draws: bool,
     outputs: Vec<Form>,
 }
 
@@ -66,14 +72,19 @@ pub(super) fn watched<T>(
 }
 
 impl Version {
-    pub fn compile(imported: Imported, compiler: &Compiler, counters: &mut Counters) -> Result<Self, Failure> {
-        let Imported { graph, inputs, outputs } = imported;
-        let site_names = OnceLock::new();
+    pub fn compile(
+        Imported { graph, inputs, outputs, draws, .. }: Imported,
+        next: Option<Arc<Stage>>,
+        compiler: &Compiler,
+        counters: &mut Counters,
+    ) -> Result<Self, Failure> {
         Ok(Self {
             facts: graph.facts.clone(),
             program: compiler.compile(graph, counters)?,
-            site_names,
-            inputs,
+            next,
+            site_names: OnceLock::new(),
+            parameters: Parameters::new(inputs),
+            draws,
             outputs,
         })
     }
@@ -87,27 +98,48 @@ impl Version {
     /// Whether it serves this call. If so, `symbols` now holds their values.
     pub fn bind<N>(&self, call: &Call<'_, N>, symbols: &mut Vec<i64>) -> bool {
         symbols.resize(self.facts.symbols().len(), 0);
-        call.has_forms(&self.inputs) && self.facts.bind(call, symbols).is_ok()
+        self.parameters.take(call).is_some_and(|arguments| self.facts.bind(&arguments, symbols).is_ok())
+    }
+
+    pub fn serves_the_same_calls(&self, other: &Imported) -> bool {
+        let facts = &other.graph.facts;
+        self.parameters.forms == other.inputs
+            && self.facts.guards() == facts.guards()
+            && self.facts.symbols().eq(facts.symbols())
     }
 
     /// The first assumption that this call breaks, in words.
     pub fn misfit<N>(&self, call: &Call<'_, N>, ports: &[Port]) -> Option<String> {
-        super::misfit::describe(&self.facts, &self.inputs, call, ports)
+        super::misfit::describe(&self.facts, &self.parameters, call, ports)
     }
 
     /// Marks as symbols all sizes and values that were fixed here and differ in this call. Sizes that change together,
     /// such as those of a decoder's caches, thus cost one compilation.
     pub fn note_changes<N>(&self, call: &Call<'_, N>, generalization: &mut Generalization) {
-        if !call.has_forms(&self.inputs) {
-            return;
+        for input in call.misfits(&self.parameters.forms) {
+            match self.parameters.forms[input].content() {
+                Form::List(_) => drop(generalization.lengths.insert(input)),
+                Form::Joined(_, outline) => {
+                    let differs = |&axis: &usize| {
+                        call.tensors(input).iter().any(|tensor| tensor.shape().get(axis).copied() != outline[axis])
+                    };
+                    generalization.sizes.extend((0..outline.len()).filter(differs).map(|axis| (input, axis)));
+                }
+                _ => {}
+            }
         }
+        let Some(arguments) = self.parameters.take(call) else { return };
         for guard in self.facts.guards() {
             match *guard {
-                Guard::Size { input, axis, .. } if axis < call.shape(input).len() && !guard.holds(call, &[]) => {
-                    generalization.sizes.insert((input, axis));
+                Guard::Size { input: tensor, axis, size } => {
+                    let place = (self.parameters.owner(tensor).0, axis);
+                    generalization.empty_axes.extend((size == 0).then_some(place));
+                    generalization
+                        .sizes
+                        .extend(arguments.shape(tensor).get(axis).filter(|it| **it != size).map(|_| place));
                 }
-                Guard::Values { input, .. } if !guard.holds(call, &[]) => {
-                    generalization.values.insert(input);
+                Guard::Values { input: tensor, .. } if !guard.holds(&arguments, &[]) => {
+                    generalization.values.insert(self.parameters.owner(tensor).0);
                 }
                 _ => {}
             }
@@ -119,15 +151,19 @@ impl Version {
         &self,
         call: &Call<'_, N>,
         symbols: &[i64],
+        draws: Draws,
         runner: &mut Runner,
         stop: Option<Stop<'_>>,
     ) -> Result<(Vec<Value<'static>>, Option<Readings>), Halt> {
         let Runner { context, pointers: Pointers(pointers), outputs } = runner;
         pointers.clear();
-        let copies: Vec<Block> = call.contents().take_while(|_| has_guard_pages()).map_while(Block::copied).collect();
-        pointers.extend(call.contents().map(<[u8]>::as_ptr));
+        let arguments = self.parameters.take(call).expect("the call is bound");
+        let draws = self.draws.then(|| [draws.seed.value(), draws.call]);
+        let contents = || arguments.contents().chain(draws.as_ref().map(bytemuck::bytes_of));
+        let copies: Vec<Block> = contents().take_while(|_| has_guard_pages()).map_while(Block::copied).collect();
+        pointers.extend(contents().map(<[u8]>::as_ptr));
         pointers.iter_mut().zip(&copies).for_each(|(pointer, copy)| *pointer = copy.as_ptr());
-        // SAFETY: the guards hold, so each input has the type and sizes that the program reads; `call` keeps it alive.
+        // SAFETY: the guards hold, so each input has the type and sizes that the program reads, and it is alive.
         let run = |context: &mut _| unsafe { self.program.run(context, pointers, symbols, &mut |it| outputs.push(it)) };
         let (result, stopped) = watched(context, stop, run);
         let mut outputs = outputs.drain(..);

@@ -5,10 +5,11 @@
 
 use std::mem::offset_of;
 
+use vitric_graph::{Guard, Tensor};
 use vitric_kernel::{Access, Binary, Block, Builder, Code, Compare, Export, Function, HostCall, Module};
 use vitric_kernel::{Statement, Type, Value, Word};
 use vitric_pass::Origin;
-use vitric_plan::Buffer;
+use vitric_plan::{Buffer, Plan};
 use vitric_runtime::{Host, Status};
 
 use super::admit::{Call, all, holds};
@@ -38,6 +39,8 @@ struct Arguments {
     workspace_address: Value,
     own_weights: Value,
     serial: Value,
+    /// The seed and the number of the call, which only `run_seeded` has.
+    draws: Option<[Value; 2]>,
 }
 
 impl Arguments {
@@ -47,11 +50,12 @@ impl Arguments {
         [Argument(0), Argument(1), Argument(2), Argument(3), Argument(4), Argument(5), Argument(2), Weights, SerialHost]
     };
 
-    fn new(b: &mut Builder) -> Self {
+    fn new(b: &mut Builder, is_seeded: bool) -> Self {
         let [inputs, outputs, workspace] = [(); 3].map(|()| b.param(Type::PTR));
         let [bytes, weights, host, workspace_address, own_weights, serial] =
             [Type::I64, Type::PTR, Type::PTR, Type::I64, Type::PTR, Type::PTR].map(|ty| b.param(ty));
-        Self { inputs, outputs, workspace, bytes, weights, host, workspace_address, own_weights, serial }
+        let draws = is_seeded.then(|| [(); 2].map(|()| b.param(Type::I64)));
+        Self { inputs, outputs, workspace, bytes, weights, host, workspace_address, own_weights, serial, draws }
     }
 }
 
@@ -60,9 +64,14 @@ impl Calls<'_> {
         let words = vec![Word::Argument(0), Word::Argument(1), Word::Argument(2), Word::SerialHost];
         let function = module.functions.push(self.workspace());
         let workspace = Export { name: "workspace", function, on_failure: None, words };
-        let function = module.functions.push(self.run(programs));
-        let on_failure = (self.cells() > 0).then(|| module.functions.push(self.clean_up()));
-        vec![workspace, Export { name: "run", function, on_failure, words: Arguments::WORDS.into() }]
+        let mut run = |name, is_seeded| {
+            let function = module.functions.push(self.run(name, programs, is_seeded));
+            let on_failure = (self.cells() > 0).then(|| module.functions.push(self.clean_up(is_seeded)));
+            let draws = [6, 7].map(Word::Argument).into_iter().filter(|_| is_seeded);
+            Export { name, function, on_failure, words: Arguments::WORDS.into_iter().chain(draws).collect() }
+        };
+        let (plain, seeded) = (run("run", false), self.contract.seed.map(|_| run("run_seeded", true)));
+        [workspace, plain].into_iter().chain(seeded).collect()
     }
 
     pub fn cells(&self) -> usize {
@@ -81,14 +90,14 @@ impl Calls<'_> {
         let [inputs, host, result, serial] = [(); 4].map(|()| b.param(Type::PTR));
         require_given(&mut b, &[inputs, result]);
         let (_, _, workers) = hosts(&mut b, host, serial, self.has_threads);
-        let (_, bytes) = self.choose(&mut b, inputs, workers);
+        let (_, bytes) = self.choose(&mut b, inputs, workers, false);
         b.store(bytes, Access::at(result, 0));
         b.finish()
     }
 
-    fn run(&self, programs: &[Program]) -> Function {
-        let mut b = Builder::new("run", Origin::default());
-        let it = Arguments::new(&mut b);
+    fn run(&self, name: &str, programs: &[Program], is_seeded: bool) -> Function {
+        let mut b = Builder::new(name, Origin::default());
+        let it = Arguments::new(&mut b, is_seeded);
         let has_cells = self.has_cells(&mut b, &it);
         b.check(has_cells, Code::Workspace as Status);
         let null = b.integer(Type::PTR, 0);
@@ -96,7 +105,7 @@ impl Calls<'_> {
 
         require_given(&mut b, &[it.inputs, it.outputs]);
         let (host, threads, workers) = hosts(&mut b, it.host, it.serial, self.has_threads);
-        let (chosen, needed) = self.choose(&mut b, it.inputs, workers);
+        let (chosen, needed) = self.choose(&mut b, it.inputs, workers, true);
         self.check_data(&mut b, Tensors { start: it.inputs, ranks: &self.contract.ranks });
         let is_enough = b.compare(Compare::LessEqual, needed, it.bytes);
         b.check(is_enough, Code::Workspace as Status);
@@ -112,7 +121,12 @@ impl Calls<'_> {
         let aligned = b.binary_with(Binary::And, after_cells, -Buffer::ALIGNMENT);
         let skipped = b.sub(aligned, it.workspace_address);
         let areas = b.offset(it.workspace, skipped);
-        let arguments = vec![host, threads, it.inputs, it.outputs, areas, weights, workers, it.workspace];
+        let mut arguments = vec![host, threads, it.inputs, it.outputs, areas, weights, workers, it.workspace];
+        if let Some(seed) = self.contract.seed {
+            let (words, draws) = (it.draws.unwrap_or_else(|| [b.index(seed as i64), b.index(0)]), b.slot(16));
+            words.into_iter().enumerate().for_each(|(number, word)| b.store(word, table_entry(draws, number)));
+            arguments.push(draws);
+        }
         for (number, &Program { function: kernel, .. }) in programs.iter().enumerate() {
             let launch = Statement::Launch { host, kernel, arguments: arguments.clone(), tasks: None, status_base: 0 };
             let number = b.index(number as i64);
@@ -122,9 +136,9 @@ impl Calls<'_> {
         b.finish()
     }
 
-    fn clean_up(&self) -> Function {
-        let mut b = Builder::new("clean_up", Origin::default());
-        let it = Arguments::new(&mut b);
+    fn clean_up(&self, is_seeded: bool) -> Function {
+        let mut b = Builder::new(if is_seeded { "clean_up_seeded" } else { "clean_up" }, Origin::default());
+        let it = Arguments::new(&mut b, is_seeded);
         let has_cells = self.has_cells(&mut b, &it);
         when(&mut b, has_cells, |b| {
             let (start, end) = (b.index(0), b.index(8 * self.cells() as i64));
@@ -154,15 +168,23 @@ impl Calls<'_> {
         &starts[placement.areas.len()] + (self.overhead() + 1)
     }
 
-    /// The number of the first plan that fits the inputs' sizes, and the bytes of its workspace.
-    fn choose(&self, b: &mut Builder, inputs: Value, workers: Value) -> (Value, Value) {
+    /// The number of the first plan that fits the inputs, and the bytes of its workspace. Unless it `reads_flags`, the
+    /// bytes suffice whichever plan those then select.
+    fn choose(&self, b: &mut Builder, inputs: Value, workers: Value, reads_flags: bool) -> (Value, Value) {
         let inputs = Tensors { start: inputs, ranks: &self.contract.ranks };
         let none = b.index(-1);
         let (mut chosen, mut needed) = (none, none);
         for (number, (prepared, placement)) in self.plans.iter().zip(self.placements).enumerate().rev() {
             let mut call = Call::new(b, &prepared.plan, inputs);
-            let (fits, bytes) = (call.fits(), self.bytes(&mut call, placement, &workers.into()));
-            let (number, bytes) = (b.index(number as i64), bytes.value(b));
+            let (mut fits, bytes) = (call.fits(), self.bytes(&mut call, placement, &workers.into()));
+            let (number, mut bytes) = (b.index(number as i64), bytes.value(b));
+            for (input, flag) in self.flags(&prepared.plan) {
+                if reads_flags {
+                    fits = holds_if(b, fits, inputs.data(input), flag);
+                } else {
+                    bytes = b.binary(Binary::Max, bytes, needed);
+                }
+            }
             if self.plans.len() == 1 {
                 b.check(fits, Code::Shape as Status);
                 return (number, bytes);
@@ -172,6 +194,16 @@ impl Calls<'_> {
         let any = b.compare(Compare::Less, none, needed);
         b.check(any, Code::Shape as Status);
         (chosen, needed)
+    }
+
+    /// The inputs whose values this plan assumes, and others do not.
+    fn flags<'p>(&self, plan: &'p Plan) -> impl Iterator<Item = (usize, &'p Tensor)> {
+        plan.facts.guards().iter().filter_map(|guard| match guard {
+            Guard::Values { input, tensor } if self.contract.values.iter().all(|it| it.0 != *input) => {
+                Some((*input, tensor))
+            }
+            _ => None,
+        })
     }
 
     /// Only an empty input may do without data.
@@ -192,6 +224,19 @@ impl Calls<'_> {
             b.check(is_same, Code::Value as Status);
         }
     }
+}
+
+/// Whether an input has this value. Its data is read only if `fits` holds and there is any.
+fn holds_if(b: &mut Builder, fits: Value, data: Access, tensor: &Tensor) -> Value {
+    let data = b.load(Type::PTR, data);
+    let conditions = vec![fits, is_given(b, data)];
+    let can_read = all(b, conditions);
+    let open = b.open_block();
+    let is_same = holds(b, data, tensor);
+    let then = b.close_block(open, &[is_same]);
+    let open = b.open_block();
+    let otherwise = b.close_block(open, &[can_read]);
+    b.branch(can_read, then, otherwise)[0]
 }
 
 /// The host, the host that runs tasks, and the number of its workers.

@@ -1,4 +1,4 @@
-//! The module of a model that is compiled ahead of time: a program for each plan, behind the two functions of its header.
+//! The module of a model that is compiled ahead of time: a program for each plan, behind the functions of its header.
 //!
 //! The header's structs are runs of eight-byte words: for each tensor, a pointer and then its sizes.
 
@@ -26,6 +26,8 @@ pub struct Contract<'a> {
     pub values: Vec<(usize, &'a Tensor)>,
     /// The first eight bytes of the weights. `None` for source code that holds them, and so never looks at a pointer.
     pub fingerprint: Option<i64>,
+    /// For a model with random operators, the seed of a run that is given none. Their plans have one more input.
+    pub seed: Option<u64>,
 }
 
 /// A plan whose setup has been run, and is gone.
@@ -37,7 +39,7 @@ pub struct Prepared {
 
 pub struct Program {
     /// It takes the host, the host that runs tasks, the inputs, the outputs, the aligned workspace, the weights, the
-    /// number of workers, and the cells that hold allocated blocks.
+    /// number of workers, and the cells that hold allocated blocks; and for a model that draws, its seed and call.
     pub function: FunctionId,
     /// For each call of the plan, in order.
     pub launches: Vec<Launch>,

@@ -27,12 +27,13 @@ pub fn program(
     let mut b = Builder::new("program", Origin::default());
     let [host, threads, inputs, outputs, workspace, weights] = [(); 6].map(|()| b.param(Type::PTR));
     let (workers, cells) = (b.param(Type::I64), b.param(Type::PTR));
+    let draws = contract.seed.map(|_| b.param(Type::PTR));
     let inputs = Tensors { start: inputs, ranks: &contract.ranks };
 
     let mut entry = Entry::new(b, &mut functions, failures, host, Code::Cancelled as Status);
     (entry.threads, entry.workers, entry.no_memory) = (threads, workers.into(), Some(Code::Memory as Status));
     entry.find_symbols(inputs);
-    entry.find_buffers(prepared, inputs, weights);
+    entry.find_buffers(prepared, inputs, weights, draws);
     entry.place(placement, workspace, cells);
     plan.body.iter().for_each(|step| entry.step(step));
     for &id in placement.allocated.iter().filter(|&&id| plan.buffers[id].storage != Storage::Output) {
@@ -54,12 +55,20 @@ impl Entry<'_, '_> {
         self.keep_symbols(given);
     }
 
-    fn find_buffers(&mut self, Prepared { plan, offsets }: &Prepared, inputs: Tensors<'_>, weights: Value) {
+    fn find_buffers(
+        &mut self,
+        Prepared { plan, offsets }: &Prepared,
+        inputs: Tensors<'_>,
+        weights: Value,
+        draws: Option<Value>,
+    ) {
         let mut used = EntitySet::new();
         used.extend(plan.steps().flat_map(|step| step.buffers()));
         for (id, buffer) in plan.buffers.iter().filter(|&(id, _)| used.contains(id)) {
             if let Storage::Input(number) = buffer.storage {
-                self.homes[id] = Some(Home::Stored(inputs.data(number)));
+                let is_given = number < inputs.ranks.len();
+                self.homes[id] =
+                    if is_given { Some(Home::Stored(inputs.data(number))) } else { draws.map(Home::Fixed) };
             } else if buffer.is_constant() {
                 let offset = self.b.index(offsets[id]);
                 self.homes[id] = Some(Home::Fixed(self.b.offset(weights, offset)));

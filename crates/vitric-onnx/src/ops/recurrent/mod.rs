@@ -73,6 +73,9 @@ fn expand(
             let time = if backward { &steps - 1 - trip } else { trip };
             masked(b, inputs.lengths, &time, state, step(&direction, b.index_axis(projected, 0, &time)?, state)?)
         })?;
+        for state in &mut outputs[..cell.states] {
+            *state = unless_empty(b, inputs.lengths, &steps, *state)?;
+        }
         outputs.rotate_right(1);
         outputs[0] = orient(outputs[0])?;
         results.push(outputs);
@@ -107,6 +110,14 @@ fn masked(b: &Builder, lengths: Option<Value>, time: &Size, state: &[Value], nex
     let active = b.less(time, lengths)?;
     let kept = next.iter().zip(state).map(|(&new, &old)| b.select(active, new, old));
     kept.chain([b.select(active, next[0], 0)]).collect()
+}
+
+/// As in onnxruntime, a sequence of length 0 ends in zeros, and not in its initial state.
+fn unless_empty(b: &Builder, lengths: Option<Value>, steps: &Size, state: Value) -> Result<Value> {
+    match lengths {
+        None if steps.at_least(1) => Ok(state),
+        _ => b.select(b.less(0, lengths.unwrap_or_else(|| b.size_value(steps)))?, state, 0),
+    }
 }
 
 impl Inputs {

@@ -2,9 +2,12 @@
 
 mod extent;
 
-use self::extent::Extent;
+use self::extent::{Extent, coordinate_type};
 use super::prelude::*;
 use super::sampling::{Filter, blendable, is_between, nearest_index, total, unblend};
+
+/// A coordinate this close to halfway between two pixels counts as a tie, as in onnxruntime.
+const TIE_TOLERANCE: f64 = 1e-6;
 
 /// Where an output pixel lies in the input.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,44 +47,35 @@ pub fn resize(b: &Builder, node: &Node) -> Result<Value> {
     }
     let (x, method) = (node.input(0)?, Method::of(node)?);
     let axes = node.get("axes")?.map_or_else(|| Ok((0..b.rank(x)).collect()), |axes| axes_of(b.rank(x), axes))?;
-    let given = |at| Ok::<_, vitric_graph::Error>(node.optional(at)?.filter(|&it| !volume(&b.shape(it)).is(0)));
-    let (region, policy) = (given(1)?, extent::Policy::of(node)?);
+    let given = |at| node.optional(at).map(|list| list.filter(|&it| !b.has_volume(it, 0)));
+    let (region, policy) = (node.optional(1)?, extent::Policy::of(node)?);
     let mut extents = match (given(2)?, given(3)?) {
-        (Some(scales), None) => extent::scaled(b, x, &axes, &known_scales(b, scales)?)?,
-        // The axis that limits the others is chosen when compiling.
-        (None, Some(sizes)) if policy != extent::Policy::Stretch && axes.len() > 1 && b.elements(sizes).is_none() => {
-            let sizes = b.numbers(sizes, "sizes that keep the aspect ratio")?;
-            extent::sized(b, x, &axes, sizes.into_iter().map(Size::from).collect(), policy)?
-        }
+        (Some(scales), None) => extent::scaled(b, x, &axes, scales)?,
         (None, Some(sizes)) => extent::sized(b, x, &axes, b.sizes(sizes)?, policy)?,
         _ => bail!("it needs either scales or sizes"),
     };
     if method.mapping == Mapping::Crop {
         let region = region.ok_or_else(|| invalid!("tf_crop_and_resize needs a region"))?;
-        let ends = b.reshape(b.cast(region, DType::F64)?, &[2.into(), (axes.len() as i64).into()])?;
+        let ends = b.reshape(b.cast(region, coordinate_type(b, x))?, &[2.into(), (axes.len() as i64).into()])?;
         for (at, extent) in extents.iter_mut().enumerate() {
             let pair = b.index_axis(ends, 1, at as i64)?;
             extent.region = Some([b.index_axis(pair, 0, 0)?, b.index_axis(pair, 0, 1)?]);
         }
     }
-    method.apply(b, x, &extents)
+    method.apply(b, x, extents)
 }
 
 pub fn upsample(b: &Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let scales = match node.opset {
-        ..9 => node.required::<&[f32]>("scales")?.to_vec(),
-        _ => known_scales(b, node.input(1)?)?,
+        ..9 => b.vector(DType::F32, &Vec::from_iter(node.required::<&[f32]>("scales")?.iter().map(|&it| it.into()))),
+        _ => node.input(1)?,
     };
     let linear = Some(Filter::Linear);
     let filter = node.choice("mode", &[("nearest", None), ("linear", linear), ("bilinear", linear)])?;
     let (mapping, rounding) = (Mapping::Asymmetric, Rounding::Legacy);
     let method = Method { filter, mapping, rounding, antialias: false, exclude_outside: false, extrapolation: 0.0 };
-    method.apply(b, x, &extent::scaled(b, x, &Vec::from_iter(0..b.rank(x)), &scales)?)
-}
-
-fn known_scales(b: &Builder, scales: Value) -> Result<Vec<f32>> {
-    Ok(b.require_known(scales, "the scales")?.elements().map(|scale| scale.to_f64() as f32).collect())
+    method.apply(b, x, extent::scaled(b, x, &Vec::from_iter(0..b.rank(x)), scales)?)
 }
 
 impl Method {
@@ -110,10 +104,37 @@ impl Method {
         })
     }
 
-    fn apply(&self, b: &Builder, x: Value, extents: &[Extent]) -> Result<Value> {
+    fn apply(&self, b: &Builder, x: Value, mut extents: Vec<Extent>) -> Result<Value> {
+        if self.mapping == Mapping::Crop {
+            return self.resample(b, x, &extents);
+        }
+        extents.retain(|extent| extent.factor != Some(1));
+        // onnxruntime and PyTorch copy an image that keeps its size, whatever the scales; with antialiasing, an axis.
+        let keeps = extents.iter().map(|it| b.equal(&it.to, &it.from)).collect::<Result<Vec<_>>>()?;
+        let all_keep = all(b, &keeps)?;
+        if b.proved_elements(all_keep) == Some(vec![Size::ONE]) {
+            return Ok(x);
+        }
+        for (extent, &keeps) in extents.iter_mut().zip(&keeps) {
+            extent.scale = b.select(if self.antialias { keeps } else { all_keep }, 1.0, extent.scale)?;
+        }
+
+        // Scales that come at run time nearly always leave the batch and the channels as they are.
+        let is_doubtful = |it: &&Extent| it.axis < 2 && b.rank(x) > 2 && b.example(&it.to).is_none();
+        let leading = extents.iter().take_while(is_doubtful).count();
+        if leading == 0 {
+            return self.resample(b, x, &extents);
+        }
+        let are_ones = extents[..leading].iter().map(|it| b.equal(it.scale, 1)).collect::<Result<Vec<_>>>()?;
+        let resample = |extents| self.resample(b, x, extents).map(|y| vec![y]);
+        let is_spatial = b.and(all(b, &are_ones)?, all(b, &keeps[..leading])?)?;
+        Ok(b.if_else(is_spatial, || resample(&extents[leading..]), || resample(&extents))?[0])
+    }
+
+    fn resample(&self, b: &Builder, x: Value, extents: &[Extent]) -> Result<Value> {
         let mut y = if self.filter.is_some() { blendable(b, x)? } else { x };
         // The last axis goes first: it is the dearest to gather along, and an image that grows is then smallest.
-        for extent in extents.iter().rev().filter(|extent| extent.region.is_some() || extent.factor() != Some(1)) {
+        for extent in extents.iter().rev() {
             let at = self.coordinates(b, extent)?;
             y = match self.filter {
                 Some(filter) if self.antialias => self.blend_wide(b, y, extent, at, filter)?,
@@ -128,27 +149,31 @@ impl Method {
         if self.filter.is_some() { unblend(b, y, b.dtype(x)) } else { Ok(y) }
     }
 
-    /// An `F64` vector. There is one division, so that a coordinate on or halfway between pixels is exact.
+    /// A vector. Each formula rounds where onnxruntime's does.
     fn coordinates(&self, b: &Builder, extent: &Extent) -> Result<Value> {
-        let Extent { from, to, numerator, denominator, .. } = extent;
-        let position = b.cast(b.iota(to)?, DType::F64)?;
-        let unscaled = |position| b.div(b.mul(position, denominator)?, numerator);
-        let half_pixel = || b.sub(unscaled(b.add(position, 0.5)?)?, 0.5);
-        let by_corners = || b.div(b.mul(position, from - 1)?, (to - 1).maximum(1));
+        let (Extent { from, to, .. }, scale) = (extent, extent.scale);
+        let position = b.like(b.iota(to)?, scale)?;
+        let centre = b.div(b.add(position, 0.5)?, scale)?;
+        let by_corners = |position| b.div(b.mul(position, from - 1)?, (to - 1).maximum(1));
         match self.mapping {
-            Mapping::HalfPixel => half_pixel(),
+            Mapping::HalfPixel => b.sub(centre, 0.5),
             Mapping::HalfPixelSymmetric => {
-                let from_centre = b.mul(b.sub(b.mul(position, 2.0)?, to - 1)?, denominator)?;
-                b.div(b.add(from_centre, (from - 1) * numerator)?, numerator * 2)
+                let lost = b.sub(1.0, b.div(to, b.mul(scale, from)?)?)?;
+                let wide = |x| b.cast(x, DType::F64);
+                let offset = wide(b.mul(b.mul(b.like(from, scale)?, 0.5)?, lost)?)?;
+                b.like(b.sub(b.add(offset, b.div(b.add(wide(position)?, 0.5)?, wide(scale)?)?)?, 0.5)?, scale)
             }
-            Mapping::PytorchHalfPixel => b.select(b.equal(to, 1)?, 0.0, half_pixel()?),
-            Mapping::AlignCorners => by_corners(),
-            Mapping::Asymmetric => unscaled(position),
-            Mapping::TensorflowHalfPixel => unscaled(b.add(position, 0.5)?),
+            Mapping::PytorchHalfPixel => b.select(b.equal(to, 1)?, 0.0, b.sub(centre, 0.5)?),
+            Mapping::AlignCorners => by_corners(position),
+            Mapping::Asymmetric => b.div(position, scale),
+            Mapping::TensorflowHalfPixel => b.select(b.equal(scale, 1)?, position, centre),
             Mapping::Crop => {
                 let [start, end] = extent.region.expect("a crop has a region");
-                let whole = b.select(b.equal(to, 1)?, b.mul(b.typed(from - 1, DType::F64)?, 0.5)?, by_corners()?)?;
-                b.add(b.mul(whole, b.sub(end, start)?)?, b.mul(start, from - 1)?)
+                let (first, last) = (b.mul(start, from - 1)?, b.mul(end, from - 1)?);
+                let spread = b.add(first, by_corners(b.mul(position, b.sub(end, start)?)?)?)?;
+                let at = b.select(b.equal(to, 1)?, b.mul(b.mul(b.add(start, end)?, 0.5)?, from - 1)?, spread)?;
+                // Rounding must not push the last pixel off an image on whose edge the region ends.
+                b.clamp(at, b.min(first, last)?, b.max(first, last)?)
             }
         }
     }
@@ -161,18 +186,20 @@ impl Method {
                 | (HalfPixel | HalfPixelSymmetric | PytorchHalfPixel, HalfDown | HalfUp)
         );
         let axis = extent.axis;
-        if let Some(factor) = extent.factor().filter(|_| repeats) {
+        if let Some(factor) = extent.factor.filter(|_| repeats) {
             let mut shape = b.shape(x);
             shape.insert(axis + 1, factor.into());
             let repeated = b.broadcast_to(b.unsqueeze(x, &[axis + 1])?, &shape)?;
             return b.reshape_axes(repeated, axis..axis + 2, std::slice::from_ref(&extent.to));
         }
+        let below = b.floor(at)?;
+        let past_halfway = b.sub(b.sub(at, below)?, 0.5)?;
         let position = match self.rounding {
-            HalfDown => b.ceil(b.sub(at, 0.5)?)?,
-            HalfUp => b.floor(b.add(at, 0.5)?)?,
-            Legacy if extent.denominator.at_most(&extent.numerator) => b.floor(at)?,
-            Floor => b.floor(at)?,
-            Ceil | Legacy => b.ceil(at)?,
+            HalfDown => b.select(b.greater(past_halfway, TIE_TOLERANCE)?, b.ceil(at)?, below)?,
+            HalfUp => b.select(b.less(past_halfway, -TIE_TOLERANCE)?, below, b.ceil(at)?)?,
+            Floor => below,
+            Ceil => b.ceil(at)?,
+            Legacy => b.select(b.less(extent.scale, 1)?, b.ceil(at)?, below)?,
         };
         b.gather_axis(x, axis, nearest_index(b, position, &extent.from)?)
     }
@@ -196,10 +223,9 @@ impl Method {
     /// Stretches the filter by as much as the axis shrinks.
     fn blend_wide(&self, b: &Builder, x: Value, extent: &Extent, at: Value, filter: Filter) -> Result<Value> {
         let (axis, at) = (extent.axis, b.unsqueeze(at, &[1])?);
-        let radius =
-            (&extent.denominator * filter.radius()).ceil_div(extent.numerator.maximum(1)).maximum(filter.radius());
-        let positions = b.add(b.floor(at)?, b.cast(b.sub(b.iota(&radius * 2)?, radius - 1)?, DType::F64)?)?;
-        let scale = b.min(b.div(b.typed(&extent.numerator, DType::F64)?, &extent.denominator)?, 1.0)?;
+        let radius = (&extent.span * filter.radius()).ceil_div(2).maximum(filter.radius());
+        let positions = b.add(b.floor(at)?, b.like(b.sub(b.iota(&radius * 2)?, radius - 1)?, at)?)?;
+        let scale = b.min(extent.scale, 1.0)?;
         let mut weights = filter.weight(b, b.mul(b.sub(positions, at)?, scale)?)?;
         if self.exclude_outside {
             weights = b.select(is_between(b, positions, 0, &extent.from - 1)?, weights, 0)?;
@@ -208,6 +234,10 @@ impl Method {
         let pixels = b.gather_axis(x, axis, nearest_index(b, positions, &extent.from)?)?;
         b.sum(b.mul(pixels, b.unsqueeze(weights, &Vec::from_iter(2..b.rank(pixels) - axis))?)?, &[axis + 1], false)
     }
+}
+
+fn all(b: &Builder, conditions: &[Value]) -> Result<Value> {
+    conditions.iter().try_fold(b.scalar(DType::Bool, 1.0), |all, &next| b.and(all, next))
 }
 
 fn share(b: &Builder, weight: Value, sum: Value) -> Result<Value> {

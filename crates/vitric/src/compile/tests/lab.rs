@@ -120,8 +120,14 @@ impl Lab {
         let (array, tensor) = self.random(shape, 4, 1.0);
         let open: Vec<usize> =
             (0..shape.len()).filter(|&axis| self.symbolic && shape[axis] > 1 && self.rng.bool()).collect();
-        let value =
-            self.b.input(Input { dtype: DType::F32, shape, data: None, symbolic_axes: &open, values_vary: true });
+        let value = self.b.input(Input {
+            dtype: DType::F32,
+            shape,
+            data: None,
+            symbolic_axes: &open,
+            empty_axes: &[],
+            values_vary: true,
+        });
         self.inputs.push(tensor);
         Traced { value, array }
     }

@@ -2,6 +2,8 @@
 //!
 //! All of it is in `F64`, so that a frequency which is absent comes out near 0 even beside a strong one.
 
+mod chirp;
+
 use std::f64::consts::TAU;
 
 use super::prelude::*;
@@ -43,6 +45,8 @@ pub fn dft(b: &Builder, node: &Node) -> Result<Value> {
 
 pub fn stft(b: &Builder, node: &Node) -> Result<Value> {
     let ([x, step], window) = (node.inputs()?, node.optional(2)?);
+    // PyTorch leaves out the last axis of a real signal.
+    let x = if b.rank(x) == 2 { b.unsqueeze(x, &[2])? } else { x };
     let [_, samples, _] = b.dims(x)?;
     let implied = window.map_or(samples, |window| volume(&b.shape(window)));
     let length = [fixed_length(b, node.optional(3)?.map_or(Ok(implied), |length| b.single_size(length))?)?];
@@ -55,13 +59,11 @@ pub fn stft(b: &Builder, node: &Node) -> Result<Value> {
     b.like(frames.spectrum(b, node.get_or("onesided", true)?)?, x)
 }
 
-/// Its factors decide the stages, so it becomes a number unless it depends on data.
+/// Its factors decide the stages, so it becomes a number where a program for each length is acceptable.
 fn fixed_length(b: &Builder, length: Size) -> Result<Size> {
     b.require_at_most(1, &length, "the transform's length must be positive")?;
-    if b.is_made_up(&length) {
-        return Ok(length);
-    }
-    Ok(b.pin(&length, "the length").map_or(length, Size::from))
+    let is_pinned = b.guards_freely() && b.example(&length).is_some() && !b.is_made_up(&length);
+    Ok(if is_pinned { b.pin(&length, "the length")?.into() } else { b.resolve(length) })
 }
 
 impl Complex {
@@ -77,7 +79,11 @@ impl Complex {
     }
 
     fn join(self, b: &Builder) -> Result<Value> {
-        b.stack(&[self.real, self.imaginary.expect("a transform has both parts")], b.rank(self.real))
+        b.stack(&self.parts(), b.rank(self.real))
+    }
+
+    fn parts(self) -> [Value; 2] {
+        [self.real, self.imaginary.expect("a product by a root has both parts")]
     }
 
     fn each(self, change: impl Fn(Value) -> Result<Value>) -> Result<Self> {
@@ -87,8 +93,23 @@ impl Complex {
     fn spectrum(self, b: &Builder, onesided: bool) -> Result<Value> {
         let last = b.rank(self.real) - 1;
         let length = b.size(self.real, last);
-        let kept = if onesided { length.floor_div(2) + 1 } else { length };
-        self.transform(b, -1.0)?.each(|part| b.narrow(part, last, 0, &kept))?.join(b)
+        let kept = if onesided { length.floor_div(2) + 1 } else { length.clone() };
+        let spectrum = self.transform(b, -1.0)?.each(|part| b.narrow(part, last, 0, &kept))?;
+        if self.imaginary.is_some() { spectrum } else { spectrum.with_real_ends(b, &length)? }.join(b)
+    }
+
+    /// A real signal's spectrum is real at frequency 0 and at half the sample rate, so rounding noise there would decide
+    /// between a phase of π and -π: PyTorch exports `atan2` with a test for an imaginary part above 0. At frequency 0,
+    /// PyTorch gets π for a negative real part. So does onnxruntime, through its own rounding, unless the length is a
+    /// power of two. The least positive float follows them both.
+    fn with_real_ends(self, b: &Builder, length: &Size) -> Result<Self> {
+        let [real, imaginary] = self.parts();
+        let frequency = b.iota(b.size(real, b.rank(real) - 1))?;
+        let is_first = b.equal(frequency, 0)?;
+        let is_real = b.or(is_first, b.equal(b.mul(frequency, 2)?, length)?)?;
+        let exact = b.mul(imaginary, b.like(b.not(is_real)?, real)?)?;
+        let leans_up = b.and(b.and(is_first, b.not_equal(b.and(length, length - 1)?, 0)?)?, b.less(real, 0)?)?;
+        Ok(Self { real, imaginary: Some(b.select(leans_up, f64::from(f32::MIN_POSITIVE), exact)?) })
     }
 
     /// The whole spectrum of a real signal, from its first half.
@@ -104,7 +125,8 @@ impl Complex {
     fn transform(self, b: &Builder, sign: f64) -> Result<Self> {
         let last = b.rank(self.real) - 1;
         let length = b.size(self.real, last);
-        let Some(radix) = length.known().and_then(radix).map(Size::from) else {
+        let Some(number) = length.known() else { return self.by_chirp(b, sign) };
+        let Some(radix) = radix(number).map(Size::from) else {
             return self.times(b, roots(b, &length, &length, &length, sign)?, |x, root| b.matmul(x, root));
         };
         let rest = length.floor_div(&radix);

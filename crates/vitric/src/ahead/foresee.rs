@@ -1,0 +1,47 @@
+//! The graphs that prepare a session for calls which it has not seen.
+
+use vitric_onnx::{Form, Imported};
+
+use super::Build;
+use super::inputs::Inputs;
+use super::versions::{Search, Version};
+use crate::compile::Compiler;
+use crate::{ErrorKind, Model, OptLevel, Options, Port, Result};
+
+/// In the order in which a call should try them. `None` for a model that cannot be imported without a call.
+pub(crate) fn foreseen_graphs(
+    model: &Model,
+    build: &Build,
+    options: &Options,
+    compiler: &Compiler,
+) -> Result<Option<Vec<Imported>>> {
+    let declared = match Inputs::new(model, build) {
+        Err(refusal) if refusal.kind() == ErrorKind::Unsupported => return Ok(None),
+        _ if model.inputs().iter().any(Port::is_optional) => return Ok(None),
+        declared => declared?,
+    };
+    let search = Search { model, inputs: &declared, may_resume: true, evaluator: compiler };
+    // Each value of a flag gets programs of its own, as it would from a call.
+    let mut variants = search.with_each_flag();
+    if variants.is_empty() {
+        variants.push(declared.clone());
+    }
+    let mut graphs = Vec::new();
+    for variant in &variants {
+        let Ok((inputs, first)) = Search { inputs: variant, ..search }.start() else { return Ok(None) };
+        let search = Search { inputs: &inputs, ..search };
+        let single_rows = if options.level == OptLevel::O0 { Vec::new() } else { search.for_single_rows(&first) };
+        let form = |port: &Port| {
+            if inputs.fed.iter().any(|it| it.port.name() == port.name()) { Form::Tensor } else { Form::Absent }
+        };
+        let imported = |Version { graph, draws, .. }| Imported {
+            graph,
+            inputs: model.inputs().iter().map(form).collect(),
+            outputs: vec![Form::Tensor; model.outputs().len()],
+            draws,
+            interruption: None,
+        };
+        graphs.extend(single_rows.into_iter().chain(search.run_from(first)).map(imported));
+    }
+    Ok(Some(graphs))
+}
