@@ -1,11 +1,13 @@
 """Builds small models, runs them through the command line, and compares the results."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 
 ROOT = Path(__file__).parent.parent
@@ -93,3 +95,21 @@ def assert_same(actual, expected, rtol, atol):
         # The standard's own runner allows bfloat16 two units in its last place.
         rtol = max(rtol, 2**-6) if expected.dtype.name == "bfloat16" else rtol
         np.testing.assert_allclose(actual.astype(np.float64), expected.astype(np.float64), rtol=rtol, atol=atol)
+
+
+def run_counting(model, calls, folder, *flags):
+    """As `run`, and also returns the compiler's counters."""
+    results = run(model, calls, folder, "--stats-json", folder / "stats.json", *flags)
+    return results, json.loads((folder / "stats.json").read_text())
+
+
+def answers_of_onnxruntime(model, calls):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    # It would share memory among sizes of one name.
+    options.enable_mem_reuse = False
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    names = [port.name for port in fed_inputs(model)]
+    feed = lambda value: value if isinstance(value, list) else np.asarray(value)  # noqa: E731
+    return [session.run(None, dict(zip(names, map(feed, call), strict=True))) for call in calls]

@@ -190,12 +190,7 @@ BRANCHES = "<then_branch = a () => (float[] t) { t = %s }, else_branch = b () =>
             "--value k=",
         ),
         ("(float[6] x, int64[rank] s) => (float[] y) { y = Reshape(x, s) }", [], "axis 0 of input .s. .* --shape s="),
-        (
-            """(float[2, 3] x, int64[2] to) => (float[] y) {
-                y = Resize <keep_aspect_ratio_policy = "not_larger"> (x, , , to) }""",
-            [],
-            "--value to=",
-        ),
+        ("(float[2, 3] x, int64 axis) => (float[] y) { y = CumSum(x, axis) }", [], "--value axis="),
         ("(float[] x) => (float[] y) { y = Neg(x) }", [], "no declared rank; give it with --shape x="),
         ("(seq(float[2]) x) => (int64 y) { y = SequenceLength(x) }", [], 'input "x" is a sequence'),
         ("(float[2] x) => (seq(float[2]) y) { y = SequenceConstruct(x) }", [], 'output "y" is no tensor'),
@@ -255,3 +250,37 @@ def test_names_stay_harmless_in_the_header(tmp_path):
         model.graph.input[number].name = model.graph.node[0].input[number] = name
         model.graph.input[number].type.tensor_type.shape.dim[0].dim_param = "n */\\"
     check(model, compiled(model, tmp_path), [[normal(3) for _ in names]])
+
+
+@pytest.mark.parametrize("name", ["None", "rows"])
+def test_one_declared_name_may_stand_for_unrelated_sizes(tmp_path, name):
+    model = parse(f"(float[{name}, 3] a, float[{name}, 3] b) => (float[] y) {{ y = Gemm <transB = 1> (a, b) }}")
+    calls = [[normal(m, 3), normal(n, 3)] for m, n in [(2, 2), (4, 2), (1, 5)]]
+    check(model, compiled(model, tmp_path), calls)
+    # What the caller names is meant.
+    library = compiled(model, tmp_path, "--shape=a=n,3", "--shape=b=n,3")
+    assert refusal(check(model, library, calls[:1]), calls[1])[0] == WRONG_SHAPE
+
+
+def test_one_declared_name_may_stand_for_sizes_that_cannot_be_equal(tmp_path):
+    model = parse(
+        """(float[n, 4] cache, float[n, 4] rows, float[n, 4] mask) => (float[] y) {
+            all = Concat <axis = 0> (cache, rows)  y = Mul(all, mask) }"""
+    )
+    check(model, compiled(model, tmp_path), [[normal(past, 4), normal(2, 4), normal(past + 2, 4)] for past in (3, 0)])
+
+
+@pytest.mark.parametrize("name", ["model.so", "model.c"])
+def test_an_input_that_a_flag_leaves_unread_may_be_any_dummy(tmp_path, name):
+    model = parse(
+        """(float[batch, new, 4] x, float[batch, past, 4] cache, bool[1] cached) => (float[] y) {
+            y = If (cached) <then_branch = a () => (float[] t) { t = Concat <axis = 1> (cache, x) },
+                             else_branch = b () => (float[] e) { e = Neg(x) }> }"""
+    )
+    caller = Caller(compiled(model, tmp_path, name=name), "-lm")
+    for new, past, cached in [((2, 3), (1, 0), 0), ((2, 1), (2, 3), 1), ((3, 2), (1, 1), 0), ((2, 2), (2, 0), 1)]:
+        x, cache = normal(*new, 4), normal(*past, 4)
+        expected = np.concatenate([cache, x], 1) if cached else -x
+        assert_same(caller.run([x, cache, np.bool_([cached])], [np.float32]), [expected], 0, 0)
+    assert refusal(caller, [normal(2, 1, 4), normal(3, 1, 4), np.bool_([1])])[0] == WRONG_SHAPE
+    assert "cache has any sizes and cached is 0" in (tmp_path / "model.h").read_text()

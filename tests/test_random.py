@@ -1,8 +1,12 @@
 """The random operators: their distributions, and what their seeds decide."""
 
+import ctypes
+
 import numpy as np
 import pytest
-from harness import parse, run
+from c_caller import cc
+from harness import parse, read, run, vitric
+from test_compile import compiled
 
 COUNT = 200_000
 # Five standard deviations of the mean of COUNT draws that have a deviation of 1.
@@ -43,6 +47,74 @@ def test_a_nodes_own_seed_wins_over_the_sessions(tmp_path):
     np.testing.assert_array_equal(first, again)
     np.testing.assert_array_equal(first[:2], reseeded[:2])
     assert (first[0] != first[1]).all() and (first[2] != reseeded[2]).all()
+
+
+UNIFORM = """(float[n] x) => (float[n] own, float[n] free) {
+    own = RandomUniformLike<seed = 1.0>(x)
+    free = RandomUniformLike(x)
+}"""
+CALLS = [[np.zeros(size, np.float32)] for size in (4, 4, 5, 4)]
+
+
+def first_four(results):
+    return np.array([[output[:4] for output in outputs] for outputs in results])
+
+
+def test_draws_go_on_from_call_to_call_and_a_seed_reproduces_them(tmp_path):
+    settings = [["--seed=7"], ["--seed=7", "--symbolic"], [], []]
+    seeded, again, unseeded, other = (first_four(run(parse(UNIFORM), CALLS, tmp_path, *it)) for it in settings)
+    assert len(np.unique(seeded)) == seeded.size
+    np.testing.assert_array_equal(seeded, again)
+    np.testing.assert_array_equal(unseeded[:, 0], seeded[:, 0])
+    assert (unseeded[:, 1] != other[:, 1]).all()
+
+
+def test_the_first_draws_of_a_seed_are_those_of_every_release(tmp_path):
+    [draws] = run(parse(UNIFORM), CALLS[:1], tmp_path, "--seed=7")
+    assert (np.float64(draws) * 2**24).tolist() == [
+        [9210363, 13805334, 16373443, 7791822],
+        [3352414, 9935715, 14193971, 11209668],
+    ]
+
+
+def test_successive_calls_are_not_correlated(tmp_path):
+    calls = [[np.zeros(COUNT, np.float32)]] * 4
+    draws = np.reshape(run(parse(UNIFORM), calls, tmp_path, "--seed=0"), (8, COUNT))
+    np.testing.assert_allclose(np.corrcoef(draws), np.eye(8), atol=SLACK)
+
+
+@pytest.mark.parametrize("name", ["model.so", "model.c"])
+def test_a_compiled_model_takes_a_seed_and_a_call(tmp_path, name):
+    expected = first_four(run(parse(UNIFORM), CALLS, tmp_path, "--seed=7"))
+    library = compiled(parse(UNIFORM), tmp_path, "--seed=7", name=name)
+    if name.endswith(".c"):
+        cc("-std=c99", "-shared", "-fPIC", name, "-lm", "-o", library := tmp_path / "built.so", cwd=tmp_path)
+    model, x, workspace = ctypes.CDLL(str(library)), np.zeros(4, np.float32), ctypes.create_string_buffer(4096)
+    word = ctypes.c_uint64
+
+    def draw(function, *seed_and_call):
+        inputs, outputs = (word * 2)(x.ctypes.data, 4), (word * 4)()
+        assert function(inputs, outputs, workspace, word(4096), None, None, *map(word, seed_and_call)) == 0
+        return np.array([np.frombuffer(ctypes.string_at(data, 16), np.float32) for data in outputs[::2]])
+
+    np.testing.assert_array_equal([draw(model.model_run), draw(model.model_run)], expected[[0, 0]])
+    np.testing.assert_array_equal([draw(model.model_run_seeded, 7, call) for call in range(4)], expected)
+    assert (draw(model.model_run_seeded, 2**64 - 1, 0)[1] != expected[0, 1]).all()
+
+
+def test_a_library_draws_in_a_session_as_its_model_does(tmp_path):
+    expected = first_four(run(parse(UNIFORM), CALLS, tmp_path, "--seed=7"))
+    places = [tmp_path / f"call_{number}" for number in range(len(CALLS))]
+
+    def draws(library, *flags):
+        vitric("run", library, *flags, *(it for at in places for it in ("--inputs", at, "--outputs", at)))
+        ports = list(enumerate(parse(UNIFORM).graph.output))
+        return first_four([[read(place / f"output_{index}.pb", port) for index, port in ports] for place in places])
+
+    np.testing.assert_array_equal(draws(compiled(parse(UNIFORM), tmp_path, "--seed=7")), expected)
+    unseeded = compiled(parse(UNIFORM), tmp_path)
+    np.testing.assert_array_equal(draws(unseeded, "--seed=7"), expected)
+    assert (draws(unseeded)[:, 1] != draws(unseeded)[:, 1]).all()
 
 
 def test_each_trip_of_a_loop_draws_anew(tmp_path):

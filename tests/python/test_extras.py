@@ -1,6 +1,7 @@
 """What onnxruntime lacks."""
 
 import html
+import itertools
 import os
 import pickle
 import subprocess
@@ -97,6 +98,58 @@ def test_open_sizes_are_prepared_for_any_value(shapes):
     for shape in (1, 9), (5, 2), (300, 300):
         model.run(None, {"x": np.zeros(shape, np.float32)})
     assert compilations(model) == before
+
+
+DECODER = """(float[batch, new, 4] x, float[batch, past, 4] cache, float[batch, total, 1] mask, bool[1] cached)
+    => (float[] y, float[] present) {
+    present = If(cached) <
+        then_branch = a() => (float[] t) { t = Concat<axis = 1>(cache, x) },
+        else_branch = b() => (float[] e) { e = Identity(x) }>
+    masked = Mul(present, mask)  turned = Transpose<perm = [0, 2, 1]>(masked)  y = MatMul(x, turned) }"""
+
+
+def test_no_call_of_a_prepared_decoder_compiles():
+    model = session(DECODER)
+    model.prepare({})
+    before = compilations(model)
+    model.prepare({})
+    for batch, new, past, cached in itertools.product([1, 3], [1, 5], [0, 1, 9], [False, True]):
+        x, cache = np.ones((batch, new, 4), np.float32), np.ones((batch if cached else 1, past, 4), np.float32)
+        total = new + past * cached
+        feeds = {"x": x, "cache": cache, "mask": np.ones((batch, total, 1), np.float32), "cached": [cached]}
+        np.testing.assert_array_equal(model.run(["y"], feeds)[0], np.full((batch, new, total), 4))
+    assert compilations(model) == before
+
+
+def test_a_model_whose_rank_follows_a_value_is_prepared_by_calls():
+    model = session("(float[n, m] x, int64[1] axes) => (float[] y) { y = Unsqueeze(x, axes) }")
+    model.prepare()
+    before = compilations(model)
+    assert model.run(None, {"x": np.ones((7, 5), np.float32), "axes": [1]})[0].shape == (7, 1, 5)
+    assert compilations(model) == before
+
+
+def test_preparing_refuses_what_the_model_does_not_take():
+    for shapes, message in [({"z": [1]}, 'no input "z"'), ({"x": [1]}, "must be"), ({"x": [-1, 2]}, "cannot have")]:
+        with pytest.raises(vitric.InvalidArgument, match=message):
+            session(NEGATE).prepare(shapes)
+
+
+def test_sessions_and_forked_children_draw_their_own_numbers():
+    printed = script("""
+        import os
+        graph = "() => (float[1] y) { y = RandomUniform<shape = [1]>() }"
+        draw = lambda model: print(model.run(None, {})[0].item(), flush=True)
+        model = session(graph)
+        draw(model), draw(session(graph))
+        for _ in range(2):
+            if os.fork() == 0:
+                draw(model), os._exit(0)
+            os.wait()
+        vitric.set_seed(5)
+        draw(session(graph)), draw(session(graph, seed=5))
+    """).split()
+    assert len(set(printed)) == 5 and printed[4] == printed[5]
 
 
 def test_preparing_runs_nothing():
