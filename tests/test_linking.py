@@ -131,6 +131,16 @@ def test_a_session_of_onnx_mlir_runs_libraries_side_by_side(tmp_path, session, m
     assert {"model_run", "model_workspace", "model_signature", "model_messages"} < set(exported)
 
 
+@pytest.mark.parametrize("flags", [[], ["--seed=3"]])
+def test_draws_go_on_through_the_interface_of_onnx_mlir(tmp_path, session, flags):
+    model = parse("(float[n, 2] x) => (float[n, 2] y) { y = RandomUniformLike(x) }")
+    vitric("compile", save(model, tmp_path), "-o", "model.o", "--abi=onnx-mlir", *flags, cwd=tmp_path)
+    cc("-pthread", "-shared", "-fPIC", "model_onnx_mlir.c", "model.o", "-o", "model.so", cwd=tmp_path)
+    twice = [tmp_path / "model.so"] * 2
+    first, again = (output_of(session, "after-loading", *twice, cwd=tmp_path).splitlines()[1::2] for _ in range(2))
+    assert first[0] != first[1] and (first == again) == bool(flags)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-x86_64")
 @pytest.mark.parametrize(("cpu", "target"), [("Nehalem", "x86-64-v3"), ("max,-avx512f", "x86-64-v4")])
 def test_an_older_processor_gets_a_status(tmp_path, cpu, target):

@@ -34,6 +34,12 @@ def test_what_a_window_overhangs_is_no_padding(check):
     check(parse(f"(float[1, 2, h, w] x) => ({outputs}) {{ {body} }}"), [normal(1, 2, 7, 7)], [normal(1, 2, 8, 4)])
 
 
+def test_a_window_that_misses_the_image_averages_to_zero(check):
+    graph = """(float[1, 1, n] x) => (float[] y) {
+        y = AveragePool<kernel_shape = [2], dilations = [2], pads = [1, 1]>(x) }"""
+    check(parse(graph), [normal(1, 1, 1)], [normal(1, 1, 3)])
+
+
 def test_the_corner_of_an_average_of_ones_is_one(tmp_path):
     graph = """(float[1, 1, 7, 7] x) => (float[] y) {
         y = AveragePool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1, count_include_pad = 1>(x) }"""

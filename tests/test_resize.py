@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from c_caller import Caller
 from harness import Refusal, answers_of_onnxruntime, assert_same, parse, run, run_counting
 from test_compile import compiled, run_library
 
@@ -48,6 +49,8 @@ def test_a_compiled_model_needs_no_allocator_for_such_a_size(tmp_path):
     library = compiled(model, tmp_path)
     assert [len(run_library(library, [ramp(length)])[0]) for length in (90, 10, 3)] == [116, 13, 3]
     assert "#define MODEL_NEEDS_ALLOCATOR 0" in (tmp_path / "model.h").read_text()
+    caller = Caller(compiled(model, tmp_path, name="model.c"), "-lm")
+    assert [len(caller.run([ramp(length)], [np.float32], threads=0)[0]) for length in (90, 10, 3)] == [116, 13, 3]
 
 
 @pytest.mark.parametrize("mapping", MAPPINGS)
@@ -121,3 +124,12 @@ def test_a_crop_ends_on_the_edge_and_applies_at_any_size(tmp_path, length, start
         y = Resize<mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize">(x, region, "", sizes) }""")
     [[y]] = run(model, [[ramp(length), np.float32([start, 1]), [size]]], tmp_path)
     np.testing.assert_allclose(y, np.linspace(start * (length - 1), length - 1, size), rtol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_antialiased_bytes_are_rounded_after_each_axis(tmp_path, mode):
+    graph = f"""(uint8[1, 3, h, w] x, int64[4] sizes) => (uint8[] y) {{
+        y = Resize<mode = "{mode}", antialias = 1>(x, "", "", sizes) }}"""
+    random = np.random.default_rng(5)
+    calls = [[random.integers(0, 256, (1, 3, 32, 48), np.uint8), np.int64([1, 3, *it])] for it in [(16, 12), (64, 24)]]
+    assert_same(run(parse(graph), calls, tmp_path), answers_of_onnxruntime(parse(graph), calls), 0, 0)

@@ -132,6 +132,7 @@ def test_the_log_the_profile_and_the_page_cover_each_program(tmp_path):
     vitric("explain", model, f"--input=x={x}", "-o", tmp_path / "page.html")
     assert all(operation in (tmp_path / "page.html").read_text() for operation in ("vitric.Neg", "Compress"))
     vitric("check", model, f"--input=x={x}")
+    vitric("layout", model, f"--input=x={x}")
     vitric("inspect", model, "--check")
 
 

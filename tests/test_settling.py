@@ -83,6 +83,15 @@ def test_a_sequence_that_is_often_empty(settles):
     settles(graph, lambda random: [[normal(random, length(random)) for _ in range(length(random))], normal(random, 2)])
 
 
+def test_a_sequence_stays_a_list_where_its_sizes_decide_ranks(tmp_path):
+    graph = """(seq(float[]) parts) => (seq(float[]) squeezed) {
+        squeezed = SequenceMap(parts) <body = each(float[] part) => (float[] less) { less = Squeeze(part) }> }"""
+    random = np.random.default_rng(0)
+    calls = [[[normal(random, size, 2) for size in sizes]] for sizes in [(1,), (2, 1), (1, 3, 1)]]
+    expected = [[[part.squeeze() for part in parts]] for (parts,) in calls]
+    assert_same(run_counting(parse(graph), calls, tmp_path)[0], expected, 0, 0)
+
+
 def test_a_position_in_a_list(settles):
     graph = "(float[30, 4] x, int64 at) => (float[] y) { rows = SplitToSequence(x)  y = SequenceAt(rows, at) }"
     settles(graph, lambda random: [normal(random, 30, 4), random.integers(-30, 30)])

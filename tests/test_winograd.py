@@ -91,7 +91,7 @@ def test_it_is_used_ahead_of_what_is_smooth(tmp_path, after):
     x = RANDOM.standard_normal(SHAPE, np.float32)
     y, verdicts = compiled(tmp_path, BOUNDED, SMOOTH[after], x)
     assert verdicts == ["transformed"]
-    direct, verdicts = compiled(tmp_path, BOUNDED, SMOOTH[after], x, "--disable-pass=use-winograd")
+    direct, verdicts = compiled(tmp_path, BOUNDED, SMOOTH[after], x, "--no-winograd")
     assert verdicts == []
     assert_same(y, direct, 1e-4, 1e-4)
 

@@ -10,7 +10,9 @@ from vitric._errors import InvalidArgument
 CPU = "CPUExecutionProvider"
 Providers = Sequence[str | tuple[str, dict[Any, Any]]]
 
+# For the sessions that are given none.
 seed: int | None = None
+winograd = True
 
 
 def check_providers(providers: Providers | None, options: Sequence[dict[Any, Any]] | None) -> None:

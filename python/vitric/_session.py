@@ -55,7 +55,7 @@ class InferenceSession:
         symbolic: bool = False,
         seed: int | None = None,
         max_memory: int | None = None,
-        winograd: bool = True,
+        winograd: bool | None = None,
         **kwargs: Any,
     ) -> None:
         # Other keywords are ignored, as onnxruntime ignores them.
@@ -74,6 +74,7 @@ class InferenceSession:
         # Like onnxruntime, it takes a negative count for the default.
         threads = max(options.intra_op_num_threads, 0)
         seed = _environment.seed if seed is None else seed
+        winograd = _environment.winograd if winograd is None else winograd
         settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd))
         self._settings = settings.checked()
         self._keep = [keep] if isinstance(keep, str) else list(keep)

@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
-from vitric import _installed, _native
+from vitric import _environment, _installed, _native
 
 # The release whose interface this package follows.
 INTERFACE_VERSION = "1.32.0"
@@ -24,8 +24,13 @@ def get_version_string() -> str:
     return INTERFACE_VERSION if stands_in() else _native.VERSION
 
 
-def replace_onnxruntime() -> None:
-    """From now on, `import onnxruntime` gives vitric. Call it before importing the packages that use onnxruntime."""
+def replace_onnxruntime(*, winograd: bool | None = None) -> None:
+    """From now on, `import onnxruntime` gives vitric. Call it before importing the packages that use onnxruntime.
+
+    Those cannot pass `winograd` to their sessions, so it sets the default here.
+    """
+    if winograd is not None:
+        _environment.winograd = winograd
     if not stands_in():
         _installed.take_modules()
         sys.modules["onnxruntime"] = sys.modules["vitric"]

@@ -62,12 +62,39 @@ def test_winograds_transform_can_be_turned_off(allowed):
     assert model.stats().get("use-winograd.transformed", 0) == allowed
 
 
+def test_winograds_transform_can_be_turned_off_for_other_packages():
+    printed = script("""
+        graph = "(float[1, 48, 16, 16] x) => (float[] y) { t = Tanh(x)  y = Conv<pads = [1, 1, 1, 1]>(t, w) }"
+        filters = np.random.default_rng(0).standard_normal((48, 48, 3, 3), np.float32)
+        for allowed in None, False:
+            vitric.replace_onnxruntime(winograd=allowed)
+            model = session(graph, weights={"w": filters})
+            model.prepare()
+            print(model.stats().get("use-winograd.transformed", 0))
+    """)
+    assert printed.split() == ["1", "0"]
+
+
 def test_memory_can_be_limited():
     model = session(NEGATE, max_memory=1 << 20)
     with pytest.raises(MemoryError) as refusal:
         model.run(None, {"x": np.zeros((1000, 1000), np.float32)})
     assert isinstance(refusal.value, vitric.Error)
     assert model.run(None, {"x": [[1]]})[0].item() == -1
+
+
+def test_a_huge_calls_memory_is_given_back():
+    printed = script("""
+        import resource
+        graph = "(float[N] x) => (float[N] y) { sums = CumSum(x, axis)  y = CumSum(sums, axis) }"
+        model = session(graph, weights={"axis": np.int64(0)}, symbolic=True)
+        for size, calls in (9, 1), (1 << 24, 1), (9, 100):
+            for _ in range(calls):
+                model.run(None, {"x": np.ones(size, np.float32)})
+            print(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20)
+    """)
+    before, huge, after = map(int, printed.split())
+    assert huge > before + 60 and after < before + 16
 
 
 def test_a_compiler_bug_is_an_exception(tmp_path):

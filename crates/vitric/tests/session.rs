@@ -3,7 +3,7 @@
 mod support;
 
 use support::{F32, I64, session};
-use vitric::{ErrorKind, Options, Session, Tensor, Value};
+use vitric::{Dim, ErrorKind, Options, Session, Tensor, Value};
 
 fn ramp(shape: &[usize]) -> Value<'static> {
     Tensor::from_vec(shape, (0..shape.iter().product::<usize>()).map(|it| it as f32).collect()).unwrap().into()
@@ -134,6 +134,20 @@ fn a_prepared_call_does_not_compile() {
     assert_eq!(compilations(&session), 1);
     assert_doubles(&session, 5);
     assert_eq!(compilations(&session), 1);
+}
+
+#[test]
+fn prepared_shapes_serve_related_sizes() {
+    let inputs = ["left", "right", "mask"].map(|name| (name, F32, &[-1, -1][..]));
+    let session =
+        session(&inputs, &[("y", "MatMul", &["left", "right"]), ("z", "Mul", &["y", "mask"])], &["z"], &Options::new());
+    assert!(session.prepare_shapes(&[("left", vec![Dim::Open, Dim::Fixed(3)])], &[]).unwrap());
+    let prepared = compilations(&session);
+    for (rows, columns) in [(1, 1), (1, 9), (7, 2), (300, 300)] {
+        let inputs = [("left", ramp(&[rows, 3])), ("right", ramp(&[3, columns])), ("mask", ramp(&[rows, columns]))];
+        assert_eq!(session.run(&inputs).unwrap().tensor("z").unwrap().shape(), [rows, columns]);
+    }
+    assert_eq!(compilations(&session), prepared);
 }
 
 #[test]

@@ -53,7 +53,8 @@ impl Pool {
         }
         let mask = pad_space(b, b.full(dtype, &counted, 1)?, &(before, after), b.typed(0, dtype)?)?;
         let windows = self.windows_within(b, mask)?;
-        b.sum(windows, &self.taps(b, windows), false)
+        // A dilated window can miss the image altogether, and then gives 0.
+        b.max(b.sum(windows, &self.taps(b, windows), false)?, 1)
     }
 }
 

@@ -1,10 +1,11 @@
 //! When a session gains a program, and how.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use vitric_graph::Guarding;
-use vitric_onnx::{Generalization, Imported, Interruption};
+use vitric_onnx::{Form, Generalization, Imported, Interruption};
 use vitric_pass::{Counter, Counters, STEPS};
 
 use super::call::Call;
@@ -34,14 +35,7 @@ impl Session {
 
         let generalization = stage.generalization(call);
         let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
-        let import_with = |general: &Generalization| onnx.import(cut, &examples, &wanted, general, &self.compiler);
-        // A call is refused only for what its own sizes of 0 and 1 make of the model.
-        let import = || match import_with(&generalization) {
-            Err(_) if generalization.guarding != Guarding::Freely => {
-                import_with(&Generalization { guarding: Guarding::Freely, ..generalization.clone() })
-            }
-            outcome => outcome,
-        };
+        let import = || import_at_most(&generalization, |it| onnx.import(cut, &examples, &wanted, it, &self.compiler));
         let compile = || {
             let start = Instant::now();
             let imported = import().map_err(Error::from_onnx)?;
@@ -115,6 +109,23 @@ impl Session {
                 format!("the call resumes at {node}{}", misfit.map(|it| format!(", where {it}")).unwrap_or_default())
             }
         }
+    }
+}
+
+/// Imports with this generalization, or else with less. Sizes of 0 and 1 as numbers may spare a refusal, and sequences
+/// as lists may also spare a cut.
+fn import_at_most(
+    generalization: &Generalization,
+    import: impl Fn(&Generalization) -> vitric_onnx::Result<Imported>,
+) -> vitric_onnx::Result<Imported> {
+    let plainer = Generalization { guarding: Guarding::Freely, lengths: BTreeSet::new(), ..generalization.clone() };
+    let joins = |it: &Imported| it.inputs.iter().any(|form| matches!(form.content(), Form::Joined(..)));
+    match import(generalization) {
+        Err(_) if plainer != *generalization => import(&plainer),
+        Ok(general) if general.interruption.is_some() && joins(&general) => {
+            Ok(import(&plainer).ok().filter(|it| it.interruption.is_none()).unwrap_or(general))
+        }
+        outcome => outcome,
     }
 }
 

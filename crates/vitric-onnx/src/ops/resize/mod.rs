@@ -137,6 +137,11 @@ impl Method {
         for extent in extents.iter().rev() {
             let at = self.coordinates(b, extent)?;
             y = match self.filter {
+                // Pillow, PyTorch and onnxruntime round an image of integers after each axis, with halves up.
+                Some(filter) if self.antialias && b.dtype(x).is_integer() => {
+                    let whole = b.floor(b.add(self.blend_wide(b, y, extent, at, filter)?, 0.5)?)?;
+                    blendable(b, unblend(b, whole, b.dtype(x))?)?
+                }
                 Some(filter) if self.antialias => self.blend_wide(b, y, extent, at, filter)?,
                 Some(filter) => self.blend(b, y, extent, at, filter)?,
                 None => self.nearest(b, y, extent, at)?,
