@@ -6,6 +6,7 @@ a comparison, where a rounding would change everything. The others carry a bound
 
 import itertools
 import math
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +66,12 @@ class Value:
     def is_single(self):
         return self.dtype == np.float32
 
+    @property
+    def survives_narrowing(self):
+        """Whether it stays the same when its model is converted to float16."""
+        is_held = np.array_equal(self.array.astype(np.float16), self.array, equal_nan=True)
+        return not self.is_single or (self.slack == 0 and is_held)
+
 
 def code(dtype):
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -75,16 +82,18 @@ def port(value, shape=None):
 
 
 class Draft:
-    def __init__(self, rng):
+    def __init__(self, rng, is_large):
         self.rng, self.numbers = rng, np.random.default_rng(rng.getrandbits(64))
         self.names = (f"v{number}" for number in itertools.count())
         self.values, self.inputs, self.constants = {}, [], []
         # The current graph's nodes, and the values that its next move may take.
         self.nodes, self.pool = [], []
         self.depth, self.last_move = 0, None
-        self.most_elements = rng.choices([300, 3000, 60_000], [60, 37, 3])[0]
+        self.is_large, self.is_half = is_large, self.one_in(4)
+        self.most_elements = 25_000 if is_large else rng.choices([300, 3000, 60_000], [60, 37, 3])[0]
         self.has_specials = self.one_in(5)
-        self.sizes = [1, *rng.sample([size for size in EDGES if size * 8 < self.most_elements], 4)]
+        least = 24 if is_large else 2
+        self.sizes = [1, *rng.sample([size for size in EDGES if least <= size < self.most_elements / 8], 4)]
         self.open_sizes = set(rng.sample(self.sizes, 2)) - {1} if self.one_in(2) else set()
         if self.one_in(12):
             self.sizes.append(0)
@@ -155,19 +164,35 @@ class Draft:
 
     def pick(self):
         """Mostly the newest, which makes chains; sometimes an older one, which makes it shared."""
-        return self.pool[-1] if self.rng.random() < 0.7 else self.rng.choice(self.pool)
+        pool = self.pool
+        if self.is_large and not self.one_in(4):
+            # A long chain would soon be left with a few rough numbers.
+            pool = [it for it in pool if it.is_whole and it.array.size > 1000] or pool
+        return pool[-1] if self.rng.random() < 0.7 else self.rng.choice(pool)
 
-    def node(self, op, *operands, results=1, gain=1.0, error=0.0, finite=True, **attributes):
-        """`gain` bounds how much the node enlarges its operands' errors, and `error` what it adds, in roundings."""
+    @contextmanager
+    def subgraph(self):
+        """Yields the nodes that are drawn within."""
+        outer = self.nodes, self.pool
+        self.nodes, self.depth = [], self.depth + 1
+        try:
+            yield self.nodes
+        finally:
+            (self.nodes, self.pool), self.depth = outer, self.depth - 1
+
+    def node(self, op, *operands, results=1, gain=1.0, error=0.0, finite=True, answers=None, **attributes):
+        """`gain` bounds how much the node enlarges its operands' errors, and `error` what it adds, in roundings.
+        `answers` are for a node that the evaluator cannot run."""
         given = [it for it in operands if it]
         # Times an infinity, a rounding near 0 decides between NaN and either infinity.
         require(op not in PRODUCTS or all(a.finite or b.slack == 0 for a, b in itertools.permutations(given, 2)))
         names = [next(self.names) for _ in range(results)]
         node = helper.make_node(op, [it.name if it else "" for it in operands], names, name=names[0], **attributes)
         # The evaluator lets a value from around a subgraph hide an input of that name, so it must not see those.
-        visible = [self.values[name] for name in set(names_read(node)) - {"", *parameters(node)}]
+        visible = (set(names_read(node)) - set(parameters(node))) & self.values.keys()
+        feeds = {name: self.values[name].array for name in visible}
         try:
-            arrays = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, {it.name: it.array for it in visible})
+            arrays = answers or ReferenceEvaluator(node, opsets={"": OPSET}).run(None, feeds)
         except Exception as refusal:
             raise Misfit from refusal
         require(all(np.size(array) <= 4 * self.most_elements and np.ndim(array) <= 6 for array in arrays))
@@ -181,7 +206,9 @@ class Draft:
         return values if results > 1 else values[0]
 
     def cast(self, x, dtype):
-        return self.node("Cast", x, to=code(dtype))
+        result = self.node("Cast", x, to=code(dtype))
+        require(not self.is_half or result.survives_narrowing)
+        return result
 
     def declared(self, value):
         return [f"n{size}" if size in self.open_sizes else size for size in value.shape]

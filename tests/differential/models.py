@@ -1,8 +1,9 @@
 """Draws a whole model from a seed: a chain of moves, some of which hold chains of their own."""
 
 import random
-from contextlib import contextmanager
 
+import halves
+import idle
 import maps
 import numpy as np
 import products
@@ -13,17 +14,8 @@ from onnx import helper
 # A value whose error may be a larger share of it than this would let too much through.
 LOOSEST = 2e-3
 DEEPEST_NESTING = 2
-
-
-@contextmanager
-def subgraph(d, pool):
-    """Yields the nodes that are drawn within."""
-    outer = d.nodes, d.pool
-    d.nodes, d.pool, d.depth = [], pool, d.depth + 1
-    try:
-        yield d.nodes
-    finally:
-        (d.nodes, d.pool), d.depth = outer, d.depth - 1
+# The last move may add a few.
+LARGE_NODES = 30, 145
 
 
 def same_type(d, x):
@@ -46,7 +38,7 @@ def branch(d, x):
             condition = d.node("Less", d.node("Size", x), d.integers(x.array.size + d.rng.randrange(2)))
     arms = {}
     for name in ("then_branch", "else_branch"):
-        with subgraph(d, d.pool) as nodes:
+        with d.subgraph() as nodes:
             result = same_type(d, x)
             if x.rank > 0 and d.one_in(4):
                 result = d.node("Concat", result, x, axis=0)
@@ -57,7 +49,7 @@ def branch(d, x):
 def loop(d, x):
     require(x.is_whole and maps.is_wide(x) and d.depth < DEEPEST_NESTING and x.array.size > 0)
     trip, going, state = d.define(np.int64(0)), d.define(np.True_), d.define(x.array)
-    with subgraph(d, d.pool) as nodes:
+    with d.subgraph() as nodes:
         emitted = same_type(d, d.node("Add", state, d.cast(trip, x.dtype)))
         updated = d.node("Mod", d.node("Add", emitted, state), d.constant(7, x.dtype), fmod=1)
         again = d.node("Less", trip, d.integers(2)) if d.one_in(3) else d.node("Identity", going)
@@ -70,7 +62,7 @@ def loop(d, x):
     return d.rng.choice(d.node("Loop", trips, d.constant(True), x, body=body, results=2))
 
 
-WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | {branch: 2, loop: 2}
+WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | halves.WEIGHTS | idle.WEIGHTS | {branch: 2, loop: 2}
 
 
 def move(d, wanted=lambda value: True):
@@ -92,10 +84,30 @@ def move(d, wanted=lambda value: True):
     return []
 
 
-def draw(seed):
-    """A draft, and its outputs."""
-    d = Draft(random.Random(seed))
+def small_chain(d):
     d.pool.append(d.input(d.shape(), d.rng.choice([np.float32] * 20 + maps.TYPES)))
-    results = [value for _ in range(d.rng.randint(1, 9)) for value in move(d)]
+    return [value for _ in range(d.rng.randint(1, 9)) for value in move(d)]
+
+
+def image(d):
+    """An image or a sequence that is wide enough for register tiles and for Winograd's transform."""
+    space = [d.rng.randint(9, 18), d.rng.randint(9, 18)] if d.one_in(2) else [d.rng.randint(60, 130)]
+    return d.input([d.rng.choice([1, 1, 2]), d.rng.randint(40, 66), *space], specials=False)
+
+
+def large_chain(d):
+    results, length, start = [], d.rng.randint(*LARGE_NODES), image(d)
+    while len(d.nodes) < length:
+        # Shapes drift away from those that layers take.
+        if not d.pool or d.one_in(6):
+            d.pool.append(start)
+        results += move(d)
+    return results
+
+
+def draw(seed, is_large=False):
+    """A draft, and its outputs."""
+    d = Draft(random.Random(seed), is_large)
+    results = large_chain(d) if is_large else small_chain(d)
     read = {name for node in d.nodes for name in node.input}
     return d, [value for value in results if value.name not in read or d.one_in(8)] or d.pool

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from drafts import require
+from drafts import ROUNDING, require
 from maps import is_whole, is_wide
 
-# Winograd's transform rounds, and a layer with this many channels may get it.
-WIDE_LAYER = 12
+# With fewer channels or filters, Winograd's transform does not pay.
+WIDE_LAYER = 32
 
 
 def gain(depth, *operands):
@@ -68,19 +68,31 @@ def filters(d, x):
 def conv(d, x):
     require(x.is_single)
     shape, attributes = filters(d, x)
-    is_wide_layer = shape[1] >= WIDE_LAYER and math.prod(shape[2:]) > 1
-    require(x.finite or not is_wide_layer)
     weights, bias = d.operand(shape, wanted=is_whole), None if d.one_in(3) else d.operand(shape[:1])
     factor = gain(math.prod(shape[1:]), x, weights)
-    return d.node("Conv", x, weights, bias, gain=factor, error=20 * is_wide_layer, **attributes)
+    return d.node("Conv", x, weights, bias, gain=factor, **attributes)
+
+
+def trained_conv(d, x):
+    """A layer that may get Winograd's transform: its image is bounded, and its weights are no whole numbers."""
+    require(x.is_single and x.finite and x.rank in (3, 4) and x.array.size > 0)
+    require(WIDE_LAYER <= x.shape[1] <= 100 and x.shape[1] not in d.open_sizes)
+    taps = [3, 3] if x.rank == 4 else [d.rng.choice([3, 5, 7])]
+    shape, depth = [d.rng.randint(WIDE_LAYER, 66), x.shape[1], *taps], x.shape[1] * math.prod(taps)
+    weights = d.constant(np.float16(d.numbers.normal(0, depth**-0.5, shape)), np.float32)
+    # So that no later move takes them for whole numbers.
+    weights.slack = ROUNDING
+    attributes = {"pads": [d.rng.randrange(it) for it in taps * 2], "dilations": [1 + d.one_in(5) for _ in taps]}
+    require(min(x.shape[2:]) > 2 * max(taps))
+    bias = None if d.one_in(3) else d.operand(shape[:1], wanted=is_whole)
+    return d.node("Conv", d.node("Tanh", x, error=2), weights, bias, gain=4, error=20, **attributes)
 
 
 def conv_transpose(d, x):
     require(x.is_single and x.finite and x.rank in (3, 4) and 0 < x.array.size < 400)
     taps, strides = ([d.rng.randint(1, 3) for _ in x.shape[2:]] for _ in range(2))
     weights = d.operand([x.shape[1], d.rng.randint(1, 9), *taps], wanted=is_whole)
-    factor, error = gain(x.shape[1] * math.prod(taps), x, weights), 20 * (x.shape[1] >= WIDE_LAYER)
-    return d.node("ConvTranspose", x, weights, strides=strides, gain=factor, error=error)
+    return d.node("ConvTranspose", x, weights, strides=strides, gain=gain(x.shape[1] * math.prod(taps), x, weights))
 
 
 def batch_norm(d, x):
@@ -116,10 +128,14 @@ def quantised(d, x):
     require(math.prod(shape) <= d.most_elements)
     y = d.constant(d.numbers.integers(limits.min, limits.max, shape, endpoint=True), y_type)
     x = d.node("QuantizeLinear", x, one, x_zero)
-    if d.one_in(2):
+    # A cast of these sums to float16 would round.
+    if d.one_in(2) and not d.is_half:
         return d.cast(d.node("ConvInteger" if is_conv else "MatMulInteger", x, y, x_zero, y_zero, **attributes), "f4")
     sides = [d.node("DequantizeLinear", it, one, zero) for it, zero in ((x, x_zero), (y, y_zero))]
-    return d.node("Conv" if is_conv else "MatMul", *sides, error=20 * is_conv, **attributes)
+    return d.node("Conv" if is_conv else "MatMul", *sides, **attributes)
 
 
-WEIGHTS = {matmul: 8, gemm: 4, attention: 2, conv: 14, conv_transpose: 2, batch_norm: 1, pool: 4, quantised: 3}
+WEIGHTS = {
+    matmul: 8, gemm: 4, attention: 2, conv: 14, trained_conv: 12, conv_transpose: 2, batch_norm: 1, pool: 4,
+    quantised: 3,
+}  # fmt: skip

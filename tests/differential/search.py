@@ -1,4 +1,4 @@
-"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER`.
+"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER [--large]`.
 
 Each fault is shrunk, and saved under FOLDER as a model with the calls that show it, in ONNX's test layout.
 """
@@ -16,7 +16,6 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import compare
-import numpy as np
 import onnx
 from onnx import numpy_helper
 
@@ -37,9 +36,10 @@ def shrink(d, outputs, way):
         fewer = [it for it in outputs if it is not value]
         outputs = fewer if fewer and fails(fewer, []) else outputs
     for value in reversed(values):
-        if value not in outputs and fails(outputs, [*given, value]):
+        can_be_fed = value.survives_narrowing or not d.is_half
+        if value not in outputs and can_be_fed and fails(outputs, [*given, value]):
             given.append(value)
-    return d.model(outputs, given)[0], fails(outputs, given)
+    return compare.as_run(d, d.model(outputs, given)[0]), fails(outputs, given)
 
 
 def save(folder, model, calls):
@@ -47,25 +47,26 @@ def save(folder, model, calls):
         place = folder / f"test_data_set_{number}"
         place.mkdir(parents=True, exist_ok=True)
         for kind, arrays in (("input", call.feeds.values()), ("output", call.expected or [])):
-            for index, array in enumerate(arrays):
-                onnx.save_tensor(numpy_helper.from_array(np.asarray(array)), place / f"{kind}_{index}.pb")
+            for index, array in enumerate(call.converted(arrays)):
+                onnx.save_tensor(numpy_helper.from_array(array), place / f"{kind}_{index}.pb")
     onnx.save(model, folder / "model.onnx")
 
 
-def search(seeds, folder, tally):
+def search(seeds, folder, tally, is_large=False):
     """Yields a report of each fault."""
-    ways = compare.ways(compare.targets_that_run(PROBE.SerializeToString()))
+    ways = compare.ways(compare.targets_that_run(PROBE.SerializeToString()), is_large)
     for seed in seeds:
         # A crash takes the process with it, so the seed is left where it can be found.
         (folder / "seed").write_text(f"{seed}\n")
         with warnings.catch_warnings(action="ignore"):
-            d, outputs = models.draw(seed)
+            d, outputs = models.draw(seed, is_large)
             if found := compare.fault(d, outputs, [], ways, tally):
                 model, shrunk = shrink(d, outputs, found[0])
                 way, calls, message = shrunk or found
                 save(folder / str(seed), model, calls)
                 yield f"{folder / str(seed)}, {way}: {message}\n{onnx.printer.to_text(model.graph)[:3000]}"
         tally["models"] += 1
+        tally["in float16"] += d.is_half
         tally["nodes"] += len(d.nodes)
 
 
@@ -74,10 +75,12 @@ def main():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--large", action="store_true", help="30 to 150 nodes, at sizes that reach the tiled kernels")
     arguments, tally = parser.parse_args(), collections.Counter()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     faulthandler.enable()
-    for report in search(range(arguments.first, arguments.first + arguments.count), arguments.folder, tally):
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    for report in search(seeds, arguments.folder, tally, arguments.large):
         print(report, flush=True)
         tally["faults"] += 1
     print(", ".join(f"{count} {what}" for what, count in tally.items()))

@@ -10,7 +10,16 @@ import onnx
 import pytest
 import search
 
-MODELS = 100
+MODELS, LARGE_MODELS = 100, 6
+
+
+def agree(folder, first, count, guard_pages, small_caches, *flags):
+    """Gives the search's tally."""
+    settings = {"VITRIC_GUARD_PAGES": guard_pages, "VITRIC_SMALL_CACHES": small_caches}
+    command = [sys.executable, search.__file__, str(first), str(count), folder, *flags]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert done.returncode == 0, f"last seed {(folder / 'seed').read_text()}{done.stdout}{done.stderr}"
+    return {what: int(number) for number, what in (it.split(" ", 1) for it in done.stdout.strip().split(", "))}
 
 
 @pytest.mark.parametrize(
@@ -18,11 +27,16 @@ MODELS = 100
     [(0, "", ""), (MODELS, "", "1"), (0, "after", "1"), (MODELS, "before", "")],
 )
 def test_random_models_agree(tmp_path, first, guard_pages, small_caches):
-    settings = {"VITRIC_GUARD_PAGES": guard_pages, "VITRIC_SMALL_CACHES": small_caches}
-    command = [sys.executable, search.__file__, str(first), str(MODELS), tmp_path]
-    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert done.returncode == 0, f"last seed {(tmp_path / 'seed').read_text()}{done.stdout}{done.stderr}"
-    assert f"{MODELS} models" in done.stdout
+    tally = agree(tmp_path, first, MODELS, guard_pages, small_caches)
+    assert tally["models"] == MODELS
+    assert tally["in float16"] > 0
+
+
+@pytest.mark.parametrize(("first", "guard_pages", "small_caches"), [(0, "", ""), (LARGE_MODELS, "after", "1")])
+def test_large_random_models_agree(tmp_path, first, guard_pages, small_caches):
+    tally = agree(tmp_path, first, LARGE_MODELS, guard_pages, small_caches, "--large")
+    assert tally["models"] == LARGE_MODELS
+    assert tally["transformed convolutions"] > 0
 
 
 def test_a_wrong_operator_is_found_and_saved_alone(tmp_path, monkeypatch):
