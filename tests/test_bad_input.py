@@ -143,6 +143,16 @@ def test_an_index_out_of_range_names_the_node_and_spares_earlier_outputs(tmp_pat
     assert [path.parent.name for path in tmp_path.glob("*/output*")] == ["call_0"]
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("table", ["Identity(one)", "Expand(x, size)", "ConstantOfShape(size)"])
+def test_an_index_into_a_repeated_value_is_checked(tmp_path, table, level):
+    graph = f"(float[1] x, int64[70] i) => (float[70] y) {{ table = {table} y = Gather(table, i) }}"
+    model, x = parse(graph, one=np.float32([0]), size=[3]), np.float32([0])
+    np.testing.assert_array_equal(run(model, [[x, np.full(70, -1)]], tmp_path, level), np.zeros((1, 1, 70)))
+    with refused("Gather", "out of range"):
+        run(model, [[x, np.array([0] * 69 + [3])]], tmp_path, level)
+
+
 def test_no_output_appears_unless_all_can_be_written(tmp_path):
     (tmp_path / "output_0.npy").write_text("earlier")
     (tmp_path / "output_1.npy").mkdir()

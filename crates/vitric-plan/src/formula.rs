@@ -3,7 +3,7 @@
 //! Views have no form here: they have become the index arithmetic of the loads. The variable `iN` in a size stands for
 //! expression `N`, which is an [`Expr::Axis`] or an [`Expr::Position`].
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 use vitric_graph::{Combine, DType, Literal, MapOp};
 use vitric_size::{Name, Shape, Size, Var};
@@ -244,6 +244,21 @@ impl Formula {
             Expr::Load(place) => Some(place),
             _ => None,
         }
+    }
+
+    /// Whether `root` depends on `part`, through operands or the variables of sizes.
+    pub fn reads(&self, root: ExprId, part: ExprId) -> bool {
+        let (mut pending, mut seen) = (vec![root], EntitySet::new());
+        while let Some(id) = pending.pop() {
+            if id == part {
+                return true;
+            }
+            if id > part && seen.insert(id) {
+                pending.extend(self.expr(id).operands());
+                self.expr(id).sizes().iter().for_each(|size| size.each_var(&mut |var| pending.extend(ExprId::of(var))));
+            }
+        }
+        false
     }
 
     /// Whether evaluating the expression itself can fail the run.

@@ -148,7 +148,8 @@ impl<'a> StageBuilder<'a> {
             }
             Op::Gather => {
                 let inner = self.positions(node, &node.operands[1..], from, at);
-                self.element(node.operands[0], &inner)
+                let element = self.element(node.operands[0], &inner);
+                self.keep_checks(element, inner, from)
             }
             Op::MatMul | Op::Conv(_) => product::as_reduction(self, node, at),
             other => unreachable!("{other:?} is always stored"),
@@ -186,6 +187,17 @@ impl<'a> StageBuilder<'a> {
             })
         };
         indices.iter().zip(shape).map(&mut position).collect()
+    }
+
+    /// A position is checked where it is read, and the elements of a repeated value do not read it.
+    fn keep_checks(&mut self, element: ExprId, at: Shape, shape: &[Size]) -> ExprId {
+        let is_unread = |id| self.formula.is_checked(id) && !self.formula.reads(element, id);
+        let mut ranges: Vec<_> = at.into_iter().zip(shape.iter().cloned()).collect();
+        ranges.retain(|(index, _)| index.as_var().and_then(ExprId::of).is_some_and(is_unread));
+        if ranges.is_empty() {
+            return element;
+        }
+        self.add(Expr::Guard { ranges, inside: element, outside: element }, self.formula.dtype(element))
     }
 
     fn as_size(&self, expr: ExprId) -> Option<Size> {
