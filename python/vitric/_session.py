@@ -96,7 +96,7 @@ class InferenceSession:
         size, external = self._loaded.file_sizes()
         as_ort = path.suffix == ".ort" or self._sess_options._entries.get("session.save_model_format") == "ORT"
         is_source = self._model_path and path.exists() and path.samefile(self._model_path)
-        can_write = size and not (external or as_ort or is_source)
+        can_write = size and os.access(path.parent, os.W_OK) and not (external or as_ort or is_source)
         if can_write:
             path.write_bytes(self._loaded.files()[0])
         written = "the model unchanged" if can_write else "nothing"

@@ -28,6 +28,9 @@ struct Trips<'a, 'node> {
     condition: Option<Value>,
 }
 
+/// Builds [`Trips::trip`] from its number, the condition and the state.
+type Trip<'a> = dyn FnMut(Size, Value, &[Item]) -> Result<Vec<Item>> + 'a;
+
 /// Why the trips cannot be one loop.
 enum Obstacle {
     RankChanges(Error),
@@ -82,11 +85,7 @@ impl Trips<'_, '_> {
         results.map_err(|error| if rank_changes { Obstacle::RankChanges(error) } else { Obstacle::Invalid(error) })
     }
 
-    fn repeat_with(
-        &self,
-        state: &[Item],
-        trip: &mut dyn FnMut(Size, Value, &[Item]) -> Result<Vec<Item>>,
-    ) -> Result<Vec<Item>> {
+    fn repeat_with(&self, state: &[Item], trip: &mut Trip) -> Result<Vec<Item>> {
         let (b, limit) = (self.b, self.limit.as_ref().map(|limit| limit - self.first));
         // A loop that surely makes all of its trips has stacked results of a known size.
         if limit.is_some() && self.condition.is_none_or(|it| surely_holds(b, it)) {
