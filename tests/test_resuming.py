@@ -144,12 +144,18 @@ def test_a_fault_behind_a_cut_is_refused_with_its_node(tmp_path):
         vitric("compile", tmp_path / "model.onnx", "-o", tmp_path / "model.so")
 
 
-def test_an_axis_that_changes_from_trip_to_trip_is_refused(tmp_path):
-    graph = """(float[2, 2] x, int64 trips) => (float[] y) {
-        y = Loop(trips, yes, x) <body = trip(int64 i, bool go, float[] s) => (bool on, float[] t) {
-            on = Identity(go)  t = CumSum(s, i) }> }"""
+ALONG_EACH_AXIS = """(float[2, 3, 4] x, int64 trips) => (float[] y, float[] sums) {
+    y, sums = Loop(trips, yes, x) <body = trip(int64 i, bool go, float[] s) => (bool on, float[] t, float sum) {
+        on = Identity(go)  axis = Mod(i, rank)  t = CumSum(s, axis)  sum = ReduceSum <keepdims = 0> (t) }> }"""
+
+
+def test_the_numbers_of_a_few_trips_may_be_axes(check):
+    check(ALONG_EACH_AXIS, *([normal(2, 3, 4) / 100, np.int64(trips)] for trips in (3, 1, 0, 4)), cuts=0, rank=3)
+
+
+def test_an_axis_that_changes_over_many_trips_is_refused(tmp_path):
     with pytest.raises(Refusal, match='node "t".*the axis must be known when compiling'):
-        run(parse(graph, **CONSTANTS), [[normal(2, 2), np.int64(2)]], tmp_path)
+        run(parse(ALONG_EACH_AXIS, **CONSTANTS, rank=3), [[normal(2, 3, 4), np.int64(9)]], tmp_path)
 
 
 @pytest.mark.parametrize("trips", ["Sub(size, one)", "Sub(count, one)"])

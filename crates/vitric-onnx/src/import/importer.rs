@@ -8,6 +8,15 @@ use super::Item;
 use super::cut::{Cut, Frame, Interruption};
 use crate::{Form, Model};
 
+/// For a body that lacks a rank or an axis, since no cut can lie in a loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LoopRemedy {
+    /// A slice is taken to be as long as its bounds are apart. The run fails where it is not.
+    WholeSlices,
+    /// A few trips are each built by themselves, and so know their numbers.
+    Unrolling,
+}
+
 pub struct Importer<'a> {
     pub model: &'a Model,
     pub b: &'a Builder<'a>,
@@ -15,8 +24,8 @@ pub struct Importer<'a> {
     pub draws: Cell<u64>,
     /// The nodes so far, once functions are inlined.
     pub expanded: Cell<usize>,
-    /// Whether a slice in a loop is taken to be as long as its bounds are apart. The run fails where it is not.
-    pub assumes_whole_slices: Cell<bool>,
+    /// The one that is being tried.
+    pub remedy: Cell<Option<LoopRemedy>>,
     draw_state: OnceCell<Value>,
     /// Those of the cut to go on from.
     frames: &'a [Frame],
@@ -33,7 +42,7 @@ impl<'a> Importer<'a> {
             b,
             draws: Cell::new(0),
             expanded: Cell::new(0),
-            assumes_whole_slices: Cell::new(false),
+            remedy: Cell::new(None),
             draw_state: OnceCell::new(),
             frames: &[],
             untaken: RefCell::default(),

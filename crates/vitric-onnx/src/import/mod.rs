@@ -16,6 +16,7 @@ use vitric_graph::{Builder, Evaluator, Graph};
 pub use ahead::{Assumed, Attempt};
 pub use cut::{Cut, Interruption};
 pub use generalization::Generalization;
+pub(crate) use importer::LoopRemedy;
 pub(crate) use item::{Item, Outputs};
 pub(crate) use layout::{Layout, repeat_items};
 pub(crate) use node::Node;

@@ -7,6 +7,7 @@ use vitric_graph::{Result, Value};
 
 use super::Item;
 use super::attribute::{FromAttribute, is_internal};
+use super::importer::LoopRemedy;
 use super::scope::Scope;
 use crate::error::{bail, ensure, invalid};
 use crate::file::body::{self, Attribute, Body};
@@ -109,9 +110,8 @@ impl<'a> Node<'a> {
         (importer.draw_state(), importer.draws.replace(importer.draws.get() + 1))
     }
 
-    /// Whether a slice in a loop is to be as long as its bounds are apart, since something needs to know its length.
-    pub fn assumes_whole_slices(&self) -> bool {
-        self.scope.importer.assumes_whole_slices.get()
+    pub fn tries(&self, remedy: LoopRemedy) -> bool {
+        self.scope.importer.remedy.get() == Some(remedy)
     }
 
     /// Builds a subgraph in the builder's current region, and gives its outputs.

@@ -7,7 +7,7 @@ use vitric_pass::Origin;
 
 use super::attribute::is_internal;
 use super::cut::Frame;
-use super::importer::Importer;
+use super::importer::{Importer, LoopRemedy};
 use super::{Item, Node};
 use crate::error::{ensure, invalid};
 use crate::file::body::{self, Attribute, Body, Function, Stored};
@@ -102,7 +102,7 @@ impl<'a> Scope<'a> {
 
     /// Where a node lacks a size or a value, tries what costs less than a cut.
     fn expand_with_remedies(&self, node: &'a body::Node) -> Result<Vec<Item>> {
-        let Importer { b, draws, assumes_whole_slices, .. } = self.importer;
+        let Importer { b, draws, remedy, .. } = self.importer;
         let (earlier_draws, is_lacking) = (draws.get(), || b.lacks_data() && !self.importer.is_suspended());
         let attempt = || {
             b.forget_lack();
@@ -114,11 +114,13 @@ impl<'a> Scope<'a> {
         }
         let has_body = || node.attributes.iter().any(|(_, attribute)| matches!(attribute, Attribute::Graph(_)));
         match outputs {
-            Err(refusal) if is_lacking() && has_body() && !assumes_whole_slices.get() => {
-                assumes_whole_slices.set(true);
-                let outputs = b.guarding_freely(attempt);
-                assumes_whole_slices.set(false);
-                outputs.map_err(|_| b.lacking(refusal.0))
+            Err(refusal) if is_lacking() && has_body() && remedy.get().is_none() => {
+                let outputs = [LoopRemedy::WholeSlices, LoopRemedy::Unrolling].into_iter().find_map(|it| {
+                    remedy.set(Some(it));
+                    b.guarding_freely(attempt).ok()
+                });
+                remedy.set(None);
+                outputs.ok_or_else(|| b.lacking(refusal.0))
             }
             outputs => outputs,
         }

@@ -1,17 +1,17 @@
 //! Loop.
 //!
-//! A trip that changes the rank of a state is built by itself, ahead of the loop over the rest. A body that is invalid
-//! for the shapes at hand fails only the runs that make a trip.
+//! A trip that changes the rank of a state, or whose number decides an axis, is built by itself, ahead of the loop over
+//! the rest. A body that is invalid for the shapes at hand fails only the runs that make a trip.
 
 use vitric_graph::Error;
 use vitric_size::Var;
 
 use super::prelude::*;
 use crate::file::body::Body;
-use crate::import::repeat_items;
+use crate::import::{LoopRemedy, repeat_items};
 use crate::{Dim, Port};
 
-/// A state that changes its rank more often does so on every trip, as a rule.
+/// Enough for a trip for each axis of a tensor. A loop that needs more does so on every trip, as a rule.
 const MOST_PEELED_TRIPS: i64 = 8;
 
 /// The trips that are still to be made.
@@ -65,8 +65,13 @@ impl Trips<'_, '_> {
                 b.assert(b.not(self.begins()?)?, &error.0)?;
                 self.skip(state, error)
             }
+            (Some(true), Obstacle::Invalid(_)) if self.may_unroll() => self.peel(state),
             (_, Obstacle::Invalid(error)) => Err(error),
         }
+    }
+
+    fn may_unroll(&self) -> bool {
+        self.node.tries(LoopRemedy::Unrolling) && self.b.lacks_data() && self.first < MOST_PEELED_TRIPS
     }
 
     fn repeat(&self, state: &[Item]) -> Result<Vec<Item>, Obstacle> {

@@ -3,6 +3,7 @@
 use vitric_size::Var;
 
 use super::prelude::*;
+use crate::import::LoopRemedy;
 
 /// No axis is longer, so a bound beyond this means the axis's end.
 const FAR: i64 = Var::LIMIT - 1;
@@ -40,7 +41,8 @@ fn slice(b: &Builder, node: &Node, has_attributes: bool) -> Result<Value> {
         let (least_end, most) = if step > 0 { (0, size.clone()) } else { (-1, size - 1) };
         let (start, end) = (clamped(b, &firsts[at], size, 0, &most), clamped(b, &ends[at], size, least_end, &most));
         counts[axis] = b.larger((end - &start) * step.signum(), 0).ceil_div(step.abs());
-        if node.assumes_whole_slices() && !b.enclosing_trips().is_empty() && b.example(&counts[axis]).is_none() {
+        if node.tries(LoopRemedy::WholeSlices) && !b.enclosing_trips().is_empty() && b.example(&counts[axis]).is_none()
+        {
             let span = ((&ends[at] - &firsts[at]) * step.signum()).known().filter(|span| (1..FAR).contains(span));
             if let Some(whole) = span.map(|span| Size::from(span).ceil_div(step.abs())) {
                 b.require_equal(&counts[axis], &whole, "a slice whose length decides a rank must lie within its axis")?;
