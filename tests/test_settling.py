@@ -8,6 +8,7 @@ MOST_COMPILATIONS = 8
 CONSTANTS = {
     "table": np.random.default_rng(0).standard_normal((50, 4)).astype(np.float32),
     "first": np.int64([0]),
+    "second": np.int64([1]),
     "three": np.int64([3]),
     "zero": np.int64(0),
     "rows_of_four": np.int64([-1, 4]),
@@ -125,3 +126,21 @@ def test_a_scale_that_is_often_single(settles):
         return [x, normal(random, random.choice([1, x.shape[1]])), *(normal(random, length(random)) for _ in "pq")]
 
     settles(graph, draw_call)
+
+
+@pytest.mark.parametrize("step", ["Identity(given)", "Cast <to = 7> (largest)"])
+def test_a_slice_with_any_step(settles, step):
+    graph = f"""(float[2, n] x, int64[1] start, int64[1] end, int64[1] given, float[100, 1] data) => (float[] y) {{
+        largest = ReduceMax <keepdims = 0> (data, first)  step = {step}  y = Slice(x, start, end, second, step) }}"""
+
+    def draw_call(random):
+        start, end = random.integers(-50, 50, (2, 1))
+        step = random.choice([-1, 1], 1) * random.choice([*range(1, 20), 2**50])
+        return [normal(random, 2, random.integers(1, 40)), start, end, step, np.full((100, 1), step, np.float32)]
+
+    settles(graph, draw_call)
+
+
+def test_frames_at_any_step(settles):
+    graph = "(float[1, n, 1] x, int64 step, int64 length) => (float[] y) { y = STFT(x, step, , length) }"
+    settles(graph, lambda it: [normal(it, 1, it.integers(30, 90), 1), it.integers(1, 40), it.integers(2, 30)])

@@ -50,13 +50,25 @@ pub fn stft(b: &Builder, node: &Node) -> Result<Value> {
     let [_, samples, _] = b.dims(x)?;
     let implied = window.map_or(samples, |window| volume(&b.shape(window)));
     let length = [fixed_length(b, node.optional(3)?.map_or(Ok(implied), |length| b.single_size(length))?)?];
-    let step = single_number(b, step, "frame_step")?;
-    let mut frames = Complex::split(b, x)?.each(|signal| b.windows(signal, &length, &[step], &[1]))?;
+    let step = b.single_size(step)?;
+    let mut frames = Complex::split(b, x)?.each(|signal| frames(b, signal, &length[0], &step))?;
     if let Some(window) = window {
         let window = b.require_shape(b.cast(window, DType::F64)?, &length, "the window must be as long as a frame")?;
         frames = frames.each(|frames| b.mul(frames, window))?;
     }
     b.like(frames.spectrum(b, node.get_or("onesided", true)?)?, x)
+}
+
+/// `[batch, samples]` as `[batch, frames, length]`.
+fn frames(b: &Builder, signal: Value, length: &Size, step: &Size) -> Result<Value> {
+    if let Some(step) = step.known() {
+        return b.windows(signal, std::slice::from_ref(length), &[step], &[1]);
+    }
+    b.require_at_most(1, step, "frame_step must be positive")?;
+    let (samples, step) = (b.size(signal, 1), b.resolve(step).maximum(1));
+    b.require_at_most(length, &samples + &step, "a frame must fit in its signal")?;
+    let shape = [((samples - length).floor_div(&step) + 1).maximum(0), length.clone()];
+    b.gather_axis(signal, 1, b.add(b.mul(b.iota_along(&shape, 0)?, step)?, b.iota_along(&shape, 1)?)?)
 }
 
 /// Its factors decide the stages, so it becomes a number where a program for each length is acceptable.
