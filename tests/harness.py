@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import numpy_helper
 
 ROOT = Path(__file__).parent.parent
@@ -101,15 +100,3 @@ def run_counting(model, calls, folder, *flags):
     """As `run`, and also returns the compiler's counters."""
     results = run(model, calls, folder, "--stats-json", folder / "stats.json", *flags)
     return results, json.loads((folder / "stats.json").read_text())
-
-
-def answers_of_onnxruntime(model, calls):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # It would share memory among sizes of one name.
-    options.enable_mem_reuse = False
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    names = [port.name for port in fed_inputs(model)]
-    feed = lambda value: value if isinstance(value, list) else np.asarray(value)  # noqa: E731
-    return [session.run(None, dict(zip(names, map(feed, call), strict=True))) for call in calls]

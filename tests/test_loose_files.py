@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from harness import Refusal, answers_of_onnxruntime, assert_same, parse, run
+from harness import Refusal, assert_same, parse, run
+from peer import answers_of_onnxruntime
 
 RANDOM = np.random.default_rng(0)
 

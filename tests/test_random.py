@@ -22,7 +22,7 @@ def test_uniform_and_normal_draws_have_their_moments(tmp_path, name, code):
         other_bell = RandomNormal<shape = [{COUNT}], dtype = {code}, mean = 5.0, scale = 2.0>()
     }}"""
     dtype = {10: np.float16, 1: np.float32, 11: np.float64}[code]
-    [draws] = run(parse(graph), [[np.zeros(COUNT, dtype)]], tmp_path)
+    [draws] = run(parse(graph), [[np.zeros(COUNT, dtype)]], tmp_path, "--seed=0")
     assert all(draw.dtype == dtype for draw in draws)
     draws = np.float64(draws)
     for flat, bell in [draws[:2], draws[2:]]:
@@ -126,7 +126,7 @@ def test_each_trip_of_a_loop_draws_anew(tmp_path):
             }
         >
     }"""
-    [[draws]] = run(parse(graph), [[5]], tmp_path)
+    [[draws]] = run(parse(graph), [[5]], tmp_path, "--seed=0")
     assert len(np.unique(draws)) == 20
 
 
@@ -137,7 +137,7 @@ def test_bernoulli_and_multinomial_follow_their_odds(tmp_path):
     }}"""
     odds = np.float32([0, 0.125, 0.875, 1])
     logits = np.float32([[-np.inf, 1000, 1000 + np.log(3), -np.inf], [0, 0, 0, 0]])
-    [[coins, picks]] = run(parse(graph), [[np.tile(odds, (COUNT, 1)), logits]], tmp_path)
+    [[coins, picks]] = run(parse(graph), [[np.tile(odds, (COUNT, 1)), logits]], tmp_path, "--seed=0")
     np.testing.assert_allclose(coins.mean(0), odds, atol=SLACK / 2)
     assert not coins[:, 0].any() and coins[:, 3].all() and set(picks[0]) == {1, 2}
     shares = [np.bincount(row, minlength=4) / COUNT for row in picks]
@@ -149,7 +149,7 @@ def test_dropout_drops_and_rescales_only_in_training(tmp_path):
         y, kept = Dropout(x, ratio, training)
     }"""
     calls = [[np.full(COUNT, 3, np.float32), np.float32(0.25), training] for training in [True, False, True]]
-    trained, inferred, trained_again = run(parse(graph), calls, tmp_path)
+    trained, inferred, trained_again = run(parse(graph), calls, tmp_path, "--seed=0")
     for y, kept in [trained, trained_again]:
         np.testing.assert_allclose(y, 4.0 * kept, rtol=1e-6)
         np.testing.assert_allclose(kept.mean(), 0.75, atol=SLACK / 2)

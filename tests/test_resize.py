@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from c_caller import Caller
-from harness import Refusal, answers_of_onnxruntime, assert_same, parse, run, run_counting
+from harness import Refusal, assert_same, parse, run, run_counting
+from peer import answers_of_onnxruntime
 from test_compile import compiled, run_library
 
 MAPPINGS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]

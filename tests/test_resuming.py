@@ -3,7 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from harness import Refusal, answers_of_onnxruntime, assert_same, parse, run, run_counting, save, vitric
+from harness import Refusal, assert_same, parse, run, run_counting, save, vitric
+from peer import answers_of_onnxruntime
 
 RANDOM = np.random.default_rng(0)
 CONSTANTS = {

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import answers_of_onnxruntime, assert_same, parse, run_counting
+from harness import assert_same, parse, run_counting
+from peer import answers_of_onnxruntime
 
 MOST_COMPILATIONS = 8
 CONSTANTS = {
