@@ -126,6 +126,16 @@ def test_a_cast_from_another_type_rounds(check, name):
         check(parse(graph), [x], [2 * x.astype(dtype).astype(np.float32)])
 
 
+def test_arithmetic_reads_a_cast_of_positions_unrounded(check):
+    graph = """(int64[2, 1] at) => (T[2, 1] offset, T[2, 1] scaled, T[2, 1] half, float[2, 1] back) {
+        half = Cast<to = 10>(at)  offset = Sub(half, origin)  back = Cast<to = 1>(half)
+        angles = MatMul(half, unit)  scaled = Sub(angles, origin)
+    }"""
+    model = typed(graph, "float16", origin=5000.0, unit=[[1.0]])
+    exact, rounded = np.float16([[1], [3]]), np.float16([[5000], [5004]])
+    check(model, [np.int64([[5001], [5003]])], [exact, exact, rounded, np.float32(rounded)])
+
+
 def test_a_cast_back_from_wider_arithmetic_rounds(check):
     graph = """(T[2, 4] x) => (float[2, 4] y) {
         wide = Cast<to = 1>(x)  squares = Mul(wide, wide)  half = Cast<to = 10>(squares)  y = Cast<to = 1>(half)

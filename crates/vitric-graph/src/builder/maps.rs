@@ -102,7 +102,8 @@ impl Builder<'_> {
         }
         let dtype = self.common_dtype(data)?;
         ensure!(op.accepts(dtype), "{} does not work on {dtype}", Op::Map(op));
-        let operands = self.broadcast_all(operands)?;
+        let operands = operands.iter().map(|&it| self.with_exact_counts(it)).collect::<Result<Vec<_>>>()?;
+        let operands = self.broadcast_all(&operands)?;
         let dtype = if op.is_comparison() { DType::Bool } else { dtype };
         Ok(self.push(Op::Map(op), &operands, TensorType::new(dtype, self.shape(operands[0]))))
     }
@@ -140,6 +141,13 @@ impl Builder<'_> {
         false
     }
 
+    /// Undoes the rounding of a cast from integers to float16, for arithmetic that reads it directly, as onnxruntime
+    /// does. Converters leave such casts on positions and lengths, which float16 cannot tell apart past 2,048.
+    fn with_exact_counts(&self, x: Value) -> Result<Value> {
+        let source = [DType::I64, DType::I32].into_iter().find_map(|from| self.converted(MapOp::Cast, x, from));
+        source.filter(|_| self.dtype(x) == DType::F16).map_or(Ok(x), |counts| self.cast(counts, DType::F16))
+    }
+
     /// The value of type `from` that `op` has turned into `x`.
     fn converted(&self, op: MapOp, x: Value, from: DType) -> Option<Value> {
         let operand = self.graph().producer(x).filter(|node| node.op == Op::Map(op))?.operands[0];
@@ -170,6 +178,7 @@ impl Builder<'_> {
         if !self.dtype(x).is_half() {
             return Ok(x);
         }
+        let x = self.with_exact_counts(x)?;
         self.converted(MapOp::Narrow, x, DType::F32).map_or_else(|| self.cast(x, DType::F32), Ok)
     }
 
