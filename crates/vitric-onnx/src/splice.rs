@@ -48,9 +48,15 @@ impl Splice {
     }
 
     /// What a name stands for once a node has `computed` it, where it stood for `earlier`.
-    pub(crate) fn value(&self, b: &Builder, name: &str, computed: Item, earlier: Option<&Item>) -> Result<Item> {
+    pub(crate) fn value<'a>(
+        &self,
+        b: &Builder,
+        name: &str,
+        computed: Item,
+        earlier: impl FnOnce() -> Option<&'a Item>,
+    ) -> Result<Item> {
         let is_taken = matches!(self, Splice::Taking(names) if names.iter().any(|it| it == name));
-        let Some(given) = earlier.filter(|_| is_taken) else { return Ok(computed) };
+        let Some(given) = is_taken.then(earlier).flatten() else { return Ok(computed) };
         let Some(dtype) = computed.element_type(b) else { return Ok(given.clone()) };
         given.clone().converted(b, &|value| b.cast(value, dtype))
     }

@@ -9,6 +9,7 @@ enum Version {
 }
 
 /// A hierarchy of groups in the file system. A container may have only a part of one.
+#[derive(PartialEq)]
 struct Mount {
     version: Version,
     /// The group whose folder `place` is.
@@ -29,7 +30,8 @@ pub fn memory_limit(root: &Path) -> Option<usize> {
         let inside = own.ancestors().filter(|group| group.components().all(|part| part != Component::ParentDir));
         inside.filter_map(|group| limit_in(&place.join(group), mount.version)).min()
     };
-    mounts.lines().filter_map(Mount::parse).chain(usual).filter_map(limit).min()
+    let others = Vec::from_iter(mounts.lines().filter_map(Mount::parse).filter(|mount| !usual.contains(mount)));
+    others.into_iter().chain(usual).filter_map(limit).min()
 }
 
 fn own_group(groups: &str, version: Version) -> &Path {

@@ -144,8 +144,11 @@ impl Builder<'_> {
     /// Undoes the rounding of a cast from integers to float16, for arithmetic that reads it directly, as onnxruntime
     /// does. Converters leave such casts on positions and lengths, which float16 cannot tell apart past 2,048.
     fn with_exact_counts(&self, x: Value) -> Result<Value> {
+        if self.dtype(x) != DType::F16 {
+            return Ok(x);
+        }
         let source = [DType::I64, DType::I32].into_iter().find_map(|from| self.converted(MapOp::Cast, x, from));
-        source.filter(|_| self.dtype(x) == DType::F16).map_or(Ok(x), |counts| self.cast(counts, DType::F16))
+        source.map_or(Ok(x), |counts| self.cast(counts, DType::F16))
     }
 
     /// The value of type `from` that `op` has turned into `x`.

@@ -93,7 +93,7 @@ impl<'a> Scope<'a> {
         self.importer.b.set_origin(around);
         let outputs = outputs.map_err(|error| self.blame(node, error))?;
         for (name, item) in node.outputs.iter().zip(outputs).filter(|(name, _)| !name.is_empty()) {
-            let given = self.items.get(name.as_str()).and_then(|it| it.as_ref().ok()).filter(|_| self.depth == 0);
+            let given = || self.items.get(name.as_str()).and_then(|it| it.as_ref().ok()).filter(|_| self.depth == 0);
             let item = self.importer.model.splice.value(self.importer.b, name, item, given)?;
             self.items.insert(name, Ok(item));
         }
