@@ -1,10 +1,8 @@
 """Where Winograd's transform is used, and where its rounding would show."""
 
-import json
-
 import numpy as np
 import pytest
-from harness import assert_same, parse, run
+from harness import assert_same, parse, run_counting
 from test_traps import bordered, convolve
 
 RANDOM = np.random.default_rng(0)
@@ -35,8 +33,7 @@ def compiled(folder, before, after, x=MASK, *flags, **weights):
     model = parse(
         graph, **WEIGHTS | weights | ({} if "filters =" in before else {"filters": weights.get("w", TRAINED)})
     )
-    [[y]] = run(model, [[x, np.True_]], folder, "--stats-json", folder / "stats.json", *flags)
-    counters = json.loads((folder / "stats.json").read_text())
+    [[y]], counters = run_counting(model, [[x, np.True_]], folder, *flags)
     verdicts = ["transformed", "whole_weights", "raw_input", "feeds_jump"]
     return y, [name for name in verdicts if counters.get(f"use-winograd.{name}")]
 

@@ -62,17 +62,13 @@ impl Model {
         Self::load(content, Files::default())
     }
 
-    pub fn from_files(content: Bytes, external: impl Iterator<Item = (String, Bytes)>) -> Result<Self> {
-        Self::load(content, Files::in_memory(external, None))
-    }
-
-    /// External data that is not given is mapped from `folder`.
-    pub fn from_files_in(
+    /// External data that is not given is mapped from `folder`, if there is one.
+    pub fn from_files(
         content: Bytes,
         external: impl Iterator<Item = (String, Bytes)>,
-        folder: &Path,
+        folder: Option<&Path>,
     ) -> Result<Self> {
-        Self::load(content, Files::in_memory(external, Some(folder)))
+        Self::load(content, Files::in_memory(external, folder))
     }
 
     /// Its own file, and its external data by name.

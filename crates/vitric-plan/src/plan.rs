@@ -211,6 +211,12 @@ impl Plan {
         self.steps().filter_map(Step::call)
     }
 
+    /// Each once, in the order in which a run first reads them.
+    pub fn constants_read(&self) -> impl Iterator<Item = BufferId> {
+        let mut seen = EntitySet::new();
+        walk(&self.body).flat_map(Step::buffers).filter(move |&id| self.buffers[id].is_constant() && seen.insert(id))
+    }
+
     pub fn kernel(&self, call: &Call) -> &Kernel {
         &self.kernels[call.kernel]
     }

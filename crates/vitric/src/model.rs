@@ -44,9 +44,7 @@ impl Model {
         file: F,
         external: impl IntoIterator<Item = (String, F)>,
     ) -> Result<Self> {
-        let external = external.into_iter().map(|(name, file)| (name, bytes::Bytes::from_owner(file)));
-        let onnx = vitric_onnx::Model::from_files(bytes::Bytes::from_owner(file), external);
-        onnx.map(Self::new).map_err(Error::from_onnx)
+        Self::from_memory(file, external, None)
     }
 
     /// As [`Model::from_files`], but external data that is not given is mapped from `folder`, within which it must lie.
@@ -55,8 +53,16 @@ impl Model {
         external: impl IntoIterator<Item = (String, F)>,
         folder: impl AsRef<Path>,
     ) -> Result<Self> {
+        Self::from_memory(file, external, Some(folder.as_ref()))
+    }
+
+    fn from_memory<F: AsRef<[u8]> + Send + 'static>(
+        file: F,
+        external: impl IntoIterator<Item = (String, F)>,
+        folder: Option<&Path>,
+    ) -> Result<Self> {
         let external = external.into_iter().map(|(name, file)| (name, bytes::Bytes::from_owner(file)));
-        let onnx = vitric_onnx::Model::from_files_in(bytes::Bytes::from_owner(file), external, folder.as_ref());
+        let onnx = vitric_onnx::Model::from_files(bytes::Bytes::from_owner(file), external, folder);
         onnx.map(Self::new).map_err(Error::from_onnx)
     }
 

@@ -61,7 +61,7 @@ pub(super) fn bitcast(x: Term, from: DType, to: DType) -> Term {
 /// Whether going by way of `F32` could round twice. An integer that `F32` cannot hold is too large for a float16.
 pub(super) fn needs_double(from: DType, to: DType) -> bool {
     match from {
-        DType::F64 => matches!(to, DType::F16 | DType::BF16),
+        DType::F64 => to.is_half(),
         _ => from.is_integer() && from.bytes() >= 4 && to == DType::BF16,
     }
 }

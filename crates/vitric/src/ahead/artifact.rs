@@ -46,7 +46,7 @@ impl Build {
     /// That of the most general program, for a reproducer.
     pub(super) fn first_graph(&self, model: &Model, compiler: &Compiler) -> Option<Graph> {
         let search = Search { model, inputs: &Inputs::new(model, self).ok()?, may_resume: false, evaluator: compiler };
-        Some(search.start().ok()?.1.graph)
+        Some(search.start().ok()?.1.imported.graph)
     }
 
     pub(crate) fn artifact(
@@ -66,11 +66,12 @@ impl Build {
         let is_tuned = !target.is_source() && options.level != OptLevel::O0;
         let mut versions = if is_tuned { search.for_single_rows(&general[0]) } else { Vec::new() };
         versions.extend(general.into_iter().chain(looser));
-        let draws = versions.iter().any(|version| version.draws);
+        let draws = versions.iter().any(|version| version.imported.draws);
         counters.add_run("import", start.elapsed(), true);
         counters.add(PROGRAMS, versions.len());
 
-        let plans = versions.into_iter().map(|version| compiler.plan(version.graph, target, counters)).collect();
+        let plans =
+            versions.into_iter().map(|version| compiler.plan(version.imported.graph, target, counters)).collect();
         let (plans, weights) = compiler.pack(plans, target, packer, counters).map_err(|error| match error {
             PackError::Setup(failure) => Error::from_failure(ErrorKind::Model, &failure, model),
             PackError::Spool(cause) => Error::new(ErrorKind::Io, format!("cannot write {:?}: {cause}", self.output)),

@@ -37,7 +37,7 @@ impl Search<'_> {
             let agrees = |other: &Version| {
                 let own = &other.outputs().nth(output).expect("versions have the same outputs").shape[axis];
                 let expected = evaluate(size, &self.bound(first, &other.examples).0);
-                other.graph.facts.example_of(own).is_some_and(|example| Some(example) == expected)
+                other.imported.graph.facts.example_of(own).is_some_and(|example| Some(example) == expected)
             };
             match size.known() {
                 _ if !versions.iter().all(agrees) => Dim::Open,
@@ -68,14 +68,14 @@ impl Search<'_> {
         let fixed = self.inputs.symbols.iter().zip(&version.examples).filter(|(_, example)| **example <= 1);
         let mut parts: Vec<String> = fixed.map(|(name, example)| format!("{name} == {example}")).collect();
         let (mut alone, mut others) = (BTreeMap::<Symbol, Vec<Relation>>::new(), Vec::new());
-        for relation in version.graph.facts.guards().iter().filter_map(Relation::of) {
+        for relation in version.imported.graph.facts.guards().iter().filter_map(Relation::of) {
             match relation.only_symbol() {
                 Some(symbol) => alone.entry(symbol).or_default().push(relation),
                 None => others.push(relation),
             }
         }
         for (symbol, relations) in alone {
-            let name = self.worded(version, &version.graph.facts.size(symbol));
+            let name = self.worded(version, &version.imported.graph.facts.size(symbol));
             match Range::admitted_by(&relations) {
                 Some(range) => parts.extend(range.worded(&name)),
                 None => others.extend(relations),
@@ -92,12 +92,14 @@ impl Search<'_> {
 
     fn worded(&self, version: &Version, size: &Size) -> String {
         static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("s([0-9]+)").expect("the pattern is valid"));
-        let name = |found: &Captures<'_>| match version.graph.facts.source(Symbol(found[1].parse().expect("digits"))) {
-            Source::InputSize { input, axis } => {
-                self.inputs.symbol_at(input, axis).map_or("?", |symbol| &self.inputs.symbols[symbol])
-            }
-            Source::InputElement { .. } | Source::Computed => "?",
-        };
+        let name =
+            |found: &Captures<'_>| match version.imported.graph.facts.source(Symbol(found[1].parse().expect("digits")))
+            {
+                Source::InputSize { input, axis } => {
+                    self.inputs.symbol_at(input, axis).map_or("?", |symbol| &self.inputs.symbols[symbol])
+                }
+                Source::InputElement { .. } | Source::Computed => "?",
+            };
         SYMBOL.replace_all(&size.to_string(), name).into()
     }
 }

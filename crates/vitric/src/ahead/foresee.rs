@@ -1,10 +1,10 @@
 //! The graphs that prepare a session for calls which it has not seen.
 
-use vitric_onnx::{Form, Imported};
+use vitric_onnx::Imported;
 
 use super::Build;
 use super::inputs::Inputs;
-use super::versions::{Search, Version};
+use super::versions::Search;
 use crate::compile::Compiler;
 use crate::{ErrorKind, Model, OptLevel, Options, Port, Result};
 
@@ -31,17 +31,7 @@ pub(crate) fn foreseen_graphs(
         let Ok((inputs, first)) = Search { inputs: variant, ..search }.start() else { return Ok(None) };
         let search = Search { inputs: &inputs, ..search };
         let single_rows = if options.level == OptLevel::O0 { Vec::new() } else { search.for_single_rows(&first) };
-        let form = |port: &Port| {
-            if inputs.fed.iter().any(|it| it.port.name() == port.name()) { Form::Tensor } else { Form::Absent }
-        };
-        let imported = |Version { graph, draws, .. }| Imported {
-            graph,
-            inputs: model.inputs().iter().map(form).collect(),
-            outputs: vec![Form::Tensor; model.outputs().len()],
-            draws,
-            interruption: None,
-        };
-        graphs.extend(single_rows.into_iter().chain(search.run_from(first)).map(imported));
+        graphs.extend(single_rows.into_iter().chain(search.run_from(first)).map(|version| version.imported));
     }
     Ok(Some(graphs))
 }

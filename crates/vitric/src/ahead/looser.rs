@@ -94,7 +94,7 @@ impl Search<'_> {
     fn with_own_symbols(&self, version: &Version) -> Option<Graph> {
         let (inputs, former) = self.inputs.regrouped(|input, axis| (input, axis));
         let examples = former.into_iter().map(|symbol| version.examples[symbol]).collect();
-        Some(Search { inputs: &inputs, ..*self }.import(examples, false).ok()?.graph)
+        Some(Search { inputs: &inputs, ..*self }.import(examples, false).ok()?.imported.graph)
     }
 
     fn looser_condition(&self, declared: &Inputs, version: &Version) -> String {

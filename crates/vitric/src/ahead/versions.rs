@@ -4,7 +4,7 @@
 //! sizes, and then telling ones are tried, 1 above all. Each that no graph's guards admit gets a graph of its own.
 
 use vitric_graph::{Ahead, DType, Evaluator, Facts, Graph, Source, TensorType};
-use vitric_onnx::Form;
+use vitric_onnx::{Form, Imported};
 use vitric_size::{Atom, Name, Size, Symbol, Term, Var};
 
 use super::inputs::{Axis, Input, Inputs, shape_flag};
@@ -22,9 +22,7 @@ const TELLING_SIZES: [usize; 18] = [1, 0, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512,
 const LARGEST_TRIED: usize = 1 << 20;
 
 pub(super) struct Version {
-    pub graph: Graph,
-    /// As [`Imported::draws`](vitric_onnx::Imported::draws).
-    pub draws: bool,
+    pub imported: Imported,
     /// For each of the inputs' symbols.
     pub examples: Vec<usize>,
 }
@@ -133,8 +131,8 @@ impl Search<'_> {
     fn adapted(&self, mut examples: Vec<usize>) -> Result<Version, Refusal> {
         for _ in 0..MOST_ADAPTATIONS {
             let version = self.import(examples.clone(), true)?;
-            for (number, symbol) in self.symbols_of(&version.graph.facts) {
-                examples[symbol] = version.graph.facts.example(number).map_or(1, |it| it.max(1) as usize);
+            for (number, symbol) in self.symbols_of(&version.imported.graph.facts) {
+                examples[symbol] = version.imported.graph.facts.example(number).map_or(1, |it| it.max(1) as usize);
             }
             if examples == version.examples {
                 return Ok(version);
@@ -157,7 +155,7 @@ impl Search<'_> {
             let message = format!("output {:?} is no tensor, but a compiled model gives only tensors", port.name);
             return Err(Refusal::Final(refused(message)));
         }
-        Ok(Version { graph: imported.graph, draws: imported.draws, examples })
+        Ok(Version { imported, examples })
     }
 
     /// Each of the graph's symbols that is an input's size, with the inputs' symbol that it stands for.
@@ -169,14 +167,15 @@ impl Search<'_> {
     }
 
     fn stands_for(&self, version: &Version, var: &Var, symbol: usize) -> bool {
-        self.symbols_of(&version.graph.facts).any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
+        self.symbols_of(&version.imported.graph.facts)
+            .any(|(number, own)| own == symbol && var.name == Name::Symbol(number))
     }
 
     /// The examples with one changed, and with those that follow from it in the first version.
     fn varied(&self, first: &Version, base: &[usize], changed: usize, size: usize) -> Option<Vec<usize>> {
         let mut examples = base.to_vec();
         examples[changed] = size;
-        let (facts, free) = (&first.graph.facts, self.bound(first, &examples).0);
+        let (facts, free) = (&first.imported.graph.facts, self.bound(first, &examples).0);
         for (number, symbol) in self.symbols_of(facts) {
             let derived = facts.resolve(&facts.size(number));
             if derived.known().is_none() {
@@ -193,8 +192,8 @@ impl Search<'_> {
     /// The value of each of the graph's symbols for these examples, and whether its guards hold.
     pub fn bound(&self, version: &Version, examples: &[usize]) -> (Vec<i64>, bool) {
         let call = Call { inputs: self.inputs, shapes: self.inputs.fed.iter().map(|it| it.shape(examples)).collect() };
-        let mut symbols = vec![0; version.graph.facts.symbols().len()];
-        let holds = version.graph.facts.bind(&call, &mut symbols).is_ok();
+        let mut symbols = vec![0; version.imported.graph.facts.symbols().len()];
+        let holds = version.imported.graph.facts.bind(&call, &mut symbols).is_ok();
         (symbols, holds)
     }
 
@@ -221,12 +220,12 @@ impl Version {
 
     /// The sizes that its guards compare a symbol with, and their neighbours.
     fn limits(&self) -> impl Iterator<Item = usize> {
-        let limits = self.graph.facts.guards().iter().filter_map(|guard| Relation::of(guard)?.limit());
+        let limits = self.imported.graph.facts.guards().iter().filter_map(|guard| Relation::of(guard)?.limit());
         limits.flat_map(|it| [it, it + 1, it.saturating_sub(1)]).filter(|&it| it <= LARGEST_TRIED)
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &TensorType> {
-        self.graph.regions[Graph::TOP].results.iter().map(|&value| self.graph.ty(value))
+        self.imported.graph.regions[Graph::TOP].results.iter().map(|&value| self.imported.graph.ty(value))
     }
 }
 

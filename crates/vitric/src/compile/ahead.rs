@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Instant;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use vitric_emit::Packer;
 use vitric_generate::{Contract, Exported, Prepared, export, generate};
@@ -11,7 +11,7 @@ use vitric_graph::Graph;
 use vitric_kernel::{Module, Target};
 use vitric_machine::{Image, Isa};
 use vitric_pass::{Counter, Counters, Ir, Pipeline, Snapshot};
-use vitric_plan::{BufferId, Plan};
+use vitric_plan::Plan;
 
 use super::executable::Executable;
 use super::pipeline::Recipe;
@@ -46,7 +46,7 @@ impl Compiler {
             let executable = self.compile_setup(plan, target).map_err(PackError::Setup)?;
             let plan = &executable.interface.plan;
             let (mut offsets, mut new) = (SecondaryMap::new(), Vec::new());
-            for (id, history) in traced.histories(plan, constants_read(plan)) {
+            for (id, history) in traced.histories(plan, plan.constants_read()) {
                 match earlier.get(&history) {
                     Some(&offset) => offsets[id] = offset,
                     None => new.push((id, history)),
@@ -108,11 +108,4 @@ impl Compiler {
     pub(super) fn observe(&self, pass: &'static str, ir: &dyn Ir) {
         self.observer.iter().for_each(|observer| observer(Snapshot { pass, changed: true, ir }));
     }
-}
-
-/// In the order in which a run first reads them.
-fn constants_read(plan: &Plan) -> impl Iterator<Item = BufferId> {
-    let mut seen = EntitySet::new();
-    let body = plan.steps().skip(plan.setup.len());
-    body.flat_map(|step| step.buffers()).filter(move |&id| plan.buffers[id].is_constant() && seen.insert(id))
 }

@@ -135,11 +135,7 @@ impl<'a> Subject<'a> {
 
     fn weights(&self) -> i64 {
         let plan = &self.outcome.plan;
-        let mut read = Vec::from_iter(plan.steps().skip(plan.setup.len()).flat_map(|step| step.buffers()));
-        read.sort_unstable();
-        read.dedup();
-        let constants = read.into_iter().map(|id| &plan.buffers[id]).filter(|it| it.is_constant());
-        constants.map(|it| evaluate(&it.bytes(), self.symbols)).sum()
+        plan.constants_read().map(|id| evaluate(&plan.buffers[id].bytes(), self.symbols)).sum()
     }
 
     /// For each launch, its seconds and its trips in one run.
