@@ -3,8 +3,8 @@
 use std::fmt;
 
 use serde_json::{Value, json};
+use vitric_abi::CommonStatus;
 use vitric_graph::DType;
-use vitric_kernel::Code;
 
 /// Rises with any change that an older vitric, or a program built against an older header, could not follow.
 pub const FORMAT: u64 = 1;
@@ -51,32 +51,32 @@ pub enum Dim {
 impl Signature {
     /// What each status means, from 0 on. `checks` are the model's own.
     pub fn messages(&self, checks: impl Iterator<Item = String>) -> Vec<String> {
-        let mut messages = vec![String::from("unknown status"); Code::FIRST_CHECK as usize];
+        let mut messages = vec![String::from("unknown status"); CommonStatus::FIRST_CHECK as usize];
         messages[0] = "success".into();
-        Code::ALL.into_iter().for_each(|code| messages[code as usize] = self.message(code));
+        CommonStatus::ALL.into_iter().for_each(|code| messages[code as usize] = self.message(code));
         messages.extend(checks);
         messages
     }
 
-    fn message(&self, code: Code) -> String {
+    fn message(&self, code: CommonStatus) -> String {
         match code {
-            Code::Processor => format!("this processor cannot run the target {}", self.target),
-            Code::Argument => "a pointer is null, or the host has too many workers".into(),
-            Code::Shape => {
+            CommonStatus::Processor => format!("this processor cannot run the target {}", self.target),
+            CommonStatus::Argument => "a pointer is null, or the host has too many workers".into(),
+            CommonStatus::Shape => {
                 let inputs: Vec<String> = self.inputs.iter().map(Port::to_string).collect();
                 let conditions = self.conditions.join("; or where ");
                 let link = if conditions.is_empty() { "" } else { ", where " };
                 format!("the inputs' sizes do not fit: the model takes {}{link}{conditions}", inputs.join(", "))
             }
-            Code::Value => {
+            CommonStatus::Value => {
                 let fixed = |port: &Port| Some(format!("{} = {}", port.name.escape_debug(), port.value.as_ref()?));
                 let values: Vec<String> = self.inputs.iter().filter_map(fixed).collect();
                 format!("an input lacks the value that the model was compiled for: {}", values.join(", "))
             }
-            Code::Workspace => "the workspace is missing or too small".into(),
-            Code::Weights => "the weights are missing, or come from another compilation".into(),
-            Code::Memory => "there is not enough memory, or the host has no allocator".into(),
-            Code::Cancelled => "the run was cancelled".into(),
+            CommonStatus::Workspace => "the workspace is missing or too small".into(),
+            CommonStatus::Weights => "the weights are missing, or come from another compilation".into(),
+            CommonStatus::Memory => "there is not enough memory, or the host has no allocator".into(),
+            CommonStatus::Cancelled => "the run was cancelled".into(),
         }
     }
 

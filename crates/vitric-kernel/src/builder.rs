@@ -1,8 +1,8 @@
 //! Writes a function statement by statement. It infers types and nests blocks, and leaves all else to the simplifier.
 
 use cranelift_entity::PrimaryMap;
+use vitric_abi::Status;
 use vitric_pass::Origin;
-use vitric_runtime::Status;
 
 use crate::{Access, Binary, Block, Carried, Compare, Convert, Expr, Function, Scalar, Statement, Type, Unary};
 use crate::{Value, Values};

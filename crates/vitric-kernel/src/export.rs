@@ -1,12 +1,10 @@
 //! How C reaches the functions of a module that is compiled ahead of time.
 
-use vitric_runtime::Status;
-
 use crate::FunctionId;
 
 /// A C function, the gate, around a function of the module. It does the little that kernel IR cannot:
 ///
-/// 1. returns [`Code::Processor`] if the processor lacks the target's instructions;
+/// 1. returns [`vitric_abi::CommonStatus::Processor`] if the processor lacks the target's instructions;
 /// 2. sets the standard floating-point mode;
 /// 3. calls `function` and, if that fails, `on_failure`, both as task 0 on worker 0;
 /// 4. restores the mode, and returns the status of `function`.
@@ -28,28 +26,4 @@ pub enum Word {
     Weights,
     /// The address of a host whose `parallel` runs tasks in order up to the first failure. The rest of it is 0.
     SerialHost,
-}
-
-/// The statuses that mean the same for every model. They are part of the C interface.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Code {
-    Processor = 1,
-    Argument = 2,
-    Shape = 3,
-    Value = 4,
-    Workspace = 5,
-    Weights = 6,
-    Memory = 7,
-    Cancelled = 8,
-}
-
-impl Code {
-    /// The statuses from here on are the model's own checks.
-    pub const FIRST_CHECK: Status = 16;
-
-    #[rustfmt::skip]
-    pub const ALL: [Code; 8] = {
-        use Code::*;
-        [Processor, Argument, Shape, Value, Workspace, Weights, Memory, Cancelled]
-    };
 }

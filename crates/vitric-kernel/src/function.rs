@@ -2,8 +2,8 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
+use vitric_abi::{Purpose, Status};
 use vitric_pass::Origin;
-use vitric_runtime::{Purpose, Status};
 
 use crate::{Expr, Type, Width};
 
@@ -28,7 +28,7 @@ pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
 }
 
-/// The body of a parallel loop, called as a [`vitric_runtime::Task`]. It returns 0 on reaching its end.
+/// The body of a parallel loop, called as a [`vitric_abi::Task`]. It returns 0 on reaching its end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: String,
@@ -87,7 +87,7 @@ pub enum Locality {
     L2,
 }
 
-/// A function of [`vitric_runtime::Host`].
+/// A function of [`vitric_abi::Host`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum HostCall {
     Allocate { result: Value, previous: Value, bytes: Value, purpose: Purpose },

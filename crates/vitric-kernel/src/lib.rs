@@ -19,7 +19,7 @@ mod verify;
 mod walk;
 
 pub use builder::{Builder, OpenBlock, OpenLoop};
-pub use export::{Code, Export, Word};
+pub use export::{Export, Word};
 pub use expr::{Binary, Compare, Convert, Expr, Signedness, Unary};
 pub use function::{
     Access, Block, Carried, Function, FunctionId, HostCall, Locality, Module, Slot, Statement, Value, Values,

@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use vitric_abi::Status;
 use vitric_kernel::{FunctionId, Interpreter, parse};
 use vitric_pass::Ir;
-use vitric_runtime::Status;
 
 /// The first function takes one pointer, which is to `memory`.
 fn run(text: &str, memory: &mut [i64]) -> Status {

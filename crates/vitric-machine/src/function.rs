@@ -3,9 +3,9 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use regalloc2::{Block as BlockId, Operand, OperandConstraint, OperandKind, PReg, PRegSet, RegClass, VReg};
 use smallvec::SmallVec;
+use vitric_abi::Status;
 use vitric_kernel::{Compare, Function, FunctionId};
 use vitric_pass::Origin;
-use vitric_runtime::Status;
 
 use crate::{Isa, aarch64, x86_64};
 

@@ -5,7 +5,9 @@ use std::io;
 
 use memmap2::{Mmap, MmapMut};
 
-use crate::{Shortage, Task, processor};
+use vitric_abi::Task;
+
+use crate::{Shortage, processor};
 
 const ADVICE: &str = "Allow it for this process (under systemd, MemoryDenyWriteExecute=no; under SELinux, execmem). \
     Or link your program with a library that `vitric compile` has written elsewhere. \

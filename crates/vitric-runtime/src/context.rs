@@ -6,10 +6,12 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use vitric_abi::{Host, Purpose, Status, Task};
+
 use crate::heap::Heap;
 use crate::timeline::{Shift, Timeline};
 use crate::watch::Watch;
-use crate::{Block, Budget, FloatMode, Host, Pool, Purpose, Shortage, Status, Task};
+use crate::{Block, Budget, FloatMode, Pool, Shortage};
 
 /// Serves one run at a time, and keeps its temporary memory for the next.
 #[repr(C)]

@@ -7,9 +7,11 @@
 
 use std::sync::{Arc, Weak};
 
+use vitric_abi::Purpose;
+
 use crate::block::Returns;
 use crate::memory::Memory;
-use crate::{Block, Budget, Purpose, Shortage, has_guard_pages};
+use crate::{Block, Budget, Shortage, has_guard_pages};
 
 /// Smaller outputs are left to the global allocator, which reuses them well by itself.
 const LARGE_OUTPUT: usize = 16 << 10;

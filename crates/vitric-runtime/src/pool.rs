@@ -9,10 +9,12 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use vitric_abi::{Status, Task};
+
+use crate::FloatMode;
 use crate::fork::Process;
 use crate::placement::wake_elsewhere;
 use crate::share::{Job, Share};
-use crate::{FloatMode, Status, Task};
 
 /// Waking costs tens of microseconds, so a worker stays awake across serial steps and between runs.
 const SLEEP_AFTER: Duration = Duration::from_millis(2);

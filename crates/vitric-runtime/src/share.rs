@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{Status, Task, processor};
+use vitric_abi::{Status, Task};
+
+use crate::processor;
 
 const NO_FAILURE: u64 = u64::MAX;
 

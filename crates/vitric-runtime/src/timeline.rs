@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use crate::{Pool, Status, Task};
+use vitric_abi::{Status, Task};
+
+use crate::Pool;
 
 /// One worker's part in one parallel job, from its first task to its last, in nanoseconds on the run's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

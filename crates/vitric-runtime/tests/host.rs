@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use vitric_runtime::{Block, Context, Pool, Purpose, Status};
+use vitric_abi::{Purpose, Status};
+use vitric_runtime::{Block, Context, Pool};
 
 #[derive(Default)]
 struct Tally {

@@ -2,9 +2,9 @@
 
 use std::mem::offset_of;
 
-use vitric_kernel::{Code as Status, Export, FunctionId, Word};
+use vitric_abi::{CommonStatus, Host};
+use vitric_kernel::{Export, FunctionId, Word};
 use vitric_recover::{Primitive, Root, Subject, Type, TypeId, Types};
-use vitric_runtime::Host;
 
 use super::code::{ANY, Code, Pointer};
 use super::file::File;
@@ -14,15 +14,15 @@ use crate::{Dim, Port, Signature, element_type};
 const CHECKED_SIZES: (i64, i64) = (0, 1 << 47);
 
 pub fn status_name(status: u32) -> Option<&'static str> {
-    Some(match Status::ALL.into_iter().find(|&it| it as u32 == status)? {
-        Status::Processor => "VITRIC_WRONG_PROCESSOR",
-        Status::Argument => "VITRIC_WRONG_ARGUMENT",
-        Status::Shape => "VITRIC_WRONG_SHAPE",
-        Status::Value => "VITRIC_WRONG_VALUE",
-        Status::Workspace => "VITRIC_WRONG_WORKSPACE",
-        Status::Weights => "VITRIC_WRONG_WEIGHTS",
-        Status::Memory => "VITRIC_NO_MEMORY",
-        Status::Cancelled => "VITRIC_CANCELLED",
+    Some(match CommonStatus::ALL.into_iter().find(|&it| it as u32 == status)? {
+        CommonStatus::Processor => "VITRIC_WRONG_PROCESSOR",
+        CommonStatus::Argument => "VITRIC_WRONG_ARGUMENT",
+        CommonStatus::Shape => "VITRIC_WRONG_SHAPE",
+        CommonStatus::Value => "VITRIC_WRONG_VALUE",
+        CommonStatus::Workspace => "VITRIC_WRONG_WORKSPACE",
+        CommonStatus::Weights => "VITRIC_WRONG_WEIGHTS",
+        CommonStatus::Memory => "VITRIC_NO_MEMORY",
+        CommonStatus::Cancelled => "VITRIC_CANCELLED",
     })
 }
 

@@ -1,9 +1,9 @@
 //! Launches, and the statuses by which a run tells what failed.
 
+use vitric_abi::Status;
 use vitric_kernel::{Statement, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Call, Plan};
-use vitric_runtime::Status;
 
 use crate::functions::Launcher;
 use crate::index::Variables;

@@ -1,11 +1,12 @@
 //! Where the entry function keeps its symbols and finds its buffers.
 
 use cranelift_entity::EntityRef;
+use vitric_abi::Purpose;
 use vitric_graph::DType;
 use vitric_kernel::{Access, Compare, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Plan, Storage};
-use vitric_runtime::{Purpose, Shortage};
+use vitric_runtime::Shortage;
 
 use super::{Entry, Home, table_entry};
 use crate::element;

@@ -8,11 +8,11 @@ mod records;
 mod setup;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
+use vitric_abi::{Host, Purpose, Status};
 use vitric_graph::{DType, Source};
 use vitric_kernel::{Access, Binary, Block, Builder, Compare, Function, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Action, BufferId, Call, Plan, Step, Storage};
-use vitric_runtime::{Host, Purpose, Status};
 use vitric_size::{Name, Size, Symbol, Var};
 
 pub use export::{Contract, Exported, Prepared, Program, export};

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use vitric_abi::Purpose;
 use vitric_kernel::{Access, Binary, Builder, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::{Action, Plan, Probe};
-use vitric_runtime::Purpose;
 
 use super::Entry;
 

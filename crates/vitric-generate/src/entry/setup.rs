@@ -2,9 +2,9 @@
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
+use vitric_abi::Status;
 use vitric_kernel::{Builder, FunctionId, Type};
 use vitric_plan::Step;
-use vitric_runtime::Status;
 use vitric_size::{Size, Var};
 
 use super::launch::{Failure, launch, register_faults};

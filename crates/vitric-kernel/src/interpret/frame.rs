@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
-use vitric_runtime::{Host, Status};
+use vitric_abi::{Host, Status};
 
 use super::Interpreter;
 use crate::{Access, Block, Carried, Expr, Function, HostCall, Scalar, Slot, Statement, Value, Width, evaluate};

@@ -5,7 +5,7 @@
 mod frame;
 
 use cranelift_entity::PrimaryMap;
-use vitric_runtime::{Host, Status};
+use vitric_abi::{Host, Status};
 
 use crate::{FunctionId, Module};
 use frame::{Frame, Routine};

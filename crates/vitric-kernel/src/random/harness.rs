@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::atomic::AtomicU32;
 
 use fastrand::Rng;
-use vitric_runtime::{Host, Purpose, Status, Task};
+use vitric_abi::{Host, Purpose, Status, Task};
 
 use super::{Case, MOST_MOVEMENT, REACH_AFTER, REACH_BEFORE, RESULT_BYTES, SMALL};
 use crate::{Interpreter, Module};

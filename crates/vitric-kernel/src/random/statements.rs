@@ -1,6 +1,6 @@
 //! Random accesses, control flow and calls.
 
-use vitric_runtime::Purpose;
+use vitric_abi::Purpose;
 
 use super::{Generator, MOST_MOVEMENT, REACH_AFTER, REACH_BEFORE, RESULT_BYTES, Role, SMALL};
 use crate::{Access, Binary, Block, Compare, HostCall, Locality, Scalar, Statement, Type, Value, Values, Width};

@@ -1,6 +1,6 @@
 //! How each operation and type is spelled.
 
-use vitric_runtime::Purpose;
+use vitric_abi::Purpose;
 
 use crate::{Binary, Compare, Convert, Locality, Scalar, Signedness, Unary, Width};
 

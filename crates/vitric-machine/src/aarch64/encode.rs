@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use regalloc2::{PReg, RegClass};
-use vitric_runtime::Status;
+use vitric_abi::Status;
 
 use super::assembler::{Assembler, Label, Reach};
 use super::field::STACK_POINTER;

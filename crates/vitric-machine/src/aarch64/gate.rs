@@ -1,8 +1,8 @@
 //! The gates through which C enters a library. They use no instruction that some AArch64 processor lacks.
 
 use cranelift_entity::EntityRef;
-use vitric_kernel::{Code, Export, FunctionId, Word};
-use vitric_runtime::Host;
+use vitric_abi::{CommonStatus, Host};
+use vitric_kernel::{Export, FunctionId, Word};
 
 use super::assembler::{Assembler, Label, Reach, aim, words};
 use super::field::STACK_POINTER;
@@ -148,7 +148,7 @@ impl Gates {
         self.code.put(forms::AND_BITMASK, &[answer, answer, 0xf]);
         self.code.put(forms::STORE_W.scaled, &[answer, state, 0]);
         self.code.jump_unless_zero(answer, fine);
-        self.code.put(forms::MOVZ, &[0, Code::Processor as i64]);
+        self.code.put(forms::MOVZ, &[0, CommonStatus::Processor as i64]);
         self.code.jump(None, done);
         self.code.place(fine);
     }

@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use regalloc2::{Operand, RegClass, VReg};
+use vitric_abi::{Host, Status};
 use vitric_kernel::{Function, FunctionId, HostCall, Value};
-use vitric_runtime::{Host, Status};
 
 use super::{Instructions, Selector};
 use crate::function::{Callee, Operation};

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
+use vitric_abi::Status;
 use vitric_kernel::Type;
-use vitric_runtime::Status;
 
 use super::Arguments;
 use crate::Isa;

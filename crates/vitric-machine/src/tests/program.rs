@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
+use vitric_abi::Status;
 use vitric_kernel::random::{Case, Outcome};
 use vitric_kernel::{Function, FunctionId, Interpreter, Module, Type};
 use vitric_pass::Counters;
-use vitric_runtime::{Code, Status};
+use vitric_runtime::Code;
 
 use super::emulator::Emulator;
 use super::{allocated, only, verified};

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, OpKind, Register};
 use regalloc2::PReg;
-use vitric_runtime::Status;
+use vitric_abi::Status;
 
 use super::assembler::{Assembler, Label, in_frame, memory};
 use super::forms;

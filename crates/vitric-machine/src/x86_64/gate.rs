@@ -3,8 +3,8 @@
 use cranelift_entity::EntityRef;
 use iced_x86::Register::{self, EAX, EBX, ECX, EDX, R8, R9, RAX, RBX, RCX, RDI, RDX, RIP, RSI, RSP};
 use iced_x86::{Code, Instruction, MemoryOperand};
+use vitric_abi::Host;
 use vitric_kernel::{Export, FunctionId, Word};
-use vitric_runtime::Host;
 
 use super::assembler::{Assembler, Label, TRAP, in_frame, memory, relocate};
 use crate::Isa;
@@ -169,7 +169,7 @@ impl Gates {
         self.code.jump(None, fine);
 
         self.code.place(lacking);
-        self.code.put(Instruction::with2(Code::Mov_r32_imm32, EAX, vitric_kernel::Code::Processor as u32));
+        self.code.put(Instruction::with2(Code::Mov_r32_imm32, EAX, vitric_abi::CommonStatus::Processor as u32));
         self.code.jump(None, leave);
         self.code.place(fine);
     }

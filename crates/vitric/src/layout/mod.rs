@@ -8,10 +8,10 @@ mod tests;
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use vitric_abi::Host;
 use vitric_generate::Generated;
 use vitric_pass::{Counters, Observer};
 use vitric_recover::{Findings, Root, Subject, Types, recovery};
-use vitric_runtime::Host;
 
 pub(crate) use self::print::describe_fault;
 pub(crate) use self::sites::Naming;

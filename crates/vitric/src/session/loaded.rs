@@ -6,11 +6,11 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use vitric_abi::{CommonStatus, Host, Purpose, Task};
 use vitric_graph::{Inputs, Tensor};
-use vitric_kernel::Code as Status;
 use vitric_machine::Isa;
 use vitric_onnx::Form;
-use vitric_runtime::{Code, Context, Host, Purpose, Task};
+use vitric_runtime::{Code, Context};
 
 use super::arguments::{Arguments, Parameters};
 use super::call::Call;
@@ -51,7 +51,7 @@ impl Loaded {
             (transmute::<Task, Workspace>(measure), transmute::<Task, Run>(run), run_seeded)
         };
         // SAFETY: a gate checks the processor, and then refuses null pointers.
-        if unsafe { measure(null(), null(), null_mut()) } == Status::Processor as u32 {
+        if unsafe { measure(null(), null(), null_mut()) } == CommonStatus::Processor as u32 {
             return Err(unfit());
         }
         let parameters = Parameters::new(vec![Form::Tensor; library.signature.inputs.len()]);
@@ -94,7 +94,7 @@ impl Loaded {
             })
         };
         let Some(given) = self.parameters.take(call).filter(is_typed) else {
-            return Err(self.explain(Status::Shape as u32, model, call));
+            return Err(self.explain(CommonStatus::Shape as u32, model, call));
         };
         words.clear();
         for (number, data) in given.contents().map(<[u8]>::as_ptr).enumerate() {
@@ -156,16 +156,16 @@ impl Loaded {
 
     fn explain<N>(&self, status: u32, model: &Model, call: &Call<'_, N>) -> Error {
         let message = &self.library.messages[status as usize];
-        match Status::ALL.into_iter().find(|&code| code as u32 == status) {
-            Some(Status::Shape) => model.onnx.check_inputs(&call.to_onnx()).map_or_else(Error::from_onnx, |()| {
+        match CommonStatus::ALL.into_iter().find(|&code| code as u32 == status) {
+            Some(CommonStatus::Shape) => model.onnx.check_inputs(&call.to_onnx()).map_or_else(Error::from_onnx, |()| {
                 let tensors = (0..self.parameters.forms.len()).flat_map(|input| call.tensors(input));
                 let shapes: Vec<_> = tensors.map(|tensor| format!("{:?}", tensor.shape())).collect();
                 Error::value(format!("{message}; they are {}", shapes.join(", ")))
             }),
-            Some(Status::Value) => Error::value(message),
-            Some(Status::Weights) => Error::new(ErrorKind::Model, message),
-            Some(Status::Processor) => Error::new(ErrorKind::Unsupported, message),
-            Some(Status::Memory) => Error::new(ErrorKind::Memory, message),
+            Some(CommonStatus::Value) => Error::value(message),
+            Some(CommonStatus::Weights) => Error::new(ErrorKind::Model, message),
+            Some(CommonStatus::Processor) => Error::new(ErrorKind::Unsupported, message),
+            Some(CommonStatus::Memory) => Error::new(ErrorKind::Memory, message),
             _ => Error::new(ErrorKind::Run, message),
         }
     }
@@ -176,5 +176,5 @@ impl Loaded {
 unsafe fn allocate(host: *mut Host, bytes: i64, purpose: Purpose) -> Result<*mut u8, u32> {
     // SAFETY: the caller's promise.
     let block = unsafe { ((*host).allocate)(host, null_mut(), bytes, purpose) };
-    if block.is_null() { Err(Status::Memory as u32) } else { Ok(block) }
+    if block.is_null() { Err(CommonStatus::Memory as u32) } else { Ok(block) }
 }

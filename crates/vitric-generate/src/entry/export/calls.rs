@@ -5,12 +5,12 @@
 
 use std::mem::offset_of;
 
+use vitric_abi::{CommonStatus, Host, Status};
 use vitric_graph::{Guard, Tensor};
-use vitric_kernel::{Access, Binary, Block, Builder, Code, Compare, Export, Function, HostCall, Module};
+use vitric_kernel::{Access, Binary, Block, Builder, Compare, Export, Function, HostCall, Module};
 use vitric_kernel::{Statement, Type, Value, Word};
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, Plan};
-use vitric_runtime::{Host, Status};
 
 use super::admit::{Call, all, holds};
 use super::{Contract, Placement, Prepared, Program, Tensors};
@@ -99,7 +99,7 @@ impl Calls<'_> {
         let mut b = Builder::new(name, Origin::default());
         let it = Arguments::new(&mut b, is_seeded);
         let has_cells = self.has_cells(&mut b, &it);
-        b.check(has_cells, Code::Workspace as Status);
+        b.check(has_cells, CommonStatus::Workspace as Status);
         let null = b.integer(Type::PTR, 0);
         (0..self.cells()).for_each(|cell| b.store(null, table_entry(it.workspace, cell)));
 
@@ -108,13 +108,13 @@ impl Calls<'_> {
         let (chosen, needed) = self.choose(&mut b, it.inputs, workers, true);
         self.check_data(&mut b, Tensors { start: it.inputs, ranks: &self.contract.ranks });
         let is_enough = b.compare(Compare::LessEqual, needed, it.bytes);
-        b.check(is_enough, Code::Workspace as Status);
+        b.check(is_enough, CommonStatus::Workspace as Status);
         let mut weights = null;
         if let Some(fingerprint) = self.contract.fingerprint {
             weights = or_else(&mut b, it.weights, it.own_weights);
             let (found, expected) = (b.load(Type::I64, Access::at(weights, 0)), b.index(fingerprint));
             let is_ours = b.compare(Compare::Equal, found, expected);
-            b.check(is_ours, Code::Weights as Status);
+            b.check(is_ours, CommonStatus::Weights as Status);
         }
 
         let after_cells = b.binary_with(Binary::Add, it.workspace_address, self.overhead());
@@ -186,13 +186,13 @@ impl Calls<'_> {
                 }
             }
             if self.plans.len() == 1 {
-                b.check(fits, Code::Shape as Status);
+                b.check(fits, CommonStatus::Shape as Status);
                 return (number, bytes);
             }
             (chosen, needed) = (b.select(fits, number, chosen), b.select(fits, bytes, needed));
         }
         let any = b.compare(Compare::Less, none, needed);
-        b.check(any, Code::Shape as Status);
+        b.check(any, CommonStatus::Shape as Status);
         (chosen, needed)
     }
 
@@ -216,12 +216,12 @@ impl Calls<'_> {
                 let is_empty = b.compare(Compare::Equal, size, zero);
                 is_fine = b.binary(Binary::Or, is_fine, is_empty);
             }
-            b.check(is_fine, Code::Argument as Status);
+            b.check(is_fine, CommonStatus::Argument as Status);
         }
         for &(input, tensor) in &self.contract.values {
             let data = b.load(Type::PTR, inputs.data(input));
             let is_same = holds(b, data, tensor);
-            b.check(is_same, Code::Value as Status);
+            b.check(is_same, CommonStatus::Value as Status);
         }
     }
 }
@@ -251,7 +251,7 @@ fn hosts(b: &mut Builder, given: Value, serial: Value, has_threads: bool) -> (Va
     let workers = b.load(Type::I64, Access::at(threads, offset_of!(Host, workers) as i32));
     let (workers, most) = (b.binary_with(Binary::Max, workers, 1), b.index(MOST_WORKERS));
     let is_sane = b.compare(Compare::LessEqual, workers, most);
-    b.check(is_sane, Code::Argument as Status);
+    b.check(is_sane, CommonStatus::Argument as Status);
     (host, threads, workers)
 }
 
@@ -268,7 +268,7 @@ fn or_else(b: &mut Builder, pointer: Value, default: Value) -> Value {
 fn require_given(b: &mut Builder, pointers: &[Value]) {
     for &pointer in pointers {
         let given = is_given(b, pointer);
-        b.check(given, Code::Argument as Status);
+        b.check(given, CommonStatus::Argument as Status);
     }
 }
 

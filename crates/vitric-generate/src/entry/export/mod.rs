@@ -8,8 +8,9 @@ mod placement;
 mod program;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use vitric_abi::CommonStatus;
 use vitric_graph::Tensor;
-use vitric_kernel::{Access, Code, Export, FunctionId, Module, Statement, Target, Value};
+use vitric_kernel::{Access, Export, FunctionId, Module, Statement, Target, Value};
 use vitric_pass::Origin;
 use vitric_plan::{BufferId, Plan};
 use vitric_runtime::Pool;
@@ -50,7 +51,7 @@ pub struct Exported {
     pub exports: Vec<Export>,
     /// One for each plan.
     pub programs: Vec<Program>,
-    /// What each status means, from [`Code::FIRST_CHECK`] on.
+    /// What each status means, from [`CommonStatus::FIRST_CHECK`] on.
     pub checks: Vec<Failure>,
     /// Whether each output comes from the host's allocator.
     pub allocated_outputs: Vec<bool>,
@@ -62,7 +63,7 @@ pub struct Exported {
 /// A call is served by the first plan whose guards hold.
 pub fn export(plans: &[Prepared], contract: &Contract<'_>, target: Target, pool: &Pool) -> Exported {
     let (placements, allocated_outputs) = Placement::agreed(plans);
-    let reserved = Code::FIRST_CHECK as usize - 1;
+    let reserved = CommonStatus::FIRST_CHECK as usize - 1;
     let mut failures = vec![Failure { origin: Origin::default(), message: String::new() }; reserved];
     let mut module = Module::default();
     let mut add = |(prepared, placement)| {

@@ -1,11 +1,12 @@
 //! A plan as a function that finds its memory in the header's structs, the workspace and the weights.
 
 use cranelift_entity::EntitySet;
+use vitric_abi::{CommonStatus, Host, Status};
 use vitric_graph::Source;
-use vitric_kernel::{Builder, Code, Compare, Module, Target, Type, Value};
+use vitric_kernel::{Builder, Compare, Module, Target, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::Storage;
-use vitric_runtime::{Host, Pool, Status};
+use vitric_runtime::Pool;
 
 use super::{Contract, Placement, Prepared, Tensors};
 use crate::entry::memory::area_starts;
@@ -30,8 +31,8 @@ pub fn program(
     let draws = contract.seed.map(|_| b.param(Type::PTR));
     let inputs = Tensors { start: inputs, ranks: &contract.ranks };
 
-    let mut entry = Entry::new(b, &mut functions, failures, host, Code::Cancelled as Status);
-    (entry.threads, entry.workers, entry.no_memory) = (threads, workers.into(), Some(Code::Memory as Status));
+    let mut entry = Entry::new(b, &mut functions, failures, host, CommonStatus::Cancelled as Status);
+    (entry.threads, entry.workers, entry.no_memory) = (threads, workers.into(), Some(CommonStatus::Memory as Status));
     entry.find_symbols(inputs);
     entry.find_buffers(prepared, inputs, weights, draws);
     entry.place(placement, workspace, cells);
@@ -101,7 +102,7 @@ impl Entry<'_, '_> {
                 let function = self.b.load(Type::PTR, table_entry(self.host, field / 8));
                 let null = self.b.integer(Type::PTR, 0);
                 let is_there = self.b.compare(Compare::NotEqual, function, null);
-                self.b.check(is_there, Code::Memory as Status);
+                self.b.check(is_there, CommonStatus::Memory as Status);
             }
         }
     }

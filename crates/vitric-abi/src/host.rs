@@ -2,8 +2,7 @@
 
 use std::sync::atomic::AtomicU32;
 
-/// 0 for success. Any other value is the number of the check that failed.
-pub type Status = u32;
+use crate::Status;
 
 /// The signature of every compiled function. Its parameters lie in `arguments`, eight bytes each.
 pub type Task = unsafe extern "C" fn(arguments: *const u64, task: i64, worker: i64) -> Status;
