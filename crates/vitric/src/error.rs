@@ -5,8 +5,8 @@ use std::fmt;
 use vitric_runtime::{Code, Shortage};
 
 use crate::Model;
-use crate::compile::Failure;
 use crate::remarks::blame;
+use vitric_compile::Failure;
 
 /// A result whose error is vitric's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -63,6 +63,15 @@ impl Error {
         let refusals = [(Shortage::MESSAGE, ErrorKind::Memory), (Code::FORBIDDEN, ErrorKind::Unsupported)];
         let kind = refusals.into_iter().find(|(start, _)| failure.message.starts_with(start)).map_or(kind, |it| it.1);
         Self::new(kind, blame(failure, model))
+    }
+
+    pub(crate) fn from_inner(vitric_compile::Error { kind, message }: vitric_compile::Error) -> Self {
+        let kind = match kind {
+            vitric_compile::ErrorKind::Model => ErrorKind::Model,
+            vitric_compile::ErrorKind::Options => ErrorKind::Options,
+            vitric_compile::ErrorKind::Internal => ErrorKind::Internal,
+        };
+        Self { kind, message }
     }
 
     pub(crate) fn from_onnx(error: vitric_onnx::Error) -> Self {

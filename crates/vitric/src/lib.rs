@@ -19,7 +19,6 @@ mod ahead;
 #[cfg(feature = "ndarray")]
 mod array;
 mod check;
-mod compile;
 mod element;
 mod error;
 mod explain;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use vitric_pass::{Limits, Listed, OrderError, Step};
 use vitric_runtime::Pool;
 
-use crate::compile::Compiler;
 use crate::remarks::{Remark, describe_step};
 use crate::session::{effort, instruction_set};
 use crate::{Error, ErrorKind, Model, Options, Result};
+use vitric_compile::Compiler;
 
 /// One of the compiler's passes. It prints with what needs it. The passes may change with any version.
 #[derive(Clone, Debug)]

@@ -7,9 +7,9 @@ use vitric_graph::Graph;
 use vitric_kernel::{Function, Module};
 use vitric_pass::{Counters, Ir, Pass, Pipeline, STEPS, Snapshot};
 
-use crate::compile::{Compiler, is_reproducer};
 use crate::passes::refused;
 use crate::{Error, ErrorKind, Options, Result, Statistics};
+use vitric_compile::{Compiler, is_reproducer};
 
 /// Stands for all of a level's passes, repeated to a fixed point.
 const SIMPLIFY: &str = "simplify";
@@ -29,7 +29,8 @@ impl Options {
         let text: String = whole.lines().flat_map(|line| [Some(line).filter(is_code).unwrap_or(""), "\n"]).collect();
         if names.is_empty() && is_reproducer(whole) {
             let graph = text.parse().map_err(unreadable)?;
-            let counters = job.compiler.replay(whole, graph, self.observer(None).as_deref())?;
+            let counters =
+                job.compiler.replay(whole, graph, self.observer(None).as_deref()).map_err(Error::from_inner)?;
             return Ok(("// The reproducer's pipeline ran without a fault.\n".into(), Statistics(counters)));
         }
         let printed = match text.split_whitespace().take(3).any(|word| word == "function") {

@@ -11,8 +11,8 @@ use vitric_report::StepName;
 use vitric_report::log::{Reading, START};
 use vitric_report::trace::{self, Activity, Span};
 
-use crate::compile::Readings;
 use crate::{Model, Options, Outputs};
+use vitric_compile::Readings;
 
 pub(crate) type OperationFilter = dyn Fn(&str) -> bool + Send + Sync;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use vitric_onnx::NodeInfo;
 use vitric_pass::{Observer, Origin, Step};
 
-use crate::compile::Failure;
 use crate::{Model, Options};
+use vitric_compile::Failure;
 
 pub(crate) type Listener = dyn Fn(Remark) + Send + Sync;
 pub(crate) type Watcher = dyn Fn(&Snapshot<'_>) + Send + Sync;

@@ -14,10 +14,10 @@ use vitric_runtime::{FloatMode, Pool};
 use super::Build;
 use super::inputs::Inputs;
 use super::versions::Search;
-use crate::compile::{Compiler, PackError};
 use crate::remarks::blame;
 use crate::session::effort;
 use crate::{Error, ErrorKind, Model, OptLevel, Options, Result};
+use vitric_compile::{Compiler, PackError};
 
 const PROGRAMS: Counter = Counter::new("ahead", "programs", "Number of programs, each for some of the sizes");
 

@@ -5,8 +5,8 @@ use vitric_onnx::Imported;
 use super::Build;
 use super::inputs::Inputs;
 use super::versions::Search;
-use crate::compile::Compiler;
 use crate::{ErrorKind, Model, OptLevel, Options, Port, Result};
+use vitric_compile::Compiler;
 
 /// In the order in which a call should try them. `None` for a model that cannot be imported without a call.
 pub(crate) fn foreseen_graphs(

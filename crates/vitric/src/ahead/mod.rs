@@ -21,8 +21,8 @@ use vitric_pass::Counters;
 use self::artifact::Artifact;
 pub(crate) use self::foresee::foreseen_graphs;
 pub(crate) use self::library::Library;
-use crate::compile::Compiler;
 use crate::{Dim, Error, ErrorKind, Model, Options, Result, Statistics, Target, Tensor};
+use vitric_compile::Compiler;
 
 /// Says how to compile a model into a shared library, an object file or C source, with a C header.
 ///
@@ -162,7 +162,8 @@ impl Build {
             }
             Ok(artifact.signature.conditions)
         };
-        let conditions = compiler.catching_bugs(isa, build, || self.first_graph(model, &compiler))?;
+        let conditions =
+            compiler.catching_bugs(isa, build, || self.first_graph(model, &compiler)).map_err(Error::from_inner)??;
         Ok(Built { files: Vec::new(), conditions, statistics: Statistics(counters) })
     }
 

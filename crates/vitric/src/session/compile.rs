@@ -44,7 +44,8 @@ impl Session {
             assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
             Ok(version)
         };
-        let version = self.compiler.catching_bugs(None, compile, || Some(import().ok()?.graph))?;
+        let version =
+            self.compiler.catching_bugs(None, compile, || Some(import().ok()?.graph)).map_err(Error::from_inner)??;
         stage.note_compilation(generalization);
         Ok(keep(stage, version, counters))
     }
@@ -54,7 +55,9 @@ impl Session {
         let counters = &mut *lock(&self.counters);
         let start = Instant::now();
         let search = || foreseen_graphs(&self.model, inputs, &self.options, &self.compiler);
-        let Some(graphs) = self.compiler.catching_bugs(None, search, || None)? else { return Ok(false) };
+        let Some(graphs) = self.compiler.catching_bugs(None, search, || None).map_err(Error::from_inner)?? else {
+            return Ok(false);
+        };
         counters.add_run("import", start.elapsed(), true);
         for imported in graphs {
             let mut is_new = true;
@@ -62,8 +65,10 @@ impl Session {
             if is_new {
                 self.announce(counters, || "the session is being prepared".into());
                 let graph = imported.graph.clone();
-                let version =
-                    self.compiler.catching_bugs(None, || self.compile_graph(imported, counters), || Some(graph))?;
+                let version = self
+                    .compiler
+                    .catching_bugs(None, || self.compile_graph(imported, counters), || Some(graph))
+                    .map_err(Error::from_inner)??;
                 keep(&self.first, version, counters);
             }
         }

@@ -29,9 +29,9 @@ use self::scratch::{Idle, Scratch};
 use self::seed::{Draws, Seed};
 use self::stage::Stage;
 use self::version::{Halt, Runner, Stop, Version};
-use crate::compile::{Compiler, Effort};
 use crate::{Build, Dim, Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result};
 use crate::{Statistics, Target, Tensor, Value};
+use vitric_compile::{Compiler, Effort};
 
 /// Compiles a model as its calls require, and runs it.
 ///

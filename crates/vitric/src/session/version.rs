@@ -14,8 +14,8 @@ use super::call::Call;
 use super::seed::Draws;
 use super::stage::Stage;
 use crate::Value;
-use crate::compile::{Compiler, Failure, Program, Readings};
 use crate::profile::step_name;
+use vitric_compile::{Compiler, Failure, Program, Readings};
 
 pub(super) struct Version {
     pub program: Program,

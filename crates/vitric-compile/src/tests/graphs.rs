@@ -4,7 +4,7 @@ use vitric_graph::{Combine, DType, Size};
 
 use super::array::{Array, positions, with};
 use super::lab::{Lab, Traced, Window, recipes, seeds, sizes};
-use crate::compile::Effort;
+use crate::Effort;
 
 type Rule = fn(&mut Lab, &Traced, &[Traced]) -> Option<Traced>;
 

@@ -4,7 +4,7 @@ use vitric_kernel::{Dot, Signedness};
 use vitric_pass::Counters;
 
 use super::lab::{Lab, Traced, Window, count, recipes, recipes_with, seeds};
-use crate::compile::Effort;
+use crate::Effort;
 
 /// Mostly small, and often on either side of a vector, a panel or a tile.
 fn extent(lab: &mut Lab, most: usize) -> usize {

@@ -11,8 +11,8 @@ use vitric_pass::Counters;
 use vitric_runtime::{Context, Pool};
 
 use super::array::{Array, positions};
-use crate::compile::pipeline::Recipe;
-use crate::compile::{Compiler, Effort};
+use crate::pipeline::Recipe;
+use crate::{Compiler, Effort};
 
 static COMPILER: LazyLock<Compiler> =
     LazyLock::new(|| Compiler::new(None, Effort::O2, Arc::new(Pool::new(Some(2))), Box::new(|| {}), None));

@@ -1,6 +1,9 @@
 //! From a graph to a program.
+//!
+//! Internal to vitric: nothing here is a stable interface.
 
 mod ahead;
+mod error;
 mod executable;
 mod pipeline;
 mod program;
@@ -22,6 +25,7 @@ use vitric_plan::passes::ProbeFilter;
 use vitric_runtime::{Budget, Context, Pool};
 
 pub use ahead::PackError;
+pub use error::{Error, ErrorKind, Result};
 pub use program::Program;
 pub use readings::Readings;
 pub use reproducer::is_reproducer;

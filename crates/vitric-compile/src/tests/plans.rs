@@ -6,7 +6,7 @@ use vitric_plan::{Fusion, fuse, passes};
 
 use super::array::{Array, with};
 use super::lab::{Lab, Traced, Window, count, recipes};
-use crate::compile::Effort;
+use crate::Effort;
 
 fn launches(lab: Lab, output: Traced) -> u64 {
     count(&lab.check(&[output], &recipes(Effort::O2)), "codegen", "offloaded_tasks")

@@ -43,11 +43,11 @@ impl Compiler {
     pub fn catching_bugs<T>(
         &self,
         isa: Option<Isa>,
-        compile: impl FnOnce() -> Result<T>,
+        compile: impl FnOnce() -> T,
         import: impl FnOnce() -> Option<Graph>,
     ) -> Result<T> {
         let panic = match catch_unwind(AssertUnwindSafe(compile)) {
-            Ok(outcome) => return outcome,
+            Ok(outcome) => return Ok(outcome),
             Err(panic) => panic,
         };
         let reproducer = self.narrow_down(isa.or(self.isa), first_line(&*panic), caught(import).ok().flatten());
@@ -95,7 +95,7 @@ impl Compiler {
         let schedule = recipe.schedule();
         let unnamed = schedule.passes().iter().filter(|pass| !pass.required && !named.contains(&pass.name));
         let disabled: Vec<String> = unnamed.map(|pass| pass.name.into()).chain(self.limits.disabled.clone()).collect();
-        schedule.check_disabled(&disabled).map_err(crate::passes::refused)?;
+        schedule.check_disabled(&disabled)?;
         watch(recipe, Limits { disabled, ..self.limits.clone() }, graph, observer)
             .map_err(|(fault, _)| Error::new(ErrorKind::Internal, fault.to_string()))
     }
