@@ -1,5 +1,7 @@
 //! Pure operations. None can trap, so any of them may be moved or dropped.
 
+use vitric_target::Signedness;
+
 use crate::{Opaque, Slot, Value};
 
 /// Operations work lane by lane, on operands with as many lanes as the result, unless they say otherwise.
@@ -37,12 +39,6 @@ pub enum Expr {
     Fold(Binary, Value),
     /// Scalars only.
     Opaque(Opaque, Box<[Value]>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Signedness {
-    Signed,
-    Unsigned,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -20,7 +20,7 @@ mod walk;
 
 pub use builder::{Builder, OpenBlock, OpenLoop};
 pub use export::{Export, Word};
-pub use expr::{Binary, Compare, Convert, Expr, Signedness, Unary};
+pub use expr::{Binary, Compare, Convert, Expr, Unary};
 pub use function::{
     Access, Block, Carried, Function, FunctionId, HostCall, Locality, Module, Slot, Statement, Value, Values,
 };
@@ -29,3 +29,4 @@ pub use opaque::Opaque;
 pub use target::{Dot, Target};
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type, Width};
+pub use vitric_target::Signedness;

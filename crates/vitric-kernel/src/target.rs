@@ -1,42 +1,42 @@
-//! What target-independent code may know about a processor.
+//! SHIM: delete this file once no caller names `vitric_kernel::Target`. Use [`vitric_target::Target`].
 
-use crate::Signedness;
+pub use vitric_target::Dot;
+use vitric_target::Target as Row;
 
-/// The resources that tiles and blocks are sized for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
-    /// The 32-bit lanes of a vector. Every vector in a kernel has this many.
     pub lanes: u8,
     pub vector_registers: u8,
-    /// The data caches of one core, in bytes.
     pub l1_bytes: u32,
     pub l2_bytes: u32,
     pub dot: Dot,
-    /// Whether a multiply-add, or a [`crate::Expr::DotQuads`], takes the splat of one lane of a vector for nothing.
     pub multiplies_by_lane: bool,
 }
 
-/// The quickest exact way to sum products of 8-bit numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Dot {
-    /// Widened to 16 bits, by [`crate::Expr::DotPairs`].
-    Pairs,
-    /// As they are, by [`crate::Expr::DotQuads`] with this kind of left side.
-    Quads(Signedness),
-}
-
 impl Target {
-    /// Portable source code. It has no vectors: those are left to whatever compiles it.
-    pub const SOURCE: Target = Target {
-        lanes: 1,
-        vector_registers: 16,
-        l1_bytes: 32 << 10,
-        l2_bytes: 512 << 10,
-        dot: Dot::Pairs,
-        multiplies_by_lane: false,
-    };
+    pub const SOURCE: Target = Target::of(Row::C99);
+
+    const fn of(row: Row) -> Self {
+        let Row { lanes, vector_registers, dot, multiplies_by_lane, tuning, .. } = row;
+        Self { lanes, vector_registers, dot, multiplies_by_lane, l1_bytes: tuning.l1_bytes, l2_bytes: tuning.l2_bytes }
+    }
 
     pub fn is_source(self) -> bool {
         self.lanes == 1
+    }
+}
+
+impl From<Row> for Target {
+    fn from(row: Row) -> Self {
+        Self::of(row)
+    }
+}
+
+impl From<Target> for Row {
+    fn from(old: Target) -> Self {
+        let Target { lanes, vector_registers, dot, multiplies_by_lane, .. } = old;
+        let mut like = if old.is_source() { Row::C99 } else { Row { layout_lanes: lanes, ..Row::INTERPRETER } };
+        (like.tuning.l1_bytes, like.tuning.l2_bytes) = (old.l1_bytes, old.l2_bytes);
+        Row { lanes, vector_registers, dot, multiplies_by_lane, ..like }
     }
 }

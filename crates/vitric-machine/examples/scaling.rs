@@ -5,8 +5,9 @@
 use std::time::{Duration, Instant};
 
 use vitric_kernel::{Access, Binary, Builder, Function, Type, Value, simplify};
-use vitric_machine::{Isa, allocate_registers, encode, schedule_after_allocation, schedule_before_allocation, select};
+use vitric_machine::{allocate_registers, encode, schedule_after_allocation, schedule_before_allocation, select};
 use vitric_pass::{Counters, Origin, Pipeline};
+use vitric_target::Target;
 
 const SIZES: [usize; 3] = [6_000, 60_000, 600_000];
 const ROUNDS: usize = 5;
@@ -24,10 +25,10 @@ struct Arrays {
 type Shape = fn(&mut Builder, Arrays, i64);
 
 fn main() {
-    let isa = Isa::native().expect("no back end is for this machine");
+    let target = Target::native();
     let pipeline = Pipeline::new()
         .fixed_point(simplify::round())
-        .lower(select(isa))
+        .lower(select(target))
         .pass(schedule_before_allocation())
         .pass(allocate_registers())
         .pass(schedule_after_allocation())
@@ -36,7 +37,7 @@ fn main() {
 
     println!("| Kernel | Statements | Milliseconds | Times the row above |\n| --- | ---: | ---: | ---: |");
     for (name, shape) in [("many small loops", small_loops as Shape), ("one unrolled loop", unrolled_loop)] {
-        let kernels = SIZES.map(|statements| sized(isa, shape, statements));
+        let kernels = SIZES.map(|statements| sized(target, shape, statements));
         let mut samples = SIZES.map(|_| Vec::new());
         for _ in 0..ROUNDS {
             for (kernel, samples) in kernels.iter().zip(&mut samples) {
@@ -60,11 +61,11 @@ fn main() {
 }
 
 /// The smallest kernel of this shape that has at least so many statements.
-fn sized(isa: Isa, shape: Shape, statements: usize) -> Function {
+fn sized(target: Target, shape: Shape, statements: usize) -> Function {
     let kernel = |pieces| {
         let mut b = Builder::new("generated", Origin::default());
         let [input, output, rows] = [Type::PTR, Type::PTR, Type::I64].map(|ty| b.param(ty));
-        shape(&mut b, Arrays { ty: Type::F32.with_lanes(isa.target().lanes), input, output, rows }, pieces);
+        shape(&mut b, Arrays { ty: Type::F32.with_lanes(target.lanes), input, output, rows }, pieces);
         b.finish()
     };
     let [fixed, with_one] = [0, 1].map(|pieces| kernel(pieces).body.statement_count());

@@ -10,34 +10,34 @@ use std::time::Instant;
 
 use product::Product;
 use vitric_kernel::{Builder, Function, FunctionId, Type};
-use vitric_machine::{Encoded, Isa, allocate_registers, counters, encode, link, select};
+use vitric_machine::{Encoded, allocate_registers, counters, encode, link, select};
 use vitric_pass::{Counters, Origin};
 use vitric_runtime::Code;
+use vitric_target::Target;
 
 fn main() {
-    let isa = Isa::native().expect("no back end is for this machine");
-    let target = isa.target();
-    println!("{isa:?}, {target:?}");
+    let target = Target::native().tuned_here();
+    println!("{target:?}");
     let plain = Product::plain(target.lanes, 6, i32::from(target.vector_registers) / 8, 256);
     if std::env::args().any(|argument| argument == "--show") {
-        println!("{}", compile(isa, plain.function(), &mut Counters::default()));
+        println!("{}", compile(target, plain.function(), &mut Counters::default()));
     }
 
-    let peak = peak(isa);
+    let peak = peak(target);
     println!("multiply-add peak: {peak:.1} GFLOP/s");
     for (name, product) in [("one row pointer", plain), ("six row pointers", Product { is_dynamic: true, ..plain })] {
-        let speed = product_speed(isa, product);
+        let speed = product_speed(target, product);
         println!("product, {name}: {speed:.1} GFLOP/s, {:.1}% of the peak", 100.0 * speed / peak);
     }
 
-    time_compiling(isa, "a product", &Product { tap_loops: 2, activates: true, ..plain }.function());
+    time_compiling(target, "a product", &Product { tap_loops: 2, activates: true, ..plain }.function());
     for count in [1_000, 10_000] {
-        time_compiling(isa, &format!("{count} launches"), &launches(count));
+        time_compiling(target, &format!("{count} launches"), &launches(count));
     }
 }
 
-fn compile(isa: Isa, function: Function, counts: &mut Counters) -> Encoded {
-    let mut machine = (select(isa).run)(function, counts);
+fn compile(target: Target, function: Function, counts: &mut Counters) -> Encoded {
+    let mut machine = (select(target).run)(function, counts);
     (allocate_registers().run)(&mut machine, counts);
     (encode().run)(machine, counts)
 }
@@ -53,29 +53,29 @@ fn best_seconds(repeats: usize, mut work: impl FnMut()) -> f64 {
 
 /// # Safety
 /// Every access that the function makes with these arguments is valid.
-unsafe fn time_running(isa: Isa, function: Function, arguments: &[u64]) -> f64 {
-    let code = Code::new(&link(vec![compile(isa, function, &mut Counters::default())]).bytes).expect("no memory");
+unsafe fn time_running(target: Target, function: Function, arguments: &[u64]) -> f64 {
+    let code = Code::new(&link(vec![compile(target, function, &mut Counters::default())]).bytes).expect("no memory");
     // SAFETY: the caller's promise is the same.
     best_seconds(2000, || assert_eq!(unsafe { code.function(0)(arguments.as_ptr(), 0, 0) }, 0))
 }
 
 /// From independent chains of multiply-adds that touch no memory.
-fn peak(isa: Isa) -> f64 {
+fn peak(target: Target) -> f64 {
     const CHAINS: usize = 12;
     const TRIPS: usize = 20_000;
-    let ty = Type::F32.with_lanes(isa.target().lanes);
+    let ty = Type::F32.with_lanes(target.lanes);
     let mut b = Builder::new("peak", Origin::default());
     let (start, end, zero) = (b.index(0), b.index(TRIPS as i64), b.float(ty, 0.0));
     let trips = b.open_loop(start, end, 1, &[zero; CHAINS]);
     let next: Vec<_> = trips.current.iter().map(|&sum| b.mul_add(sum, sum, sum)).collect();
     b.close_loop(trips, &next);
     // SAFETY: the function accesses nothing.
-    let seconds = unsafe { time_running(isa, b.finish(), &[]) };
+    let seconds = unsafe { time_running(target, b.finish(), &[]) };
     (2 * CHAINS * TRIPS * usize::from(ty.lanes)) as f64 / seconds / 1e9
 }
 
 /// On matrices that fit the second cache.
-fn product_speed(isa: Isa, product: Product) -> f64 {
+fn product_speed(target: Target, product: Product) -> f64 {
     let (row_tiles, column_tiles) = (16, 8);
     let (rows, depth) = (row_tiles * product.rows as usize, product.row_length() as usize);
     let columns = column_tiles * product.vectors as usize * usize::from(product.lanes);
@@ -83,7 +83,7 @@ fn product_speed(isa: Isa, product: Product) -> f64 {
     let [a, b, c] = matrices.each_mut().map(|matrix| (matrix.as_mut_ptr() as u64).next_multiple_of(64));
     let arguments = [a, b, c, row_tiles as u64, column_tiles as u64, columns as u64 * 4];
     // SAFETY: the matrices have the sizes that the arguments imply, with room to be aligned.
-    let seconds = unsafe { time_running(isa, product.function(), &arguments) };
+    let seconds = unsafe { time_running(target, product.function(), &arguments) };
     (2 * rows * columns * depth) as f64 / seconds / 1e9
 }
 
@@ -104,12 +104,12 @@ fn launches(count: i64) -> Function {
     b.finish()
 }
 
-fn time_compiling(isa: Isa, name: &str, function: &Function) {
+fn time_compiling(target: Target, name: &str, function: &Function) {
     let mut copies = vec![function.clone(); 10];
     let mut counts = Counters::default();
     let seconds = best_seconds(copies.len(), || {
         counts = Counters::default();
-        compile(isa, copies.remove(0), &mut counts);
+        compile(target, copies.remove(0), &mut counts);
     });
     let instructions = counts.get(counters::INSTRUCTIONS);
     let each = seconds * 1e6 / instructions as f64;

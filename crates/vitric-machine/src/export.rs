@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use vitric_kernel::Export;
+use vitric_target::Target;
 
-use crate::{Image, Isa};
+use crate::Image;
+use crate::backend;
 
 /// An image with a gate for each export after it. It runs at any multiple of 64 bytes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Library {
+    pub target: Target,
     pub code: Vec<u8>,
     pub functions: Vec<Range<usize>>,
     pub gates: Vec<Range<usize>>,
@@ -39,22 +42,22 @@ pub struct Elf {
     pub page: u64,
 }
 
-impl Isa {
-    pub fn export(self, Image { bytes, offsets }: Image, exports: &[Export]) -> Library {
+impl Library {
+    pub fn new(target: Target, Image { bytes, offsets }: Image, exports: &[Export]) -> Self {
         let ends = offsets.iter().skip(1).copied().chain([bytes.len()]);
         let functions = offsets.iter().zip(ends).map(|(&start, end)| start..end).collect();
-        let mut library = Library { code: bytes, functions, ..Library::default() };
-        self.backend().append_gates(self, &mut library, exports);
+        let mut library = Library { target, code: bytes, functions, gates: Vec::new(), references: Vec::new() };
+        backend::of(target).append_gates(&mut library, exports);
         library
     }
 
-    pub fn elf(self) -> Elf {
-        self.backend().elf()
+    pub fn elf(&self) -> Elf {
+        backend::of(self.target).elf()
     }
 
-    /// Does a linker's work, for code that will lie at the address `start` and data that will lie at `address`.
-    pub fn resolve(self, code: &mut [u8], reference: &Reference, start: u64, address: u64) {
-        let (place, target) = (start + reference.at as u64, address.wrapping_add_signed(reference.addend));
-        self.backend().resolve(&mut code[reference.at..], target.wrapping_sub(place) as i64);
+    /// Does a linker's work, for a copy of the code that will lie at `start` and data that will lie at `address`.
+    pub fn resolve(&self, code: &mut [u8], reference: &Reference, start: u64, address: u64) {
+        let (place, destination) = (start + reference.at as u64, address.wrapping_add_signed(reference.addend));
+        backend::of(self.target).resolve(&mut code[reference.at..], destination.wrapping_sub(place) as i64);
     }
 }

@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use vitric_abi::Status;
 use vitric_kernel::{Compare, Function, FunctionId};
 use vitric_pass::Origin;
+use vitric_target::Target;
 
-use crate::{Isa, aarch64, x86_64};
+use crate::{aarch64, x86_64};
 
 /// The alignment of the frame, and of each area in it.
 pub(crate) const FRAME_ALIGNMENT: u32 = 64;
@@ -25,7 +26,7 @@ pub(crate) type Constant = SmallVec<[u8; 64]>;
 pub struct MachineFunction {
     pub name: String,
     pub origin: Origin,
-    pub(crate) isa: Isa,
+    pub(crate) target: Target,
     /// In the order of the code. A loop's blocks are adjacent, and only the last block returns.
     pub(crate) blocks: Vec<Block>,
     pub(crate) constants: PrimaryMap<ConstantId, Constant>,
@@ -130,11 +131,11 @@ impl Effect {
 
 impl MachineFunction {
     /// With an entry block, for the instructions of `kernel`.
-    pub(crate) fn empty(isa: Isa, kernel: &Function) -> Self {
+    pub(crate) fn empty(target: Target, kernel: &Function) -> Self {
         Self {
             name: kernel.name.clone(),
             origin: kernel.origin.clone(),
-            isa,
+            target,
             blocks: vec![Block::default()],
             constants: PrimaryMap::new(),
             virtual_registers: 0,

@@ -2,7 +2,7 @@
 //!
 //! A function goes through [`select`], [`allocate_registers`] and [`encode`] by itself, and [`link`] joins the
 //! results. The scheduler may run on either side of allocation. Only the `x86_64` and `aarch64` modules know any
-//! instruction, and the rest reaches them through `Backend`.
+//! instruction, and the rest reaches them through `MachineBackend`.
 //!
 //! Internal to vitric: nothing here, the printed forms included, is a stable interface.
 
@@ -26,22 +26,35 @@ mod tests;
 mod verify;
 mod x86_64;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use vitric_kernel::Function;
 use vitric_pass::{Lowering, Pass};
+use vitric_target::Target;
 
 pub use export::{Data, Elf, Library, Reference};
 pub use function::MachineFunction;
 pub use isa::Isa;
 pub use link::{Encoded, Image, link};
 
-/// Chooses instructions, over virtual registers. The function's vectors must have the lanes of `isa`.
-pub fn select(isa: Isa) -> Lowering<'static, Function, MachineFunction> {
+/// Chooses instructions, over virtual registers. The function's vectors must have the lanes of `target`.
+pub fn select(target: impl Into<Target>) -> Lowering<'static, Function, MachineFunction> {
+    let target = target.into();
     Lowering::new("select", move |function: Function, counts| {
-        let mut selected = isa.backend().select(isa, &function);
+        let mut selected = backend::of(target).select(target, &function);
         dead::remove_dead_instructions(&mut selected);
         counts.add(counters::INSTRUCTIONS, selected.instructions().count());
         selected
     })
+}
+
+/// Has the first caller in the process fill the encoder's tables, which takes a millisecond. The others go on with
+/// their work, where they would later all wait for it.
+pub fn fill_tables(target: Target) {
+    static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+    if target.is_machine() && !IS_CLAIMED.swap(true, Ordering::Relaxed) {
+        backend::of(target).fill_tables();
+    }
 }
 
 /// Interleaves independent chains of work in innermost loops, as far as there are registers for them.
@@ -73,10 +86,10 @@ pub fn allocate_registers() -> Pass<'static, MachineFunction> {
 pub fn encode() -> Lowering<'static, MachineFunction, Encoded> {
     Lowering::new("encode", |function: MachineFunction, counts| {
         assert!(function.is_allocated, "{} has virtual registers", function.name);
-        let (code, relocations) = function.isa.backend().encode(&function);
+        let (code, relocations) = backend::of(function.target).encode(&function);
         counts.add(counters::BYTES, code.len());
-        let MachineFunction { name, origin, isa, constants, .. } = function;
-        Encoded { name, origin, isa, code, constants, relocations }
+        let MachineFunction { name, origin, target, constants, .. } = function;
+        Encoded { name, origin, target, code, constants, relocations }
     })
     .after(&["allocate-registers"])
 }

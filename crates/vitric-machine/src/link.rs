@@ -6,8 +6,9 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use vitric_kernel::FunctionId;
 use vitric_pass::{Ir, Origin};
+use vitric_target::Target;
 
-use crate::Isa;
+use crate::backend;
 use crate::function::{Constant, ConstantId};
 use crate::print::show_constant;
 
@@ -19,7 +20,7 @@ const FUNCTION_ALIGNMENT: usize = 64;
 pub struct Encoded {
     pub name: String,
     pub origin: Origin,
-    pub(crate) isa: Isa,
+    pub(crate) target: Target,
     pub(crate) code: Vec<u8>,
     pub(crate) constants: PrimaryMap<ConstantId, Constant>,
     /// In the order of the code.
@@ -53,19 +54,19 @@ pub fn link(functions: Vec<Encoded>) -> Image {
     for function in &functions {
         offsets.push(bytes.len());
         bytes.extend_from_slice(&function.code);
-        bytes.resize(bytes.len().next_multiple_of(FUNCTION_ALIGNMENT), function.isa.backend().trap());
+        bytes.resize(bytes.len().next_multiple_of(FUNCTION_ALIGNMENT), backend::of(function.target).trap());
     }
     let mut pool = FxHashMap::default();
     for (function, &start) in functions.iter().zip(&offsets) {
         for &Relocation { at, symbol } in &function.relocations {
-            let target = match symbol {
+            let destination = match symbol {
                 Symbol::Function(id) => offsets[id.index()],
                 Symbol::Constant(id) => {
                     let constant = &function.constants[id];
                     *pool.entry(constant).or_insert_with(|| append_aligned(&mut bytes, constant))
                 }
             };
-            function.isa.backend().relocate(&mut bytes[start..], at, target as i64 - start as i64);
+            backend::of(function.target).relocate(&mut bytes[start..], at, destination as i64 - start as i64);
         }
     }
     Image { bytes, offsets }
@@ -90,7 +91,7 @@ impl fmt::Display for Symbol {
 impl fmt::Display for Encoded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "function {:?} {}, {} bytes", self.name, self.origin, self.code.len())?;
-        self.isa.backend().disassemble(self, f)?;
+        backend::of(self.target).disassemble(self, f)?;
         self.constants.iter().try_for_each(|(id, bytes)| writeln!(f, "{id}: {}", show_constant(bytes)))
     }
 }
@@ -101,6 +102,6 @@ impl Ir for Encoded {
     }
 
     fn verify(&self) -> Result<(), String> {
-        self.isa.backend().check_decoding(self).map_err(|fault| format!("{}: {fault}", self.name))
+        backend::of(self.target).check_decoding(self).map_err(|fault| format!("{}: {fault}", self.name))
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use regalloc2::{OperandConstraint, RegClass, VReg};
 
+use crate::backend;
 use crate::function::{Block, Callee, Instruction, MachineFunction, Operation};
 
 impl Display for MachineFunction {
@@ -51,7 +52,7 @@ impl MachineFunction {
     pub(crate) fn show_operand(&self, instruction: &Instruction, operand: usize) -> String {
         let operand = instruction.operands[operand];
         let name = virtual_name(operand.vreg());
-        let physical_name = |register| self.isa.backend().register_name(register, self);
+        let physical_name = |register| backend::of(self.target).register_name(register, self);
         match operand.constraint() {
             OperandConstraint::FixedReg(register) if self.is_allocated => physical_name(register),
             OperandConstraint::FixedReg(register) => format!("{name}@{}", physical_name(register)),

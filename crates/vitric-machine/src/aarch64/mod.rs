@@ -11,7 +11,6 @@ mod form;
 mod forms;
 mod frame;
 mod gate;
-mod host;
 mod immediate;
 mod instruction;
 mod lanes;
@@ -24,12 +23,12 @@ mod timing;
 use std::fmt;
 
 use regalloc2::PReg;
-use vitric_kernel::{Dot, Export, Function, Signedness, Target};
+use vitric_kernel::{Export, Function};
+use vitric_target::Target;
 
 pub(crate) use self::instruction::Operation;
-use crate::Isa;
 use crate::allocate::RegisterFile;
-use crate::backend::Backend;
+use crate::backend::MachineBackend;
 use crate::export::{Elf, Library};
 use crate::function::{Instruction, MachineFunction};
 use crate::link::{Encoded, Relocation};
@@ -37,40 +36,20 @@ use crate::schedule::{Access, Cost};
 
 pub(crate) struct AArch64;
 
-impl Backend for AArch64 {
-    /// The caches are those of a Neoverse N1 at its smallest usual size.
-    fn usual_target(&self, isa: Isa) -> Target {
-        Target {
-            lanes: registers::LANES,
-            vector_registers: registers::VECTORS,
-            l1_bytes: 64 << 10,
-            l2_bytes: 512 << 10,
-            dot: if isa == Isa::AArch64Dot { Dot::Quads(Signedness::Signed) } else { Dot::Pairs },
-            multiplies_by_lane: true,
-        }
+impl MachineBackend for AArch64 {
+    fn select(&self, target: Target, function: &Function) -> MachineFunction {
+        select::Selector::select(target, function)
     }
 
-    fn runs_here(&self, isa: Isa) -> bool {
-        host::runs(isa)
-    }
-
-    fn data_caches(&self) -> [Option<u32>; 2] {
-        host::data_caches()
-    }
-
-    fn select(&self, isa: Isa, function: &Function) -> MachineFunction {
-        select::Selector::select(isa, function)
-    }
-
-    fn register_file(&self, _: &MachineFunction) -> RegisterFile {
-        registers::register_file()
+    fn register_file(&self, function: &MachineFunction) -> RegisterFile {
+        registers::register_file(function.target)
     }
 
     fn register_name(&self, register: PReg, _: &MachineFunction) -> String {
         registers::register_name(register)
     }
 
-    fn cost(&self, instruction: &Instruction, _: Isa) -> Option<Cost> {
+    fn cost(&self, instruction: &Instruction, _: Target) -> Option<Cost> {
         timing::cost(instruction)
     }
 
@@ -91,8 +70,8 @@ impl Backend for AArch64 {
         0
     }
 
-    fn relocate(&self, code: &mut [u8], at: usize, target: i64) {
-        assembler::aim(&mut code[at..], target - at as i64).expect("code is smaller than 128 MiB");
+    fn relocate(&self, code: &mut [u8], at: usize, destination: i64) {
+        assembler::aim(&mut code[at..], destination - at as i64).expect("code is smaller than 128 MiB");
     }
 
     fn disassemble(&self, function: &Encoded, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,7 +86,7 @@ impl Backend for AArch64 {
         gate::ELF
     }
 
-    fn append_gates(&self, _: Isa, library: &mut Library, exports: &[Export]) {
+    fn append_gates(&self, library: &mut Library, exports: &[Export]) {
         gate::append(library, exports);
     }
 

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use regalloc2::{PReg, PRegSet, RegClass};
+use vitric_target::Target;
 
 use crate::allocate::RegisterFile;
 use crate::function::MachineFunction;
@@ -20,7 +21,6 @@ fn vector(number: usize) -> PReg {
 
 pub(super) const LANES: u8 = 4;
 pub(super) const VECTOR_BYTES: usize = 16;
-pub(super) const VECTORS: u8 = 32;
 
 /// The first also takes the result.
 pub(super) const ARGUMENTS: [PReg; 4] = [general(0), general(1), general(2), general(3)];
@@ -37,8 +37,8 @@ pub(super) fn register_name(register: PReg) -> String {
     format!("{}{}", if register.class() == RegClass::Int { 'x' } else { 'v' }, register.hw_enc())
 }
 
-pub(super) fn register_file() -> RegisterFile {
-    let vectors = 0..usize::from(VECTORS);
+pub(super) fn register_file(target: Target) -> RegisterFile {
+    let vectors = 0..usize::from(target.vector_registers);
     let free_vectors = vectors.clone().filter(|number| !CALLEE_SAVED_VECTORS.contains(number));
     let (caller_saved, none) = (CALLER_SAVED.map(general).collect(), PRegSet::empty());
     RegisterFile {

@@ -6,6 +6,7 @@ use std::process::Command;
 use smallvec::SmallVec;
 use vitric_kernel::random::Case;
 use vitric_pass::Counters;
+use vitric_target::Target;
 
 use super::assembler::{Reach, WORD, words};
 use super::disassemble::{instructions, show_word};
@@ -15,9 +16,9 @@ use super::form::Opcode;
 use super::immediate::decode_bitmask;
 use super::instruction::{Operation as Native, Single};
 use super::{forms, registers};
+use crate::encode;
 use crate::function::{Effect, Instruction, Operation};
 use crate::tests::{Program, allocated, compile, is_installed};
-use crate::{Isa, encode};
 
 const DISASSEMBLER: &str = "aarch64-linux-gnu-objdump";
 
@@ -105,7 +106,7 @@ fn every_bitmask_is_what_binutils_reads() {
 fn listings_are_what_binutils_reads() {
     let mut all = Vec::new();
     for (_, function) in (0..100).flat_map(|seed| Case::new(seed, registers::LANES).module.functions) {
-        for word in words(instructions(&compile(Isa::AArch64Dot, function, &mut Counters::default()))) {
+        for word in words(instructions(&compile(Target::AARCH64, function, &mut Counters::default()))) {
             all.push((word, show_word(word, all.len() * WORD).unwrap()));
         }
     }
@@ -114,13 +115,13 @@ fn listings_are_what_binutils_reads() {
 
 #[test]
 fn a_function_may_be_longer_than_a_conditional_branch_reaches() {
-    let (isa, counts) = (Isa::AArch64, &mut Counters::default());
+    let (target, counts) = (Target::AARCH64_BASELINE, &mut Counters::default());
     let nop = Single { opcode: forms::NOP, effect: Effect::Acts, arguments: SmallVec::new() };
     let nop = Instruction::new(Operation::AArch64(Native::Single(nop)), []);
     let mut too_long = 0;
     for case in (0..8).map(|seed| Case::new(seed, registers::LANES)) {
         let lengthen = |function: &vitric_kernel::Function| {
-            let mut machine = allocated(isa, function.clone(), None, counts);
+            let mut machine = allocated(target, function.clone(), None, counts);
             let last = &mut machine.blocks.last_mut().unwrap().instructions;
             let end = last.len() - 1;
             last.splice(end..end, std::iter::repeat_n(nop.clone(), (1 << 20) / WORD));
@@ -128,7 +129,7 @@ fn a_function_may_be_longer_than_a_conditional_branch_reaches() {
             (encode().run)(machine, counts)
         };
         let functions = case.module.functions.values().map(lengthen).collect();
-        if let Some(program) = Program::linked(isa, &case.module, functions) {
+        if let Some(program) = Program::linked(target, &case.module, functions) {
             assert_eq!(program.outcome(&case).difference(&case.expected()), None, "{}", case.module);
         }
     }

@@ -6,6 +6,7 @@ use regalloc2::{PRegSet, ProgPoint, RegClass, VReg};
 use smallvec::SmallVec;
 
 use super::{Assignment, Edit, RegisterFile, WORD};
+use crate::backend;
 use crate::function::{Instruction, MachineFunction, Operation};
 
 pub(super) fn check(function: &MachineFunction, assignment: &Assignment) {
@@ -54,7 +55,7 @@ impl<'a> View<'a> {
                 predecessors[successor.index()].push(BlockId::new(number));
             }
         }
-        let registers = function.isa.backend().register_file(function);
+        let registers = backend::of(function.target).register_file(function);
         Self { function, registers, instructions, ranges, predecessors }
     }
 }

@@ -16,6 +16,7 @@ use regalloc2::{Allocation, Operand, OperandConstraint, PReg, PRegSet, VReg};
 use vitric_pass::Counters;
 
 use self::lifetimes::{Lifetimes, Position};
+use crate::backend;
 use crate::counters;
 use crate::function::{Instruction, MachineFunction, Operation};
 
@@ -75,7 +76,7 @@ pub(crate) fn allocate(function: &mut MachineFunction, counts: &mut Counters) {
 }
 
 fn assign(function: &MachineFunction) -> Assignment {
-    let (file, lifetimes) = (function.isa.backend().register_file(function), Lifetimes::new(function));
+    let (file, lifetimes) = (backend::of(function.target).register_file(function), Lifetimes::new(function));
     let assignment = scan::scan(function, &file, &lifetimes).finish(&file, &lifetimes);
     #[cfg(test)]
     check::check(function, &assignment);

@@ -2,7 +2,7 @@
 
 use regalloc2::OperandKind;
 
-use crate::backend::Backend;
+use crate::backend::MachineBackend;
 use crate::function::{Instruction, Operation, physical};
 
 /// Time is counted in issue slots, of which a cycle has this many.
@@ -63,7 +63,7 @@ impl<R: Copy + PartialEq> Access<R> {
     /// `name` names an operand's register.
     pub(super) fn of(
         instruction: &Instruction,
-        backend: &dyn Backend,
+        backend: &dyn MachineBackend,
         frame_escapes: bool,
         name: impl Fn(u8) -> R,
     ) -> Option<Self> {

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::cost::{Access, Cost, registers};
 use super::pressure::Lifetimes;
-use crate::backend::Backend;
+use crate::backend::MachineBackend;
 use crate::function::{Instruction, physical};
 
 /// Where an instruction is placed: after those at the top of the region, or before those at its bottom.
@@ -58,7 +58,7 @@ impl Graph {
         region: &[Instruction],
         costs: &[Cost],
         lifetimes: Option<&Lifetimes>,
-        backend: &dyn Backend,
+        backend: &dyn MachineBackend,
         frame_escapes: bool,
     ) -> Self {
         let mut graph = Self::default();

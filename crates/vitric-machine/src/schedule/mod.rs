@@ -20,7 +20,8 @@ use self::graph::{Graph, NodeId};
 use self::pick::Registers;
 use self::pressure::{Lifetimes, PerClass, peak};
 use self::tally::Tally;
-use crate::backend::Backend;
+use crate::backend;
+use crate::backend::MachineBackend;
 use crate::function::{Instruction, MachineFunction};
 
 /// Where the scheduler spends its time, and what it keeps.
@@ -101,7 +102,8 @@ fn slow_regions(function: &MachineFunction, policy: Policy, tally: &mut Tally) -
             loop_start = position;
         }
         let instructions = if block.is_innermost || policy.is_eager() { &block.instructions[..] } else { &[] };
-        let costs: Vec<_> = instructions.iter().map(|it| function.isa.backend().cost(it, function.isa)).collect();
+        let costs: Vec<_> =
+            instructions.iter().map(|it| backend::of(function.target).cost(it, function.target)).collect();
         let runs = costs.chunk_by(|a, b| a.is_some() && b.is_some());
         let mut end = 0;
         for run in runs.flat_map(|run| run.chunks(LARGEST_REGION)) {
@@ -124,7 +126,7 @@ fn slow_regions(function: &MachineFunction, policy: Policy, tally: &mut Tally) -
 }
 
 struct Scheduler {
-    backend: &'static dyn Backend,
+    backend: &'static dyn MachineBackend,
     policy: Policy,
     /// Absent after allocation.
     lifetimes: Option<Lifetimes>,
@@ -135,7 +137,7 @@ struct Scheduler {
 
 impl Scheduler {
     fn new(function: &MachineFunction, policy: Policy) -> Self {
-        let backend = function.isa.backend();
+        let backend = backend::of(function.target);
         Self {
             backend,
             policy,

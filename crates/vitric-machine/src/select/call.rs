@@ -46,7 +46,7 @@ impl<I: Instructions> Selector<'_, I> {
             Some(tasks) => {
                 let task = I::function_address(self, kernel);
                 let registers = [self.register(host), task, arguments, self.register(tasks)];
-                (Callee::Host(offset_of!(Host, parallel) as i32), &{ registers }[..])
+                (self.host_function(offset_of!(Host, parallel)), &{ registers }[..])
             }
         };
         self.call(callee, registers, Some(base));
@@ -63,10 +63,15 @@ impl<I: Instructions> Selector<'_, I> {
             HostCall::Free { block } => (offset_of!(Host, free), vec![host, self.register(block)], None),
             HostCall::Clock { result } => (offset_of!(Host, clock), vec![host], Some(result)),
         };
-        let returned = self.call(Callee::Host(offset as i32), &arguments, None);
+        let returned = self.call(self.host_function(offset), &arguments, None);
         if let Some(result) = result {
             self.bind(result, returned);
         }
+    }
+
+    /// `offset` is the function's place in the table as this process lays it out, which may be with other pointers.
+    fn host_function(&self, offset: usize) -> Callee {
+        Callee::Host((offset / size_of::<usize>()) as i32 * i32::from(self.target.pointer_bytes))
     }
 
     fn call(&mut self, callee: Callee, arguments: &[VReg], status_base: Option<Status>) -> VReg {

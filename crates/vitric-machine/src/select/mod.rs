@@ -13,8 +13,8 @@ use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use regalloc2::{Operand, PReg, VReg};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Access, Block, Expr, Function, FunctionId, Locality, Slot, Statement, Value};
+use vitric_target::Target;
 
-use crate::Isa;
 use crate::facts::Facts;
 use crate::function::{Condition, Constant, ConstantId, Instruction, MachineFunction, Operation};
 
@@ -51,7 +51,7 @@ pub(crate) trait Instructions: Default {
 }
 
 pub(crate) struct Selector<'a, I> {
-    pub isa: Isa,
+    pub target: Target,
     pub facts: Facts<'a>,
     /// Instructions go to its last block.
     pub machine: MachineFunction,
@@ -70,16 +70,16 @@ pub(crate) struct Selector<'a, I> {
 }
 
 impl<'a, I: Instructions> Selector<'a, I> {
-    pub fn select(isa: Isa, function: &'a Function) -> MachineFunction {
-        let has_its_lanes = function.types.values().all(|ty| ty.lanes == 1 || ty.lanes == isa.lanes());
-        assert!(has_its_lanes, "{} has vectors that {isa:?} has not", function.name);
-        let (facts, mut machine) = (Facts::new(function), MachineFunction::empty(isa, function));
+    pub fn select(target: Target, function: &'a Function) -> MachineFunction {
+        let has_its_lanes = function.types.values().all(|ty| ty.lanes == 1 || ty.lanes == target.lanes);
+        assert!(has_its_lanes, "{} has vectors that {} has not", function.name, target.name);
+        let (facts, mut machine) = (Facts::new(function), MachineFunction::empty(target, function));
         machine.grow_frame(facts.launch_arguments * size_of::<u64>());
         let slots = function.slots.values().map(|&bytes| machine.grow_frame(bytes as usize)).collect();
         let registers = SecondaryMap::with_capacity(function.types.len());
         let (constants, depth, loops, epoch, carried, state) = Default::default();
         let mut selector =
-            Self { isa, facts, machine, registers, constants, slots, depth, loops, epoch, carried, state };
+            Self { target, facts, machine, registers, constants, slots, depth, loops, epoch, carried, state };
         selector.enter(function);
         selector.statements(&function.body);
         selector.push(Operation::Return, []);

@@ -68,11 +68,11 @@ impl<I: Instructions> Selector<'_, I> {
 
     /// The count, unless the access is sure to take all lanes.
     pub fn partial_count(&self, access: Access) -> Option<Value> {
-        access.count.filter(|&count| self.facts.bits(count) != Some(self.isa.lanes().into()))
+        access.count.filter(|&count| self.facts.bits(count) != Some(self.target.lanes.into()))
     }
 
     /// A count outside the lanes can stand in code that never runs.
     pub fn constant_count(&self, count: Value) -> Option<u8> {
-        self.facts.bits(count).and_then(|count| count.try_into().ok()).filter(|&count| count < self.isa.lanes())
+        self.facts.bits(count).and_then(|count| count.try_into().ok()).filter(|&count| count < self.target.lanes)
     }
 }

@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 
 use vitric_abi::Status;
 use vitric_kernel::Type;
+use vitric_target::{Feature, Target};
 
 use super::Arguments;
-use crate::Isa;
 
 const COMPILER: &str = "aarch64-linux-gnu-gcc";
 const EMULATOR: &str = "qemu-aarch64";
@@ -59,13 +59,9 @@ thread_local! {
 }
 
 impl Emulator {
-    pub fn of(isa: Isa) -> Option<Self> {
-        let processor = match isa {
-            Isa::AArch64 => "cortex-a53",
-            Isa::AArch64Dot => "neoverse-n1",
-            _ => return None,
-        };
-        DRIVER.as_ref().map(|_| Self { processor })
+    pub fn of(target: Target) -> Option<Self> {
+        let processor = if target.has(Feature::DotProduct) { "neoverse-n1" } else { "cortex-a53" };
+        target.has(Feature::Neon).then(|| DRIVER.as_ref())?.map(|_| Self { processor })
     }
 
     /// A pointer into none of the arguments' memory stands for the host. Returns the host's count of calls too.

@@ -3,18 +3,19 @@
 use regalloc2::RegClass;
 use vitric_kernel::{Function, simplify};
 use vitric_pass::Counters;
+use vitric_target::{Feature, Target};
 
 use super::product::Product;
 use super::{Arguments, Program, allocated, module_of};
 use crate::function::{Instruction, Operation};
 use crate::schedule::Policy;
-use crate::{Isa, MachineFunction, counters};
+use crate::{MachineFunction, counters};
 
-fn products(isa: Isa) -> Vec<Product> {
-    let tiles: &[_] = match isa {
-        Isa::X86_64V3 | Isa::X86_64V3Vnni => &[(6, 2), (6, 2), (6, 2), (5, 2), (4, 2), (3, 3), (2, 4), (1, 8), (6, 1)],
-        Isa::X86_64V4 | Isa::X86_64V4Vnni => &[(6, 4), (6, 4), (12, 2), (14, 2), (8, 3), (4, 5), (1, 8), (6, 1)],
-        Isa::AArch64 | Isa::AArch64Dot => &[(6, 4), (6, 4), (5, 4), (8, 2), (4, 4), (3, 6), (1, 8), (6, 2)],
+fn products(target: Target) -> Vec<Product> {
+    let tiles: &[_] = match target.lanes {
+        8 => &[(6, 2), (6, 2), (6, 2), (5, 2), (4, 2), (3, 3), (2, 4), (1, 8), (6, 1)],
+        16 => &[(6, 4), (6, 4), (12, 2), (14, 2), (8, 3), (4, 5), (1, 8), (6, 1)],
+        _ => &[(6, 4), (6, 4), (5, 4), (8, 2), (4, 4), (3, 6), (1, 8), (6, 2)],
     };
     let mut rng = fastrand::Rng::with_seed(0);
     let vary = |&(rows, vectors)| Product {
@@ -25,7 +26,7 @@ fn products(isa: Isa) -> Vec<Product> {
         has_bias: rng.bool(),
         skips_taps: rng.bool(),
         bystanders: if rng.bool() { rng.i32(1..10) } else { 0 },
-        ..Product::plain(isa.lanes(), rows, vectors, 8)
+        ..Product::plain(target.lanes, rows, vectors, 8)
     };
     tiles.iter().cycle().take(200).map(vary).collect()
 }
@@ -54,14 +55,14 @@ fn scalar_work(machine: &MachineFunction) -> Vec<String> {
 
 #[test]
 fn the_innermost_loop_of_a_product_has_no_spill_no_move_and_no_arithmetic_but_its_steps() {
-    for isa in Isa::ALL {
-        for product in products(isa) {
+    for target in Target::machines() {
+        for product in products(target) {
             for function in both_forms(&product) {
                 let counts = &mut Counters::default();
-                let machine = allocated(isa, function, Some(Policy::Thrifty), counts);
+                let machine = allocated(target, function, Some(Policy::Thrifty), counts);
                 assert_eq!(counts.get(counters::INNERMOST_EDITS), 0, "{product:?}\n{machine}");
                 let (mut work, mut prefetch) = (scalar_work(&machine), "prefetcht0");
-                if matches!(isa, Isa::AArch64 | Isa::AArch64Dot) {
+                if target.has(Feature::Neon) {
                     // No address has both an index and a displacement, so each row may take an addition.
                     work.drain(..work.len().saturating_sub(5).min(product.rows as usize));
                     prefetch = "prfm";
@@ -75,11 +76,11 @@ fn the_innermost_loop_of_a_product_has_no_spill_no_move_and_no_arithmetic_but_it
 #[test]
 fn products_match_the_interpreter() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for (isa, product) in
-        Isa::ALL.into_iter().flat_map(|isa| products(isa).into_iter().take(40).map(move |one| (isa, one)))
+    for (target, product) in
+        Target::machines().flat_map(|target| products(target).into_iter().take(40).map(move |one| (target, one)))
     {
         let module = module_of(product.function());
-        let Some(program) = Program::new(isa, &module) else { continue };
+        let Some(program) = Program::new(target, &module) else { continue };
         let (rows, columns) = (2 * product.rows, 2 * product.vectors * i32::from(product.lanes));
         let [mut a, mut b] =
             [rows, columns].map(|n| (0..n * product.row_length()).map(|_| rng.f32() - 0.5).collect::<Vec<_>>());

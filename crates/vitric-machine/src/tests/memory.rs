@@ -4,9 +4,9 @@
 use memmap2::MmapMut;
 use vitric_kernel::{Access, Binary, Builder, Function, Module, Scalar, Type, Width};
 use vitric_pass::Origin;
+use vitric_target::Target;
 
 use super::{Arguments, Program, module_of};
-use crate::Isa;
 
 /// A multiple of every page size.
 const PAGE: usize = 1 << 16;
@@ -44,16 +44,16 @@ fn a_count_keeps_an_access_off_the_next_page() {
     let mut pages = MmapMut::map_anon(2 * PAGE).unwrap();
     // SAFETY: the second half of the mapping is ours, and nothing reads it.
     assert_eq!(unsafe { libc::mprotect(pages.as_mut_ptr().add(PAGE).cast(), PAGE, libc::PROT_NONE) }, 0);
-    for isa in Isa::ALL {
+    for target in Target::machines() {
         for width in [Width::Full, Width::I8, Width::U8, Width::I16, Width::U16] {
-            for (count, is_constant) in (0..=isa.lanes()).flat_map(|count| [(count, false), (count, true)]) {
-                let module = module_of(exchange(isa.lanes(), width, is_constant.then_some(count)));
-                let Some(program) = Program::new(isa, &module) else { continue };
+            for (count, is_constant) in (0..=target.lanes).flat_map(|count| [(count, false), (count, true)]) {
+                let module = module_of(exchange(target.lanes, width, is_constant.then_some(count)));
+                let Some(program) = Program::new(target, &module) else { continue };
                 let bytes = usize::from(count) * width.bytes(Scalar::I32);
                 // SAFETY: the counted lanes lie before the end of the page.
                 let [compiled, expected] =
                     unsafe { program.both_ways(|call| run_at_the_end(&mut pages, bytes, count, call)) };
-                assert_eq!(compiled, expected, "{isa:?}, {count} lanes of {width:?}");
+                assert_eq!(compiled, expected, "{}, {count} lanes of {width:?}", target.name);
             }
         }
     }
@@ -80,9 +80,11 @@ fn fill_slot(bytes: u32) -> Module {
 #[test]
 fn slots_of_any_size_are_aligned_and_whole() {
     let sizes = [8, 3904, 3968, 4032, 4096, 4160, 8128, 8192, 300_000];
-    for (isa, bytes) in sizes.into_iter().flat_map(|bytes| [(Isa::X86_64V3, bytes), (Isa::AArch64, bytes)]) {
+    for (target, bytes) in
+        sizes.into_iter().flat_map(|bytes| [(Target::X86_64_V3, bytes), (Target::AARCH64_BASELINE, bytes)])
+    {
         let module = fill_slot(bytes);
-        let Some(program) = Program::new(isa, &module) else { continue };
+        let Some(program) = Program::new(target, &module) else { continue };
         let mut results = [1u64; 2];
         // SAFETY: the function stores two words.
         unsafe { program.call(&Arguments::default().memory(&mut results)) };

@@ -20,13 +20,14 @@ use cranelift_entity::EntityRef;
 use regalloc2::RegClass;
 use vitric_kernel::{Function, FunctionId, Module};
 use vitric_pass::{Counters, Ir};
+use vitric_target::{Feature, Target};
 
 pub(crate) use self::emulator::is_installed;
 use self::program::Arguments;
 pub(crate) use self::program::Program;
 use crate::function::Operation;
 use crate::schedule::{Policy, schedule};
-use crate::{Encoded, Isa, MachineFunction, allocate_registers, encode, select, x86_64};
+use crate::{Encoded, MachineFunction, allocate_registers, encode, select, x86_64};
 
 /// The function of a module that has one.
 fn only() -> FunctionId {
@@ -39,17 +40,17 @@ fn verified<T: Ir>(ir: T) -> T {
     ir
 }
 
-pub(crate) fn compile(isa: Isa, function: Function, counts: &mut Counters) -> Encoded {
-    verified((encode().run)(allocated(isa, function, Some(Policy::Thrifty), counts), counts))
+pub(crate) fn compile(target: Target, function: Function, counts: &mut Counters) -> Encoded {
+    verified((encode().run)(allocated(target, function, Some(Policy::Thrifty), counts), counts))
 }
 
 pub(crate) fn allocated(
-    isa: Isa,
+    target: Target,
     function: Function,
     policy: Option<Policy>,
     counts: &mut Counters,
 ) -> MachineFunction {
-    let mut machine = verified((select(isa).run)(verified(function), counts));
+    let mut machine = verified((select(target).run)(verified(function), counts));
     check_encodings(&machine);
     policy.map(|policy| schedule(&mut machine, policy, counts));
     machine = verified(machine);
@@ -64,7 +65,7 @@ fn check_encodings(machine: &MachineFunction) {
         let Operation::X86_64(x86_64::Operation::Single(single)) = &instruction.operation else { continue };
         let has_vector_register = instruction.operands.iter().any(|operand| operand.class() == RegClass::Float);
         let is_evex = format!("{:?}", single.code).starts_with("EVEX");
-        let fits = if machine.isa.has_avx512() { is_evex || !has_vector_register } else { !is_evex };
+        let fits = if machine.target.has(Feature::Avx512) { is_evex || !has_vector_register } else { !is_evex };
         assert!(fits, "{:?}", single.code);
     }
 }

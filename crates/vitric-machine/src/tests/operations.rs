@@ -6,9 +6,9 @@ use vitric_kernel::{
     Access, Binary, Builder, Compare, Convert, Expr, Function, Scalar, Signedness, Type, Unary, Value,
 };
 use vitric_pass::{Ir, Origin};
+use vitric_target::Target;
 
 use super::{Arguments, Program, module_of};
-use crate::Isa;
 
 const EDGES: usize = 20;
 /// Each pair of edges.
@@ -199,9 +199,9 @@ impl Trial<'_> {
         bits.map(|bits| if is_nan(bits) { u64::MAX } else { bits }).collect()
     }
 
-    fn check(&self, isa: Isa) {
+    fn check(&self, target: Target) {
         let module = module_of(self.function());
-        let Some(program) = Program::new(isa, &module) else { return };
+        let Some(program) = Program::new(target, &module) else { return };
         // SAFETY: `run` provides the arrays that `function` takes.
         let [native, expected] = unsafe { program.both_ways(|call| self.run(call)) };
         for (place, pair) in native.into_iter().zip(expected).enumerate() {
@@ -212,18 +212,18 @@ impl Trial<'_> {
     }
 }
 
-fn check_all(isa: Isa) {
+fn check_all(target: Target) {
     let scalars = [Type::BOOL, Type::I32, Type::I64, Type::F32, Type::F64, Type::PTR];
-    let types = [&scalars[..], &[Type::BOOL, Type::I32, Type::F32].map(|ty| ty.with_lanes(isa.lanes()))].concat();
+    let types = [&scalars[..], &[Type::BOOL, Type::I32, Type::F32].map(|ty| ty.with_lanes(target.lanes))].concat();
     let mut trials = 0;
-    for (count, make) in &operations(isa.lanes()) {
+    for (count, make) in &operations(target.lanes) {
         for (&ty, &result) in types.iter().flat_map(|ty| types.iter().map(move |result| (ty, result))) {
             let mut trial = Trial { make, operands: vec![ty; *count], result };
             if matches!(trial.expr(), Expr::Select(..)) {
                 trial.operands[2].scalar = Scalar::Bool;
             }
             if trial.is_legal() {
-                trial.check(isa);
+                trial.check(target);
                 trials += 1;
             }
         }
@@ -233,36 +233,36 @@ fn check_all(isa: Isa) {
 
 #[test]
 fn avx2_at_the_edges() {
-    check_all(Isa::X86_64V3);
+    check_all(Target::X86_64_V3);
 }
 
 #[test]
 fn avx512_at_the_edges() {
-    check_all(Isa::X86_64V4);
+    check_all(Target::X86_64_V4);
 }
 
 #[test]
 fn vnni_at_the_edges() {
-    check_all(Isa::X86_64V3Vnni);
-    check_all(Isa::X86_64V4Vnni);
+    check_all(Target::X86_64_V3_VNNI);
+    check_all(Target::X86_64_V4_VNNI);
 }
 
 #[test]
 fn neon_at_the_edges() {
-    check_all(Isa::AArch64);
+    check_all(Target::AARCH64_BASELINE);
 }
 
 #[test]
 fn neon_with_dot_products_at_the_edges() {
-    check_all(Isa::AArch64Dot);
+    check_all(Target::AARCH64);
 }
 
 #[test]
 fn division_by_a_constant_is_exact_and_takes_no_div() {
-    [Isa::X86_64V3, Isa::AArch64].into_iter().for_each(check_division);
+    [Target::X86_64_V3, Target::AARCH64_BASELINE].into_iter().for_each(check_division);
 }
 
-fn check_division(isa: Isa) {
+fn check_division(target: Target) {
     let mut rng = fastrand::Rng::with_seed(2);
     let random: Vec<_> = (0..200).map(|_| rng.u64(..) >> rng.u32(..64)).collect();
     for (ty, divisor) in (1..100).chain(random).flat_map(|divisor| [(Type::I32, divisor), (Type::I64, divisor)]) {
@@ -272,9 +272,9 @@ fn check_division(isa: Isa) {
         let quotient = b.binary_with(Binary::DivUnsigned, dividend, divisor as i64);
         b.store(quotient, place);
         let function = b.finish();
-        assert!(!super::compile(isa, function.clone(), &mut Default::default()).to_string().contains("div"));
+        assert!(!super::compile(target, function.clone(), &mut Default::default()).to_string().contains("div"));
         let module = module_of(function);
-        let Some(program) = Program::new(isa, &module) else { continue };
+        let Some(program) = Program::new(target, &module) else { continue };
         // A multiplier that is too coarse fails first just below the largest multiple.
         let multiple = mask / divisor * divisor;
         for dividend in [0, divisor - 1, divisor, multiple - 1, multiple, mask, rng.u64(..) & mask] {

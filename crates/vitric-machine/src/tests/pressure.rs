@@ -5,9 +5,10 @@ use std::sync::Arc;
 use vitric_kernel::{Access, Builder, Compare, Function, HostCall, Statement, Type};
 use vitric_pass::{Counters, Origin};
 use vitric_runtime::{Context, Pool};
+use vitric_target::Target;
 
 use super::{Arguments, Program, compile, module_of};
-use crate::{Isa, counters};
+use crate::counters;
 
 const VALUES: usize = 40;
 const BYTES_EACH: usize = 64;
@@ -37,15 +38,15 @@ fn spilled_values_come_back_whole() {
     let mut context = Context::new(Arc::new(Pool::new(Some(1))));
     let mut rng = fastrand::Rng::with_seed(3);
     let data: Vec<u32> = (0..VALUES * BYTES_EACH / 4).map(|_| (rng.f32() - 0.5).to_bits()).collect();
-    for isa in Isa::ALL {
-        let vectors = [Type::I32, Type::F32].map(|ty| ty.with_lanes(isa.lanes()));
+    for target in Target::machines() {
+        let vectors = [Type::I32, Type::F32].map(|ty| ty.with_lanes(target.lanes));
         for ty in [Type::I32, Type::I64, Type::F32, Type::F64].into_iter().chain(vectors) {
             for calls in [false, true] {
                 let (function, mut counts) = (smaller_neighbours(ty, calls), Counters::default());
-                compile(isa, function.clone(), &mut counts);
+                compile(target, function.clone(), &mut counts);
                 assert!(counts.get(counters::SPILLS) > 0);
                 let module = module_of(function);
-                let Some(program) = Program::new(isa, &module) else { continue };
+                let Some(program) = Program::new(target, &module) else { continue };
                 let trial = |call: &dyn Fn(Arguments)| {
                     let mut data = data.clone();
                     call(Arguments::default().word(context.host() as u64).memory(&mut data));
@@ -53,7 +54,7 @@ fn spilled_values_come_back_whole() {
                 };
                 // SAFETY: the host is one, and the data has room for all values.
                 let [native, expected] = unsafe { program.both_ways(trial) };
-                assert_eq!(native, expected, "{isa:?}, {ty}");
+                assert_eq!(native, expected, "{}, {ty}", target.name);
             }
         }
     }

@@ -3,17 +3,18 @@
 use insta::assert_snapshot;
 use vitric_kernel::Function;
 use vitric_pass::Counters;
+use vitric_target::Target;
 
 use super::{compile, only};
-use crate::{Isa, allocate_registers, select};
+use crate::{allocate_registers, select};
 
 /// `xN` in a type stands for the target's lanes.
-pub(super) fn parse(isa: Isa, text: &str) -> Function {
-    vitric_kernel::parse(&text.replace("xN", &format!("x{}", isa.lanes()))).unwrap().functions[only()].clone()
+pub(super) fn parse(target: Target, text: &str) -> Function {
+    vitric_kernel::parse(&text.replace("xN", &format!("x{}", target.lanes))).unwrap().functions[only()].clone()
 }
 
-fn assembly(isa: Isa, text: &str) -> String {
-    compile(isa, parse(isa, text), &mut Counters::default()).to_string()
+fn assembly(target: Target, text: &str) -> String {
+    compile(target, parse(target, text), &mut Counters::default()).to_string()
 }
 
 pub(super) const SUM: &str = r#"
@@ -32,15 +33,15 @@ function "sum" @[3] (v2: ptr, v3: i64) task v0 worker v1 {
 
 #[test]
 fn each_stage() {
-    assert_snapshot!([Isa::X86_64V3, Isa::AArch64].map(stages).join("\n"));
+    assert_snapshot!([Target::X86_64_V3, Target::AARCH64_BASELINE].map(stages).join("\n"));
 }
 
-fn stages(isa: Isa) -> String {
+fn stages(target: Target) -> String {
     let counts = &mut Counters::default();
-    let mut machine = (select(isa).run)(parse(isa, SUM), counts);
+    let mut machine = (select(target).run)(parse(target, SUM), counts);
     let selected = machine.to_string();
     (allocate_registers().run)(&mut machine, counts);
-    format!("{selected}\n{machine}\n{}", assembly(isa, SUM))
+    format!("{selected}\n{machine}\n{}", assembly(target, SUM))
 }
 
 #[test]
@@ -65,7 +66,11 @@ fn constants_and_loads_become_operands() {
         store [v12] count v4, v19
       }
     }"#;
-    assert_snapshot!([Isa::X86_64V3, Isa::X86_64V4, Isa::AArch64].map(|isa| assembly(isa, text)).join("\n"));
+    assert_snapshot!(
+        [Target::X86_64_V3, Target::X86_64_V4, Target::AARCH64_BASELINE]
+            .map(|target| assembly(target, text))
+            .join("\n")
+    );
 }
 
 #[test]
@@ -79,6 +84,6 @@ fn a_large_frame_is_probed_and_failures_lie_out_of_line() {
         b.push(vitric_kernel::Statement::Launch { host, kernel: only(), arguments: vec![slot], tasks, status_base });
     }
     let function = b.finish();
-    let listing = |isa| compile(isa, function.clone(), &mut Counters::default()).to_string();
-    assert_snapshot!([Isa::X86_64V3, Isa::AArch64].map(listing).join("\n"));
+    let listing = |target| compile(target, function.clone(), &mut Counters::default()).to_string();
+    assert_snapshot!([Target::X86_64_V3, Target::AARCH64_BASELINE].map(listing).join("\n"));
 }

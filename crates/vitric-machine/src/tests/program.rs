@@ -8,11 +8,12 @@ use vitric_kernel::random::{Case, Outcome};
 use vitric_kernel::{Function, FunctionId, Interpreter, Module, Type};
 use vitric_pass::Counters;
 use vitric_runtime::Code;
+use vitric_target::Target;
 
 use super::emulator::Emulator;
 use super::{allocated, only, verified};
 use crate::schedule::Policy;
-use crate::{Encoded, Image, Isa, encode, link};
+use crate::{Encoded, Image, encode, link};
 
 /// A function's arguments, and the memory that they lead to. That must outlive the call.
 #[derive(Default)]
@@ -47,23 +48,23 @@ pub(crate) struct Program<'a> {
 
 impl<'a> Program<'a> {
     /// Compiles in any case, and returns the program if it can be run.
-    pub(super) fn new(isa: Isa, module: &'a Module) -> Option<Self> {
-        Self::scheduled(isa, module, Policy::Thrifty)
+    pub(super) fn new(target: Target, module: &'a Module) -> Option<Self> {
+        Self::scheduled(target, module, Policy::Thrifty)
     }
 
-    pub(super) fn scheduled(isa: Isa, module: &'a Module, policy: Policy) -> Option<Self> {
+    pub(super) fn scheduled(target: Target, module: &'a Module, policy: Policy) -> Option<Self> {
         let counts = &mut Counters::default();
         let compile = |function: &Function| {
-            verified((encode().run)(allocated(isa, function.clone(), Some(policy), counts), counts))
+            verified((encode().run)(allocated(target, function.clone(), Some(policy), counts), counts))
         };
-        Self::linked(isa, module, module.functions.values().map(compile).collect())
+        Self::linked(target, module, module.functions.values().map(compile).collect())
     }
 
-    pub fn linked(isa: Isa, module: &'a Module, functions: Vec<Encoded>) -> Option<Self> {
+    pub fn linked(target: Target, module: &'a Module, functions: Vec<Encoded>) -> Option<Self> {
         let image = link(functions);
-        let runner = match isa.runs_here() {
+        let runner = match target.runs_here() {
             true => Runner::Native(Code::new(&image.bytes).unwrap()),
-            false => Runner::Emulated(Emulator::of(isa)?),
+            false => Runner::Emulated(Emulator::of(target)?),
         };
         Some(Self { module, image, runner })
     }

@@ -3,46 +3,46 @@
 use vitric_kernel::random::Case;
 use vitric_kernel::simplify;
 use vitric_pass::Counters;
+use vitric_target::Target;
 
 use super::Program;
-use crate::Isa;
 use crate::schedule::Policy;
 
-fn matches_the_interpreter(isa: Isa, policy: Policy) {
+fn matches_the_interpreter(target: Target, policy: Policy) {
     let cases = std::env::var("VITRIC_RANDOM_CASES").map_or(600, |cases| cases.parse().unwrap());
     for seed in 0..cases {
-        let case = Case::new(seed, isa.lanes());
+        let case = Case::new(seed, target.lanes);
         case.check(|module| {
             let mut module = module.clone();
             // Each kind has forms that the other lacks.
             for pass in simplify::round().iter().filter(|_| seed % 2 == 1) {
                 module.functions.values_mut().for_each(|it| _ = (pass.run)(it, &mut Counters::default()));
             }
-            let outcome = Program::scheduled(isa, &module, policy)?.outcome(&case);
+            let outcome = Program::scheduled(target, &module, policy)?.outcome(&case);
             // SAFETY: neither shrinking nor simplifying adds an access.
-            outcome.difference(&unsafe { case.interpret(&module) }).map(|it| format!("{isa:?}: {it}"))
+            outcome.difference(&unsafe { case.interpret(&module) }).map(|it| format!("{}: {it}", target.name))
         });
     }
 }
 
 #[test]
 fn avx2_matches_the_interpreter() {
-    matches_the_interpreter(Isa::X86_64V3, Policy::Thrifty);
+    matches_the_interpreter(Target::X86_64_V3, Policy::Thrifty);
 }
 
 #[test]
 fn avx512_matches_the_interpreter() {
-    matches_the_interpreter(Isa::X86_64V4, Policy::Thrifty);
+    matches_the_interpreter(Target::X86_64_V4, Policy::Thrifty);
 }
 
 #[test]
 fn neon_matches_the_interpreter() {
-    matches_the_interpreter(Isa::AArch64Dot, Policy::Thrifty);
+    matches_the_interpreter(Target::AARCH64, Policy::Thrifty);
 }
 
 #[test]
 fn any_order_that_the_scheduler_finds_matches_the_interpreter() {
-    [Isa::X86_64V3, Isa::X86_64V4, Isa::AArch64]
+    [Target::X86_64_V3, Target::X86_64_V4, Target::AARCH64_BASELINE]
         .into_iter()
-        .for_each(|isa| matches_the_interpreter(isa, Policy::Eager));
+        .for_each(|target| matches_the_interpreter(target, Policy::Eager));
 }

@@ -3,17 +3,18 @@
 use vitric_kernel::random::Case;
 use vitric_kernel::{Access, Builder, Function, Type};
 use vitric_pass::{Counters, Origin};
+use vitric_target::Target;
 
 use super::allocated;
 use super::product::Product;
+use crate::counters;
 use crate::schedule::Policy;
-use crate::{Isa, counters};
 
 /// A loop over polynomials that are written one after another. With `stores_between`, each is stored through a
 /// second pointer before the next is loaded.
-fn polynomials(isa: Isa, count: i32, stores_between: bool) -> Function {
+fn polynomials(target: Target, count: i32, stores_between: bool) -> Function {
     let mut b = Builder::new("polynomials", Origin::default());
-    let (ty, [from, to]) = (Type::F32.with_lanes(isa.lanes()), [Type::PTR; 2].map(|ty| b.param(ty)));
+    let (ty, [from, to]) = (Type::F32.with_lanes(target.lanes), [Type::PTR; 2].map(|ty| b.param(ty)));
     let (start, end) = (b.index(0), b.index(1 << 16));
     let trips = b.open_loop(start, end, count * 64, &[]);
     let [from, to] = [from, to].map(|pointer| b.offset(pointer, trips.index));
@@ -33,9 +34,9 @@ fn polynomials(isa: Isa, count: i32, stores_between: bool) -> Function {
     b.finish()
 }
 
-fn counted(isa: Isa, function: Function, policy: Option<Policy>) -> Counters {
+fn counted(target: Target, function: Function, policy: Option<Policy>) -> Counters {
     let mut counts = Counters::default();
-    allocated(isa, function, policy, &mut counts);
+    allocated(target, function, policy, &mut counts);
     counts
 }
 
@@ -47,8 +48,8 @@ fn sum(counts: &Counters, start: &str) -> u64 {
 
 #[test]
 fn independent_chains_are_interleaved() {
-    let (isa, counts) = (Isa::X86_64V3, &mut Counters::default());
-    let machine = allocated(isa, polynomials(isa, 3, false), Some(Policy::Thrifty), counts);
+    let (target, counts) = (Target::X86_64_V3, &mut Counters::default());
+    let machine = allocated(target, polynomials(target, 3, false), Some(Policy::Thrifty), counts);
     let lines: String = counts
         .iter()
         .filter(|(counter, _)| counter.component == "machine-scheduler")
@@ -59,8 +60,8 @@ fn independent_chains_are_interleaved() {
 
 #[test]
 fn a_load_does_not_pass_a_store_that_may_feed_it() {
-    for isa in Isa::ALL {
-        let machine = allocated(isa, polynomials(isa, 3, true), Some(Policy::Eager), &mut Counters::default());
+    for target in Target::machines() {
+        let machine = allocated(target, polynomials(target, 3, true), Some(Policy::Eager), &mut Counters::default());
         let is_store = |line: &str| match line.trim().split_once(' ')? {
             ("vmovups", fields) => Some(fields.starts_with('[')),
             (mnemonic, fields) if fields.starts_with('q') => Some(mnemonic == "str"),
@@ -73,19 +74,19 @@ fn a_load_does_not_pass_a_store_that_may_feed_it() {
 
 #[test]
 fn no_more_chains_are_started_than_there_are_registers_for() {
-    for isa in Isa::ALL {
-        let chains = i32::from(isa.target().vector_registers) * 5 / 8;
-        let counts = counted(isa, polynomials(isa, chains, false), Some(Policy::Thrifty));
+    for target in Target::machines() {
+        let chains = i32::from(target.vector_registers) * 5 / 8;
+        let counts = counted(target, polynomials(target, chains, false), Some(Policy::Thrifty));
         assert!(sum(&counts, "pre_ra_heuristic_reg") > 0);
-        assert!(sum(&counts, "pre_ra_longest_unchanged_order") < sum(&counts, "pre_ra_scheduled"), "{isa:?}");
+        assert!(sum(&counts, "pre_ra_longest_unchanged_order") < sum(&counts, "pre_ra_scheduled"), "{}", target.name);
         assert_eq!([counters::INNERMOST_EDITS, counters::SCHEDULES_UNDONE].map(|it| counts.get(it)), [0, 0]);
     }
 }
 
 #[test]
 fn the_tile_of_a_product_is_skipped() {
-    for (isa, vectors) in [(Isa::X86_64V3, 2), (Isa::X86_64V4, 4), (Isa::AArch64, 4)] {
-        let counts = counted(isa, Product::plain(isa.lanes(), 6, vectors, 64).function(), Some(Policy::Thrifty));
+    for (target, vectors) in [(Target::X86_64_V3, 2), (Target::X86_64_V4, 4), (Target::AARCH64_BASELINE, 4)] {
+        let counts = counted(target, Product::plain(target.lanes, 6, vectors, 64).function(), Some(Policy::Thrifty));
         for stage in ["pre_ra", "post_ra"] {
             let count = |name| sum(&counts, &format!("{stage}_{name}"));
             assert_eq!(["regions_skipped", "scheduled"].map(count), [1, 0]);
@@ -93,18 +94,18 @@ fn the_tile_of_a_product_is_skipped() {
     }
 }
 
-fn random_functions(isa: Isa) -> impl Iterator<Item = Function> {
-    (0..200).flat_map(move |seed| Case::new(seed, isa.lanes()).module.functions).map(|(_, function)| function)
+fn random_functions(target: Target) -> impl Iterator<Item = Function> {
+    (0..200).flat_map(move |seed| Case::new(seed, target.lanes).module.functions).map(|(_, function)| function)
 }
 
 #[test]
 fn hot_loops_get_no_more_spills_or_moves() {
     let mut moved = 0;
-    for isa in Isa::ALL {
+    for target in Target::machines() {
         for function in
-            random_functions(isa).take(40).chain((2..40).step_by(4).map(|count| polynomials(isa, count, false)))
+            random_functions(target).take(40).chain((2..40).step_by(4).map(|count| polynomials(target, count, false)))
         {
-            let [without, with] = [None, Some(Policy::Thrifty)].map(|policy| counted(isa, function.clone(), policy));
+            let [without, with] = [None, Some(Policy::Thrifty)].map(|policy| counted(target, function.clone(), policy));
             assert!(with.get(counters::INNERMOST_EDITS) <= without.get(counters::INNERMOST_EDITS), "{function}");
             moved += sum(&with, "pre_ra_scheduled") - sum(&with, "pre_ra_in_source_order");
         }
@@ -114,8 +115,8 @@ fn hot_loops_get_no_more_spills_or_moves() {
 
 #[test]
 fn the_picks_add_up_and_every_heuristic_decides_some() {
-    let (isa, mut counts) = (Isa::X86_64V3, Counters::default());
-    random_functions(isa).for_each(|function| counts.merge(&counted(isa, function, Some(Policy::Eager))));
+    let (target, mut counts) = (Target::X86_64_V3, Counters::default());
+    random_functions(target).for_each(|function| counts.merge(&counted(target, function, Some(Policy::Eager))));
     for stage in ["pre_ra", "post_ra"] {
         let count = |name| sum(&counts, &format!("{stage}_{name}"));
         assert_eq!(["heuristic", "queue"].map(count), [count("scheduled"); 2]);

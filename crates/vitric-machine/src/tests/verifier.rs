@@ -1,14 +1,15 @@
 //! Each kind of damage to a machine function is reported.
 
 use vitric_pass::{Counters, Ir};
+use vitric_target::Target;
 
 use super::compile;
 use super::printed::{SUM, parse};
 use crate::function::Effect;
-use crate::{Isa, MachineFunction, select};
+use crate::{MachineFunction, select};
 
 fn fault_after(damage: impl FnOnce(&mut MachineFunction)) -> String {
-    let mut machine = (select(Isa::X86_64V3).run)(parse(Isa::X86_64V3, SUM), &mut Counters::default());
+    let mut machine = (select(Target::X86_64_V3).run)(parse(Target::X86_64_V3, SUM), &mut Counters::default());
     damage(&mut machine);
     machine.verify().unwrap_err()
 }
@@ -33,7 +34,7 @@ fn damaged_functions() {
 
 #[test]
 fn damaged_code() {
-    let mut encoded = compile(Isa::X86_64V3, parse(Isa::X86_64V3, SUM), &mut Counters::default());
+    let mut encoded = compile(Target::X86_64_V3, parse(Target::X86_64_V3, SUM), &mut Counters::default());
     encoded.code.truncate(2);
     assert_eq!(encoded.verify().unwrap_err(), "sum: no valid instruction at 0x0");
 }

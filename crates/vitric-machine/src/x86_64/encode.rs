@@ -78,11 +78,11 @@ impl Writer<'_> {
 
     /// The size in which a register is moved whole, the instruction that fills it, and the one that stores it.
     fn moves(&self, register: PReg) -> (Size, Code, Code) {
-        let (size, isa) = (Size::whole(register.class(), self.function), self.function.isa);
+        let (size, target) = (Size::whole(register.class(), self.function), self.function.target);
         match size {
             Size::Byte | Size::Word | Size::Dword | Size::Qword => (size, Code::Mov_r64_rm64, Code::Mov_rm64_r64),
-            Size::Xmm => (size, forms::VLOAD_XMM.on(isa), forms::VSTORE_XMM.on(isa)),
-            Size::Ymm | Size::Zmm => (size, forms::VLOAD.0.on(isa), forms::VSTORE.0.on(isa)),
+            Size::Xmm => (size, forms::VLOAD_XMM.on(target), forms::VSTORE_XMM.on(target)),
+            Size::Ymm | Size::Zmm => (size, forms::VLOAD.0.on(target), forms::VSTORE.0.on(target)),
             Size::Mask => (size, Code::VEX_Kmovw_kr_km16, Code::VEX_Kmovw_m16_kr),
         }
     }

@@ -1,8 +1,8 @@
 //! The forms of the instructions that come in several: by encoding, by type or by size.
 
 use iced_x86::Code::{self, *};
+use vitric_target::{Feature, Target};
 
-use crate::Isa;
 use crate::function::Condition;
 
 /// An instruction as AVX2 and as AVX-512 encode it. `XMM` marks the 128-bit form of one that also takes whole vectors.
@@ -10,8 +10,8 @@ use crate::function::Condition;
 pub(super) struct Avx(Code, Code);
 
 impl Avx {
-    pub fn on(self, isa: Isa) -> Code {
-        if isa.has_avx512() { self.1 } else { self.0 }
+    pub fn on(self, target: Target) -> Code {
+        if target.has(Feature::Avx512) { self.1 } else { self.0 }
     }
 }
 

@@ -5,9 +5,9 @@ use iced_x86::Register::{self, EAX, EBX, ECX, EDX, R8, R9, RAX, RBX, RCX, RDI, R
 use iced_x86::{Code, Instruction, MemoryOperand};
 use vitric_abi::Host;
 use vitric_kernel::{Export, FunctionId, Word};
+use vitric_target::{Feature, Target};
 
 use super::assembler::{Assembler, Label, TRAP, in_frame, memory, relocate};
-use crate::Isa;
 use crate::export::{Data, Elf, Library, Reference};
 use crate::function::Condition;
 use crate::link::Symbol;
@@ -25,19 +25,17 @@ const STANDARD_MODE: u32 = CALLERS_MODE + 4;
 const WORDS: u32 = CALLERS_MODE + 8;
 
 /// Bits that `cpuid` must set in one register, for a leaf and a subleaf.
-struct Features(u32, u32, Register, u32);
+struct CpuidBits(u32, u32, Register, u32);
 
-/// The bits of XCR0 for the registers that the system must save, and the features.
-fn requirements(isa: Isa) -> (u32, Vec<Features>) {
-    const FMA_OSXSAVE_AVX_F16C: Features = Features(1, 0, ECX, 1 << 12 | 1 << 27 | 1 << 28 | 1 << 29);
+/// The bits of XCR0 for the registers that the system must save, and what `cpuid` must answer.
+fn requirements(target: Target) -> (u32, Vec<CpuidBits>) {
+    const FMA_OSXSAVE_AVX_F16C: CpuidBits = CpuidBits(1, 0, ECX, 1 << 12 | 1 << 27 | 1 << 28 | 1 << 29);
     const BMI1_AVX2_BMI2: u32 = 1 << 3 | 1 << 5 | 1 << 8;
     const AVX512_F_DQ_BW_VL: u32 = 1 << 16 | 1 << 17 | 1 << 30 | 1 << 31;
-    const AVX512_VNNI: Features = Features(7, 0, ECX, 1 << 11);
-    const AVX_VNNI: Features = Features(7, 1, EAX, 1 << 4);
-    let (saved, wider, vnni) =
-        if isa.has_avx512() { (0xe6, AVX512_F_DQ_BW_VL, AVX512_VNNI) } else { (0x06, 0, AVX_VNNI) };
-    let mut features = vec![FMA_OSXSAVE_AVX_F16C, Features(7, 0, EBX, BMI1_AVX2_BMI2 | wider)];
-    features.extend(isa.has_vnni().then_some(vnni));
+    let (saved, wider) = if target.has(Feature::Avx512) { (0xe6, AVX512_F_DQ_BW_VL) } else { (0x06, 0) };
+    let mut features = vec![FMA_OSXSAVE_AVX_F16C, CpuidBits(7, 0, EBX, BMI1_AVX2_BMI2 | wider)];
+    features.extend(target.has(Feature::AvxVnni).then_some(CpuidBits(7, 1, EAX, 1 << 4)));
+    features.extend(target.has(Feature::Avx512Vnni).then_some(CpuidBits(7, 0, ECX, 1 << 11)));
     (saved, features)
 }
 
@@ -46,7 +44,7 @@ struct Gates {
     references: Vec<(usize, Data)>,
 }
 
-pub(crate) fn append(isa: Isa, library: &mut Library, exports: &[Export]) {
+pub(crate) fn append(library: &mut Library, exports: &[Export]) {
     let start = library.code.len().next_multiple_of(16);
     library.code.resize(start, TRAP);
     let mut gates = Gates { code: Assembler::new(), references: Vec::new() };
@@ -54,7 +52,7 @@ pub(crate) fn append(isa: Isa, library: &mut Library, exports: &[Export]) {
     for export in exports {
         gates.code.align(16);
         let first = start + gates.code.position();
-        gates.gate(isa, export);
+        gates.gate(library.target, export);
         library.gates.push(first..start + gates.code.position());
     }
     let (mut code, calls) = gates.code.finish();
@@ -92,13 +90,13 @@ impl Gates {
         code.plain(Code::Retnq);
     }
 
-    fn gate(&mut self, isa: Isa, export: &Export) {
+    fn gate(&mut self, target: Target, export: &Export) {
         let frame = (WORDS + 8 * export.words.len() as u32).next_multiple_of(16) as i32;
         self.code.put(Instruction::with1(Code::Push_r64, RBX));
         self.code.put(Instruction::with2(Code::Sub_rm64_imm32, RSP, frame));
         self.fill_frame(&export.words, frame as u32);
         let leave = self.code.label();
-        self.check_processor(isa, leave);
+        self.check_processor(target, leave);
 
         self.code.put(Instruction::with1(Code::Stmxcsr_m32, in_frame(CALLERS_MODE)));
         self.code.put(Instruction::with2(Code::Mov_rm32_imm32, in_frame(STANDARD_MODE), STANDARD_MXCSR));
@@ -147,8 +145,8 @@ impl Gates {
     }
 
     /// Under a hypervisor `cpuid` takes many microseconds, so a good answer is kept. Threads that race store the same.
-    fn check_processor(&mut self, isa: Isa, leave: Label) {
-        let (state, (saved_registers, features)) = (memory(R8, Register::None, 1, 0), requirements(isa));
+    fn check_processor(&mut self, target: Target, leave: Label) {
+        let (state, (saved_registers, features)) = (memory(R8, Register::None, 1, 0), requirements(target));
         let (lacking, fine) = (self.code.label(), self.code.label());
         self.address_of(R8, Data::State);
         self.code.put(Instruction::with2(Code::Cmp_rm32_imm8, state, 0));
@@ -158,7 +156,7 @@ impl Gates {
         let highest_leaf = features.iter().map(|it| it.0).max().unwrap_or(0);
         self.code.put(Instruction::with2(Code::Cmp_rm32_imm32, EAX, highest_leaf));
         self.code.jump(Some(Condition::Below), lacking);
-        for Features(leaf, subleaf, register, bits) in features {
+        for CpuidBits(leaf, subleaf, register, bits) in features {
             self.ask(leaf, subleaf);
             self.require(register, bits, lacking);
         }

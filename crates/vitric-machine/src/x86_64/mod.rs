@@ -10,7 +10,6 @@ mod encode;
 mod forms;
 mod frame;
 mod gate;
-mod host;
 mod instruction;
 mod registers;
 mod select;
@@ -19,12 +18,12 @@ mod timing;
 use std::fmt;
 
 use regalloc2::PReg;
-use vitric_kernel::{Dot, Export, Function, Signedness, Target};
+use vitric_kernel::{Export, Function};
+use vitric_target::{Feature, Target};
 
 pub(crate) use self::instruction::Operation;
-use crate::Isa;
 use crate::allocate::RegisterFile;
-use crate::backend::Backend;
+use crate::backend::MachineBackend;
 use crate::export::{Elf, Library};
 use crate::function::{Instruction, MachineFunction};
 use crate::link::{Encoded, Relocation};
@@ -32,33 +31,14 @@ use crate::schedule::{Access, Cost};
 
 pub(crate) struct X86_64;
 
-impl Isa {
-    pub(crate) fn has_avx512(self) -> bool {
-        matches!(self, Isa::X86_64V4 | Isa::X86_64V4Vnni)
-    }
-
-    fn has_vnni(self) -> bool {
-        matches!(self, Isa::X86_64V3Vnni | Isa::X86_64V4Vnni)
-    }
+/// Whether there are dot products as wide as the target's vectors.
+fn has_vnni(target: Target) -> bool {
+    target.has(if target.has(Feature::Avx512) { Feature::Avx512Vnni } else { Feature::AvxVnni })
 }
 
-impl Backend for X86_64 {
-    fn usual_target(&self, isa: Isa) -> Target {
-        let (lanes, vector_registers, l2_bytes) = if isa.has_avx512() { (16, 32, 1 << 20) } else { (8, 16, 512 << 10) };
-        let dot = if isa.has_vnni() { Dot::Quads(Signedness::Unsigned) } else { Dot::Pairs };
-        Target { lanes, vector_registers, l1_bytes: 32 << 10, l2_bytes, dot, multiplies_by_lane: false }
-    }
-
-    fn runs_here(&self, isa: Isa) -> bool {
-        host::runs(isa)
-    }
-
-    fn data_caches(&self) -> [Option<u32>; 2] {
-        host::data_caches()
-    }
-
-    fn select(&self, isa: Isa, function: &Function) -> MachineFunction {
-        select::Selector::select(isa, function)
+impl MachineBackend for X86_64 {
+    fn select(&self, target: Target, function: &Function) -> MachineFunction {
+        select::Selector::select(target, function)
     }
 
     fn register_file(&self, function: &MachineFunction) -> RegisterFile {
@@ -69,8 +49,8 @@ impl Backend for X86_64 {
         registers::register_name(register, function)
     }
 
-    fn cost(&self, instruction: &Instruction, isa: Isa) -> Option<Cost> {
-        timing::cost(instruction, isa)
+    fn cost(&self, instruction: &Instruction, target: Target) -> Option<Cost> {
+        timing::cost(instruction, target)
     }
 
     fn access(&self, instruction: &Instruction) -> Option<Access<u8>> {
@@ -93,8 +73,8 @@ impl Backend for X86_64 {
         assembler::TRAP
     }
 
-    fn relocate(&self, code: &mut [u8], at: usize, target: i64) {
-        assembler::relocate(&mut code[at..], target);
+    fn relocate(&self, code: &mut [u8], at: usize, destination: i64) {
+        assembler::relocate(&mut code[at..], destination);
     }
 
     fn disassemble(&self, function: &Encoded, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -109,8 +89,8 @@ impl Backend for X86_64 {
         gate::ELF
     }
 
-    fn append_gates(&self, isa: Isa, library: &mut Library, exports: &[Export]) {
-        gate::append(isa, library, exports);
+    fn append_gates(&self, library: &mut Library, exports: &[Export]) {
+        gate::append(library, exports);
     }
 
     fn resolve(&self, code: &mut [u8], distance: i64) {

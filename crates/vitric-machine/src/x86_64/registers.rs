@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use iced_x86::Register;
 use regalloc2::{PReg, PRegSet, RegClass};
+use vitric_target::{Feature, Target};
 
-use crate::Isa;
 use crate::allocate::RegisterFile;
 use crate::function::MachineFunction;
 
@@ -34,15 +34,15 @@ pub(crate) enum Size {
 }
 
 impl Size {
-    pub(super) fn vector(isa: Isa) -> Self {
-        if isa.has_avx512() { Self::Zmm } else { Self::Ymm }
+    pub(super) fn vector(target: Target) -> Self {
+        if target.has(Feature::Avx512) { Self::Zmm } else { Self::Ymm }
     }
 
     /// The most that `function` keeps in a register of this class.
     pub(super) fn whole(class: RegClass, function: &MachineFunction) -> Self {
         match class {
             RegClass::Int => Self::Qword,
-            RegClass::Float if function.has_vectors => Self::vector(function.isa),
+            RegClass::Float if function.has_vectors => Self::vector(function.target),
             RegClass::Float => Self::Xmm,
             RegClass::Vector => Self::Mask,
         }
@@ -95,12 +95,12 @@ pub(super) fn sized_name(register: PReg, size: Size) -> String {
 }
 
 /// The numbers of the vector registers, and of the masks. As a write mask, k0 means none.
-fn floats_and_masks(isa: Isa) -> (Range<usize>, Range<usize>) {
-    if isa.has_avx512() { (0..32, 1..8) } else { (0..16, 0..0) }
+fn floats_and_masks(target: Target) -> (Range<usize>, Range<usize>) {
+    (0..target.vector_registers.into(), if target.has(Feature::Avx512) { 1..8 } else { 0..0 })
 }
 
 pub(super) fn register_file(function: &MachineFunction) -> RegisterFile {
-    let (floats, masks) = floats_and_masks(function.isa);
+    let (floats, masks) = floats_and_masks(function.target);
     let caller_saved = [
         CALLER_SAVED.into_iter().map(general).collect(),
         floats.map(|number| PReg::new(number, RegClass::Float)).collect(),

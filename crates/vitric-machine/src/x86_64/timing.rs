@@ -4,9 +4,9 @@
 //! rank orders, so one table serves all processors of a kind.
 
 use iced_x86::Mnemonic::{self, *};
+use vitric_target::{Feature, Target};
 
 use super::instruction::{Base, Single};
-use crate::Isa;
 use crate::function::{Effect, Instruction, Operation};
 use crate::schedule::{Access, Area, CYCLE, Cost, Port};
 
@@ -15,8 +15,8 @@ const LOAD: (Port, u32) = (Port::Load, CYCLE / 2);
 const STORE: (Port, u32) = (Port::Store, CYCLE);
 
 /// The ports, the latency in cycles, and the time for which the ports take no other work. Absent for a plain move.
-fn execution(mnemonic: Mnemonic, is_vector: bool, isa: Isa) -> Option<(Port, u32, u32)> {
-    let on = |avx2, avx512| if isa.has_avx512() { avx512 } else { avx2 };
+fn execution(mnemonic: Mnemonic, is_vector: bool, target: Target) -> Option<(Port, u32, u32)> {
+    let on = |avx2, avx512| if target.has(Feature::Avx512) { avx512 } else { avx2 };
     let add = on((Port::Add, 3, CYCLE / 2), (Port::Multiply, 4, CYCLE / 2));
     Some(match mnemonic {
         Mov | Movzx | Movsx | Movsxd | Vmovups | Vmovss | Vmovsd | Prefetcht0 | Prefetcht1 => return None,
@@ -53,7 +53,7 @@ fn single(instruction: &Instruction) -> Option<&Single> {
     }
 }
 
-pub(super) fn cost(instruction: &Instruction, isa: Isa) -> Option<Cost> {
+pub(super) fn cost(instruction: &Instruction, target: Target) -> Option<Cost> {
     let Some(single) = single(instruction).filter(|single| single.effect.ignores_flags()) else {
         let transfer = match instruction.operation {
             Operation::Spill(_) => Some(STORE),
@@ -73,7 +73,7 @@ pub(super) fn cost(instruction: &Instruction, isa: Isa) -> Option<Cost> {
     let is_vector = instruction.operands.iter().any(|operand| operand.class() != regalloc2::RegClass::Int);
     // The load ports broadcast by themselves.
     let is_only_a_load = transfer.is_some() && matches!(mnemonic, Vbroadcastss | Vpbroadcastd);
-    Some(match execution(mnemonic, is_vector, isa).filter(|_| !is_only_a_load) {
+    Some(match execution(mnemonic, is_vector, target).filter(|_| !is_only_a_load) {
         Some((port, cycles, busy)) => Cost { latency: cycles * CYCLE, ports: [Some((port, busy)), transfer] },
         None => Cost { latency: 0, ports: [None, transfer] },
     })

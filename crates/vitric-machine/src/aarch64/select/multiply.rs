@@ -2,10 +2,10 @@
 
 use regalloc2::VReg;
 use vitric_kernel::{Expr, Signedness, Value};
+use vitric_target::Feature;
 
 use super::emit::Arg::{self, Number, Read};
 use super::{Selector, Shared};
-use crate::Isa;
 use crate::aarch64::form::Opcode;
 use crate::aarch64::forms;
 
@@ -74,7 +74,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn dot_quads(&mut self, result: Value, left: Signedness, a: Value, b: Value, c: Value) -> VReg {
-        if self.isa == Isa::AArch64Dot && left == Signedness::Signed {
+        if self.target.has(Feature::DotProduct) && left == Signedness::Signed {
             return self.add_products(result, [forms::V_SDOT, forms::V_SDOT_LANE], a, b, c);
         }
         let [a, b] = [a, b].map(|value| self.register(value));

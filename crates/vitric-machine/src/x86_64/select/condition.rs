@@ -38,7 +38,7 @@ impl Selector<'_> {
             // A NaN reads as below and equal, so only tests for above exclude it.
             let form = if ty.scalar == Scalar::F32 { forms::VUCOMISS } else { forms::VUCOMISD };
             let args = [self.read(b), self.source(a)];
-            self.emit(form.on(self.isa), Effect::Compares, &args);
+            self.emit(form.on(self.target), Effect::Compares, &args);
             return if op == Compare::Less { Condition::Above } else { Condition::AboveEqual };
         }
         let condition = Condition::of(op);

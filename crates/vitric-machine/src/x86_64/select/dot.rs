@@ -6,6 +6,7 @@ use vitric_kernel::{Signedness, Value};
 use super::Selector;
 use super::emit::{Arg, byte};
 use crate::x86_64::forms::{self, Avx};
+use crate::x86_64::has_vnni;
 
 impl Selector<'_> {
     /// The instruction cannot broadcast an operand.
@@ -19,7 +20,7 @@ impl Selector<'_> {
         if self.facts.bits(c) == Some(0) {
             return self.multiply_pairs(a, b);
         }
-        if self.isa.has_vnni() {
+        if has_vnni(self.target) {
             return self.fused_dot(result, forms::VPDPWSSD, a, b, c);
         }
         let products = self.multiply_pairs(a, b);
@@ -27,7 +28,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn dot_quads(&mut self, result: Value, left: Signedness, a: Value, b: Value, c: Value) -> VReg {
-        if self.isa.has_vnni() && left == Signedness::Unsigned {
+        if has_vnni(self.target) && left == Signedness::Unsigned {
             return self.fused_dot(result, forms::VPDPBUSD, a, b, c);
         }
         // Products never ask for this, so it need only be right.
@@ -59,6 +60,6 @@ impl Selector<'_> {
             self.carried.insert(result);
         }
         let (from, sources) = (self.register(c), [self.read(a), self.source(b)]);
-        self.update(form.on(self.isa), self.vector(), from, &sources)
+        self.update(form.on(self.target), self.vector(), from, &sources)
     }
 }

@@ -74,7 +74,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn avx(&mut self, form: Avx, size: Size, sources: &[Arg]) -> VReg {
-        self.compute(form.on(self.isa), size, sources)
+        self.compute(form.on(self.target), size, sources)
     }
 
     /// An instruction whose first field is both a source and the result.

@@ -32,7 +32,7 @@ impl Selector<'_> {
         let (a, b) = if swaps { (b, a) } else { (a, b) };
         let size = if self.is_avx512() { Size::Mask } else { self.size(a) };
         let sources = [self.read(a), self.source(b), byte(predicates[usize::from(swaps)])];
-        self.compute(code.unwrap_or(forms::VCMP.typed(ty).on(self.isa)), size, &sources)
+        self.compute(code.unwrap_or(forms::VCMP.typed(ty).on(self.target)), size, &sources)
     }
 
     /// AVX2 compares integers only for equal and for greater.
@@ -101,7 +101,7 @@ impl Selector<'_> {
             let bits = Arg::Memory(self.pool_lanes([(1 << count) - 1]));
             return self.compute(Code::VEX_Kmovw_kr_km16, Size::Mask, &[bits]);
         }
-        let lanes = self.pool_lanes((0..self.isa.lanes()).map(|lane| if lane < count { u32::MAX } else { 0 }));
+        let lanes = self.pool_lanes((0..self.target.lanes).map(|lane| if lane < count { u32::MAX } else { 0 }));
         self.avx(forms::VLOAD.0, Size::Ymm, &[Arg::Memory(lanes)])
     }
 
@@ -114,7 +114,7 @@ impl Selector<'_> {
         }
         let low = self.avx(forms::VMOVD_IN, Size::Xmm, &[count]);
         let counts = self.avx(forms::VBROADCAST_REGISTER, Size::Ymm, &[Arg::Read(low, Size::Xmm)]);
-        let numbers = Arg::Memory(self.pool_lanes(0..self.isa.lanes().into()));
+        let numbers = Arg::Memory(self.pool_lanes(0..self.target.lanes.into()));
         self.compute(Code::VEX_Vpcmpgtd_ymm_ymm_ymmm256, Size::Ymm, &[Arg::Read(counts, Size::Ymm), numbers])
     }
 

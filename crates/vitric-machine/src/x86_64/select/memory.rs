@@ -75,7 +75,7 @@ impl Selector<'_> {
             Width::I16 => (Code::Movsx_r32_rm16, forms::VPMOVSXWD),
             Width::U16 => (Code::Movzx_r32_rm16, forms::VPMOVZXWD),
         };
-        if size.class() == RegClass::Int { scalar } else { vector.on(self.isa) }
+        if size.class() == RegClass::Int { scalar } else { vector.on(self.target) }
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
@@ -87,7 +87,7 @@ impl Selector<'_> {
         let (register, count) = (self.register(value), self.partial_count(access));
         let (place, source) = (Arg::Memory(address), Arg::Read(register, size));
         let code = match element {
-            None => forms::VSTORE.typed(ty).on(self.isa),
+            None => forms::VSTORE.typed(ty).on(self.target),
             Some(element) if !self.is_avx512() => return self.store_narrow_lanes(address, register, element, count),
             Some(Size::Byte) => Code::EVEX_Vpmovdb_xmmm128_k1z_zmm,
             Some(_) => Code::EVEX_Vpmovdw_ymmm256_k1z_zmm,

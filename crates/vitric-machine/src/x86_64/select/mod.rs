@@ -18,6 +18,7 @@ use iced_x86::Code;
 use regalloc2::{PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Access, Expr, FunctionId, Locality, Scalar, Value};
+use vitric_target::Feature;
 
 use self::emit::Arg;
 use super::forms;
@@ -141,11 +142,11 @@ impl Selector<'_> {
     }
 
     fn is_avx512(&self) -> bool {
-        self.isa.has_avx512()
+        self.target.has(Feature::Avx512)
     }
 
     fn vector(&self) -> Size {
-        Size::vector(self.isa)
+        Size::vector(self.target)
     }
 
     fn size(&self, value: Value) -> Size {

@@ -18,7 +18,7 @@ impl Selector<'_> {
             (None, RegClass::Int) => self.address_in_register(value, 0),
             (Some(bits), RegClass::Int) => self.number(bits),
             (Some(0), RegClass::Float) => self.zero(),
-            (Some(bits), RegClass::Vector) => self.constant_mask(if bits == 0 { 0 } else { self.isa.lanes() }),
+            (Some(bits), RegClass::Vector) => self.constant_mask(if bits == 0 { 0 } else { self.target.lanes }),
             _ => {
                 let source = self.constant_source(value, self.is_avx512());
                 let broadcasts = matches!(source, Arg::Memory(Address { broadcasts: true, .. }));
@@ -98,7 +98,7 @@ impl Selector<'_> {
     /// A memory operand for an instruction that can broadcast with AVX-512.
     pub(super) fn in_every_lane(&mut self, bits: u32) -> Arg {
         let broadcasts = self.is_avx512();
-        let copies = if broadcasts { 1 } else { self.isa.lanes().into() };
+        let copies = if broadcasts { 1 } else { self.target.lanes.into() };
         Arg::Memory(Address { broadcasts, ..self.pool_lanes(std::iter::repeat_n(bits, copies)) })
     }
 

@@ -97,7 +97,7 @@ impl Selector<'_> {
         };
         let register = self.fresh(size);
         self.emit(
-            form.on(self.isa),
+            form.on(self.target),
             Effect::Computes,
             &[Arg::Tied(register, size, position + 1), sources[0], sources[1]],
         );
@@ -140,6 +140,6 @@ impl Selector<'_> {
             self.carried.insert(result);
         }
         let (from, sources) = (self.register(overwritten), [self.read(second), self.source(third)]);
-        self.update(form.typed(self.facts.ty(result)).on(self.isa), self.size(result), from, &sources)
+        self.update(form.typed(self.facts.ty(result)).on(self.target), self.size(result), from, &sources)
     }
 }
