@@ -3,7 +3,7 @@
 
 use vitric_graph::MapOp;
 use vitric_kernel::{Access, Expr, Opaque, Type, Value, Values};
-use vitric_plan::{ExprId, Layout, Slot, Stage};
+use vitric_plan::{ExprId, Layout, Product, Slot, Stage};
 use vitric_size::Size;
 
 use crate::element;
@@ -55,9 +55,8 @@ fn elements(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId], loops: &[
 
 /// Each panel meets a few rows at a time, whose sums lie in a small array.
 pub fn product(w: &mut Writer<'_>, stage: &Stage, batch: usize) {
-    let (sum, depth, _, right) = stage.product().expect("a product kernel has a product");
+    let Product { sum, depth, right, outer, column, .. } = stage.product().expect("a product kernel has a product");
     let flat = Flat::new(with_offsets(w, stage), 1);
-    let (&column, outer) = stage.axes.split_last().expect("a product has columns");
     let (width, scope) = (panel_width(w, right.slot), Scope::new(&flat));
 
     let mut loops = loops_over(w, stage, stage, outer);

@@ -179,9 +179,8 @@ impl Formula {
     ) -> ExprId {
         let mut copies: SecondaryMap<ExprId, Option<ExprId>> = SecondaryMap::new();
         given.iter().for_each(|&(theirs, ours)| copies[theirs] = Some(ours));
-        let replacement = |id: ExprId| indices.iter().find(|it| it.0 == id).map(|it| it.1.clone());
         for (id, (expr, dtype)) in &other.exprs {
-            if copies[id].is_some() || replacement(id).is_some() {
+            if copies[id].is_some() || replacement(indices, id).is_some() {
                 continue;
             }
             let (mut expr, copy) = (expr.clone(), |id: ExprId| copies[id].expect("an expression follows its parts"));
@@ -189,7 +188,7 @@ impl Formula {
             for size in expr.sizes_mut() {
                 *size = size.substitute(&mut |var| {
                     let id = ExprId::of(var)?;
-                    replacement(id).or_else(|| Some(Var { name: copy(id).name(), ..var.clone() }.into()))
+                    replacement(indices, id).or_else(|| Some(Var { name: copy(id).name(), ..var.clone() }.into()))
                 });
             }
             copies[id] = Some(self.add(expr, *dtype));
@@ -271,6 +270,15 @@ impl Formula {
             _ => false,
         }
     }
+}
+
+/// A size with some axes replaced, all at once.
+pub(crate) fn with_axes(size: &Size, indices: &[(ExprId, Size)]) -> Size {
+    size.substitute(&mut |var| replacement(indices, ExprId::of(var)?))
+}
+
+fn replacement(indices: &[(ExprId, Size)], axis: ExprId) -> Option<Size> {
+    indices.iter().find(|it| it.0 == axis).map(|it| it.1.clone())
 }
 
 /// What `size` gains from lane to lane, within any run of `lanes` positions along `axis` that starts at a multiple of

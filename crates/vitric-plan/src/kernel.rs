@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use vitric_graph::DType;
 use vitric_size::{Shape, Size, Var};
 
+use crate::formula::with_axes;
 use crate::{Expr, ExprId, Formula, Place, Slot};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,20 +81,8 @@ impl Stage {
     pub fn substitute(&mut self, replacements: &[(ExprId, Size)]) {
         let inner = self.formula.exprs.values_mut().flat_map(|(expr, _)| expr.sizes_mut());
         for size in self.target.index.iter_mut().chain(inner) {
-            *size = size.substitute(&mut |var| {
-                replacements.iter().find(|(axis, _)| axis.name() == var.name).map(|(_, new)| new.clone())
-            });
+            *size = with_axes(size, replacements);
         }
-    }
-
-    /// The product's expression, its depth axes, and the places of its two sides.
-    pub fn product(&self) -> Option<(ExprId, &[ExprId], &Place, &Place)> {
-        self.formula.exprs.iter().find_map(|(id, (expr, _))| match expr {
-            Expr::Product { depth, left, right } => {
-                Some((id, &depth[..], self.formula.place(*left)?, self.formula.place(*right)?))
-            }
-            _ => None,
-        })
     }
 
     /// The axis of `place` that is just the stage's axis at `position`.

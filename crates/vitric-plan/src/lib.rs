@@ -12,6 +12,7 @@ mod kernel;
 pub mod passes;
 mod plan;
 mod print;
+mod product;
 mod verify;
 mod work;
 
@@ -22,4 +23,5 @@ pub use fuse::{Fusion, fuse};
 pub use hazard::Hazard;
 pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};
 pub use plan::{Action, Call, Plan, Probe, Step};
+pub use product::{Convolution, Product};
 pub use work::{Work, evaluate};

@@ -76,7 +76,8 @@ pub fn product(w: &mut Writer<'_>, stage: &Stage, batch: usize) {
 
 impl<'a> Product<'a> {
     fn new(w: &Writer<'_>, flat: &'a Flat, row: ExprId, column: ExprId) -> Self {
-        let (sum, axes, left, right) = flat.stage.product().expect("a product kernel has a product");
+        let vitric_plan::Product { sum, depth: axes, left, right, .. } =
+            flat.stage.product().expect("a product kernel has a product");
         let panels = w.buffer(right.slot);
         let Layout::Panels { width, .. } = panels.layout else { unreachable!("the right side lies in panels") };
         let stride = |axis: &ExprId| {

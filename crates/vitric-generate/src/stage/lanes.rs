@@ -2,7 +2,7 @@
 
 use vitric_graph::DType;
 use vitric_kernel::{Expr as Operation, Type, Value};
-use vitric_plan::{Expr, ExprId};
+use vitric_plan::{Expr, ExprId, Product};
 
 use super::scope::{Scope, Vector};
 use crate::element;
@@ -81,7 +81,7 @@ impl Scope<'_> {
     }
 
     fn each_lane(&self, w: &mut Writer<'_>, vector: Vector, body: impl FnOnce(&mut Writer<'_>, &mut Self, &Index)) {
-        let product = self.flat.stage.product().and_then(|(id, ..)| {
+        let product = self.flat.stage.product().and_then(|Product { sum: id, .. }| {
             Some((
                 id,
                 Spill::of(w, self.flat.formula().dtype(id), self.values[id].filter(|_| self.vector_of(id).is_some())?),

@@ -51,14 +51,18 @@ pub struct Anchor {
     pub views: Vec<NodeId>,
 }
 
-pub struct Analysis<'a> {
-    graph: &'a Graph,
-    options: Fusion,
+#[derive(Default)]
+pub struct Analysis {
     pub stored: EntitySet<Value>,
     /// The values that depend on no input.
     pub constant: EntitySet<Value>,
     pub anchors: SecondaryMap<NodeId, Option<Anchor>>,
     pub fused: usize,
+}
+
+/// What the analysis keeps track of on its way.
+#[derive(Default)]
+struct Notes {
     /// For values that are arithmetic on positions and sizes, the length of that arithmetic.
     index_depth: SecondaryMap<Value, Option<u8>>,
     /// Products, and maps of them.
@@ -66,30 +70,41 @@ pub struct Analysis<'a> {
     readers: SecondaryMap<Value, Readers>,
 }
 
-impl<'a> Analysis<'a> {
-    pub fn new(graph: &'a Graph, order: &Order, options: Fusion) -> Self {
-        let (stored, constant, anchors, index_depth, epilogues, readers) = Default::default();
-        let mut analysis =
-            Self { graph, options, stored, constant, anchors, fused: 0, index_depth, epilogues, readers };
+struct Analyzer<'a> {
+    graph: &'a Graph,
+    options: Fusion,
+    found: Analysis,
+    notes: Notes,
+}
+
+impl Analysis {
+    pub fn new(graph: &Graph, order: &Order, options: Fusion) -> Self {
+        let mut analysis = Analyzer { graph, options, found: Self::default(), notes: Notes::default() };
         order.nodes.iter().for_each(|&id| analysis.classify(&graph.nodes[id]));
         graph.regions[Graph::TOP].results.iter().for_each(|&value| analysis.store(value));
         order.nodes.iter().rev().for_each(|&id| analysis.decide(id));
-        analysis
+        analysis.found
     }
+}
 
+impl Analyzer<'_> {
     fn classify(&mut self, node: &Node) {
         let [result] = node.results[..] else { return };
         let ty = self.graph.ty(result);
         let fixed = node.op.sizes().chain(&ty.shape).all(|size| size.known().is_some());
-        if fixed && node.op.regions().next().is_none() && node.operands.iter().all(|&it| self.constant.contains(it)) {
-            self.constant.insert(result);
+        if fixed
+            && node.op.regions().next().is_none()
+            && node.operands.iter().all(|&it| self.found.constant.contains(it))
+        {
+            self.found.constant.insert(result);
         }
-        let maps_product = matches!(node.op, Op::Map(_)) && node.operands.iter().any(|&it| self.epilogues.contains(it));
+        let maps_product =
+            matches!(node.op, Op::Map(_)) && node.operands.iter().any(|&it| self.notes.epilogues.contains(it));
         if maps_product || matches!(node.op, Op::MatMul | Op::Conv(_)) {
-            self.epilogues.insert(result);
+            self.notes.epilogues.insert(result);
         }
-        let deepest = node.operands.iter().try_fold(0, |depth, &it| Some(self.index_depth[it]?.max(depth)));
-        self.index_depth[result] = match &node.op {
+        let deepest = node.operands.iter().try_fold(0, |depth, &it| Some(self.notes.index_depth[it]?.max(depth)));
+        self.notes.index_depth[result] = match &node.op {
             _ if ty.dtype != DType::I64 => None,
             Op::Iota | Op::Size(_) => Some(0),
             Op::Constant(tensor) => tensor.single().map(|_| 0),
@@ -101,12 +116,12 @@ impl<'a> Analysis<'a> {
     }
 
     fn store(&mut self, value: Value) {
-        self.stored.insert(value);
+        self.found.stored.insert(value);
     }
 
     /// For a part of a concat or a pad. Its maps cost nothing in a product's own step, which can later write in place.
     fn leave_with_product(&mut self, part: Value) {
-        if self.epilogues.contains(part) {
+        if self.notes.epilogues.contains(part) {
             self.store(part);
         }
     }
@@ -128,7 +143,7 @@ impl<'a> Analysis<'a> {
                     View::Reshape | View::Transpose(_) | View::Pad { .. } => false,
                 };
                 let readers = self.settle(id);
-                if !is_plain_view(node) && self.stored.contains(node.results[0]) {
+                if !is_plain_view(node) && self.found.stored.contains(node.results[0]) {
                     self.leave_with_product(node.operands[0]);
                 }
                 self.read(node.operands[0], readers.through(id, repeats));
@@ -174,7 +189,7 @@ impl<'a> Analysis<'a> {
 
     fn own_step(&self, id: NodeId, operand: usize) -> Reader {
         let node = &self.graph.nodes[id];
-        let takes_constants = self.constant.contains(node.results[0]);
+        let takes_constants = self.found.constant.contains(node.results[0]);
         let (home, region) = ((id, operand), node.region);
         Reader { home, through: None, region, depth: 0, repeated: false, takes_constants, open: true }
     }
@@ -183,33 +198,34 @@ impl<'a> Analysis<'a> {
     fn settle(&mut self, id: NodeId) -> Readers {
         let node = &self.graph.nodes[id];
         let value = node.results[0];
-        if self.stored.contains(value) || !self.can_inline(node) {
+        if self.found.stored.contains(value) || !self.can_inline(node) {
             self.store(value);
             return Readers::One(self.own_step(id, 0));
         }
-        self.fused += 1;
+        self.found.fused += 1;
         let deeper = u32::from(!is_plain_view(node));
-        self.readers[value].map(|reader| Reader { depth: reader.depth + deeper, ..reader })
+        self.notes.readers[value].map(|reader| Reader { depth: reader.depth + deeper, ..reader })
     }
 
     fn can_inline(&self, node: &Node) -> bool {
         let value = node.results[0];
-        if is_plain_view(node) || self.index_depth[value].is_some() {
+        if is_plain_view(node) || self.notes.index_depth[value].is_some() {
             return true;
         }
-        let Readers::One(reader) = self.readers[value] else { return false };
+        let Readers::One(reader) = self.notes.readers[value] else { return false };
         // A single element is worked out ahead of the loops that read it.
         let hoisted = matches!(node.op, Op::Map(_)) && volume(&self.graph.ty(value).shape).is(1);
         let affordable = !reader.repeated || hoisted || matches!(node.op, Op::View(_));
         // To store a widened weight would take twice its memory, and save nothing where each element is read once.
         let widens = node.op == Op::Map(MapOp::Cast) && self.graph.ty(node.operands[0]).dtype.is_half();
-        let is_prepared = self.constant.contains(value) && !reader.takes_constants && (!widens || reader.repeated);
+        let is_prepared =
+            self.found.constant.contains(value) && !reader.takes_constants && (!widens || reader.repeated);
         let timely = reader.region == node.region && !is_prepared;
         self.options.enabled && affordable && timely && reader.depth < DEEPEST_FORMULA
     }
 
     fn read(&mut self, value: Value, by: Readers) {
-        self.readers[value] = match (self.readers[value], by) {
+        self.notes.readers[value] = match (self.notes.readers[value], by) {
             (only, Readers::None) | (Readers::None, only) => only,
             (Readers::One(a), Readers::One(b)) if (a.home, a.through) == (b.home, b.through) => {
                 Readers::One(Reader { depth: a.depth.max(b.depth), repeated: a.repeated || b.repeated, ..a })
@@ -225,31 +241,31 @@ impl<'a> Analysis<'a> {
         let stored_left = product::left_to_store(graph, node);
         self.store(stored_left);
         self.read(left, Readers::Many);
-        if !product::is_tiled(graph, node, &self.constant, self.options) {
+        if !product::is_tiled(graph, node, &self.found.constant, self.options) {
             self.settle(id);
             return self.read(right, Readers::Many);
         }
-        let takes_constants = self.constant.contains(right);
+        let takes_constants = self.found.constant.contains(right);
         self.read(right, Readers::One(Reader { open: false, takes_constants, ..self.own_step(id, 1) }));
         let (home, views) = self.find_epilogue(id).unwrap_or((id, Vec::new()));
         if home == id {
             self.store(result);
         } else {
-            self.fused += 1;
+            self.found.fused += 1;
         }
-        self.anchors[home] = Some(Anchor { product: id, left: stored_left, views });
+        self.found.anchors[home] = Some(Anchor { product: id, left: stored_left, views });
     }
 
     /// The step that a product can take over: it reads each element once, through views that keep the columns together.
     fn find_epilogue(&self, id: NodeId) -> Option<(NodeId, Vec<NodeId>)> {
         let node = &self.graph.nodes[id];
-        let Readers::One(reader) = self.readers[node.results[0]] else { return None };
+        let Readers::One(reader) = self.notes.readers[node.results[0]] else { return None };
         let home = reader.home.0;
-        let free = reader.open && self.anchors[home].is_none() && !self.stored.contains(node.results[0]);
+        let free = reader.open && self.found.anchors[home].is_none() && !self.found.stored.contains(node.results[0]);
         if !free || reader.repeated || !self.can_inline(node) {
             return None;
         }
-        let next = |&view: &NodeId| match self.readers[self.graph.nodes[view].results[0]] {
+        let next = |&view: &NodeId| match self.notes.readers[self.graph.nodes[view].results[0]] {
             Readers::One(reader) if view != home => reader.through,
             _ => None,
         };

@@ -13,7 +13,7 @@ use crate::{Action, Buffer, BufferId, Call, Hazard, Kind, Plan, Step, Storage};
 pub struct Lowerer<'a> {
     pub graph: &'a Graph,
     order: &'a Order,
-    analysis: &'a Analysis<'a>,
+    analysis: &'a Analysis,
     pub options: Fusion,
     pub hazards: SecondaryMap<NodeId, Option<Hazard>>,
     pub plan: Plan,
@@ -25,12 +25,21 @@ pub struct Lowerer<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(graph: &'a Graph, order: &'a Order, analysis: &'a Analysis<'a>, options: Fusion) -> Self {
+    pub fn new(graph: &'a Graph, order: &'a Order, analysis: &'a Analysis, options: Fusion) -> Self {
         let plan =
             Plan { facts: graph.facts.clone(), extents: crate::extent::extents(graph, order), ..Plan::default() };
-        let (block, stored, unclaimed) = Default::default();
         let hazards = crate::hazard::find(graph, order);
-        Self { graph, order, analysis, options, hazards, plan, block, stored, unclaimed }
+        Self {
+            graph,
+            order,
+            analysis,
+            options,
+            hazards,
+            plan,
+            block: Vec::new(),
+            stored: SecondaryMap::new(),
+            unclaimed: EntitySet::new(),
+        }
     }
 
     pub fn finish(mut self) -> Plan {

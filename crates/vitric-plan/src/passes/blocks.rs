@@ -11,8 +11,8 @@ use rustc_hash::FxHashSet;
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Name, Size, Var, volume};
 
-use super::locality::{follows, mentions};
-use super::{TIDINESS, counted, past_probes};
+use super::locality::{follows, locals, mentions, shrink};
+use super::{CLEAN_UP, counted, past_probes};
 use crate::{Action, Blocks, BufferId, Call, Expr, Kernel, Kind, Plan, Step, Storage, estimate};
 
 /// How many steps a chain may be moved past, to stand next to its reader.
@@ -35,7 +35,7 @@ pub fn merge_blocks(cache_bytes: i64) -> Pass<'static, Plan> {
         plan.body = body;
         merged
     };
-    past_probes(counted(MERGED, merge)).undoes(TIDINESS)
+    past_probes(counted(MERGED, merge)).undoes(CLEAN_UP)
 }
 
 struct Merger<'a> {
@@ -123,7 +123,7 @@ impl Merger<'_> {
     }
 
     fn is_right_side(&self, call: &Call, id: BufferId) -> bool {
-        self.plan.kernel(call).stages[0].product().is_some_and(|(.., right)| call.buffer(right) == id)
+        self.plan.kernel(call).product().is_some_and(|product| call.buffer(product.right) == id)
     }
 
     fn join(&self, chain: &Chain, step: &Step) -> Option<Chain> {
@@ -152,22 +152,11 @@ impl Merger<'_> {
         chain.shared.iter().map(|positions| stage.formula.extent(stage.axes[positions[0]]).clone()).collect()
     }
 
-    /// The buffers that one stage writes and nothing outside the chain touches, each with its writer's number.
+    /// The local buffers that pass from one of the chain's steps to another.
     fn locals(&self, chain: &Chain) -> Vec<(usize, BufferId)> {
-        let is_local = |&(_, id): &(usize, BufferId)| {
-            let users = chain.calls().filter(|call| call.buffers.contains(&id)).count();
-            let writers = chain.calls().flat_map(|call| self.plan.writes(call)).filter(|&it| it == id).count();
-            self.plan.buffers[id].storage == Storage::Temporary
-                && writers == 1
-                && users > 1
-                && users == self.mentions[id]
-        };
-        chain
-            .calls()
-            .enumerate()
-            .flat_map(|(number, call)| self.plan.writes(call).map(move |id| (number, id)))
-            .filter(is_local)
-            .collect()
+        let mut locals = locals(self.plan, &self.mentions, &chain.calls().collect::<Vec<_>>());
+        locals.retain(|&(_, id)| self.mentions[id] > 1);
+        locals
     }
 
     /// How to cut a chain into blocks, if that pays.
@@ -189,7 +178,7 @@ impl Merger<'_> {
 
         let right_sides = chain
             .calls()
-            .filter_map(|call| Some(&self.plan.buffers[call.buffer(self.plan.kernel(call).stages[0].product()?.3)]));
+            .filter_map(|call| Some(&self.plan.buffers[call.buffer(self.plan.kernel(call).product()?.right)]));
         let weights: i64 = right_sides.filter(|it| it.is_constant()).map(|it| estimate(&it.bytes())).sum();
         let weights_repaid = weights <= self.budget.max(WEIGHTS_PER_BYTE_SAVED * length * estimate(&per_index(axis)));
         let enough = indices.is_none_or(|indices| indices >= length * ENOUGH_BLOCKS / 2);
@@ -245,21 +234,9 @@ impl Merger<'_> {
         let mut shrunk = Vec::new();
         for (number, id) in self.locals(chain) {
             let call = chain.calls().nth(number).expect("a local has a writer");
-            let stage = self
-                .plan
-                .kernel(call)
-                .stages
-                .iter()
-                .find(|it| call.buffer(&it.target) == id)
-                .expect("the call writes it");
-            let along = |positions: &Vec<usize>| {
-                stage.runs_along(positions[number], &stage.target).expect("its readers follow this axis")
-            };
-            let axes: Vec<usize> = chain.shared[..lengths.len()].iter().map(along).collect();
-            let buffer = &mut self.plan.buffers[id];
-            axes.iter().zip(lengths).for_each(|(&axis, &length)| buffer.shape[axis] = length.into());
-            buffer.storage = Storage::Scratch;
-            shrunk.push((id, axes));
+            let cuts: Vec<_> = chain.shared.iter().zip(lengths).map(|(at, &length)| (at[number], length)).collect();
+            let axes = shrink(self.plan, call, id, &cuts).into_iter();
+            shrunk.push((id, axes.map(|axis| axis.expect("its readers follow this axis")).collect()));
         }
         shrunk
     }

@@ -4,20 +4,20 @@ use cranelift_entity::{EntityRef, EntitySet};
 use vitric_pass::{Counter, Pass};
 use vitric_size::{Size, volume};
 
-use super::{TIDINESS, counted};
+use super::{CLEAN_UP, counted};
 use crate::{Action, Buffer, BufferId, Call, Layout, Plan, Stage, Step, Storage, estimate};
 
 /// Moves the steps that depend on no input into the setup.
 pub fn hoist_constants() -> Pass<'static, Plan> {
     const HOISTED: Counter = Counter::new("hoist-constants", "hoisted", "Number of steps moved to compile time");
-    counted(HOISTED, hoist).undoes(TIDINESS)
+    counted(HOISTED, hoist).undoes(CLEAN_UP)
 }
 
-/// Converts each constant that a map reads again and again across its grain, such as a depthwise filter.
+/// Converts each constant that a map reads again and again with a stride, such as a depthwise filter.
 pub fn arrange_constants() -> Pass<'static, Plan> {
     const ARRANGED: Counter =
         Counter::new("arrange-constants", "arranged", "Number of constants laid out for a reader");
-    counted(ARRANGED, arrange).after(&["hoist-constants"]).undoes(TIDINESS)
+    counted(ARRANGED, arrange).after(&["hoist-constants"]).undoes(CLEAN_UP)
 }
 
 fn hoist(plan: &mut Plan) -> usize {
@@ -62,7 +62,7 @@ fn arrange(plan: &mut Plan) -> usize {
     let before = plan.setup.len();
     plan.rebuild_body(|plan, mut step, block| {
         if let Action::Run(call) = &mut step.action {
-            for (slot, layout) in against_the_grain(plan, call) {
+            for (slot, layout) in strided_constants(plan, call) {
                 let original = call.buffers[slot];
                 call.buffers[slot] =
                     plan.buffers.push(Buffer { layout, storage: Storage::Prepared, ..plan.buffers[original].clone() });
@@ -75,21 +75,22 @@ fn arrange(plan: &mut Plan) -> usize {
     plan.setup.len() - before
 }
 
-fn against_the_grain(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
+/// The slots of such constants, each with the layout that makes its reads contiguous.
+fn strided_constants(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
     let Some(stage) = plan.kernel(call).as_map() else { return Vec::new() };
     let target = plan.buffers[call.buffer(&stage.target)].offset(&stage.target.index);
     let inner = stage.axes.iter().find(|axis| target.stride(axis.name()).is_some_and(|stride| stride.is(1)));
     let Some(inner) = inner.map(|axis| axis.name()) else { return Vec::new() };
     let elements = estimate(&volume(&stage.formula.extents(&stage.axes)));
-    let wish = |place: &crate::Place| {
+    let preferred = |place: &crate::Place| {
         let buffer = &plan.buffers[call.buffer(place)];
         let axis = place.index.iter().position(|index| index.stride(inner).is_some_and(|stride| stride.is(1)))?;
         let reread = buffer.is_constant() && estimate(&volume(&buffer.shape)) < elements;
         (reread && buffer.axis_order().last() != Some(&axis))
             .then(|| (place.slot.index(), Layout::with_last(place.index.len(), axis)))
     };
-    let mut wishes: Vec<_> = stage.formula.loads().filter_map(wish).collect();
-    wishes.sort_by_key(|wish| wish.0);
-    wishes.dedup_by_key(|wish| wish.0);
-    wishes
+    let mut layouts: Vec<_> = stage.formula.loads().filter_map(preferred).collect();
+    layouts.sort_by_key(|(slot, _)| *slot);
+    layouts.dedup_by_key(|(slot, _)| *slot);
+    layouts
 }

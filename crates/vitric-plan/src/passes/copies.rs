@@ -4,13 +4,13 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use vitric_pass::{Counter, Pass};
 use vitric_size::{Atom, Name, Shape, Size};
 
-use super::{TIDINESS, counted};
+use super::{CLEAN_UP, counted};
 use crate::{Action, BufferId, Call, Kernel, Kind, Plan, Slot, Step, Storage};
 
 /// Removes the copies of concats, of stacked loop results and of scatters' starting values, where it can.
 pub fn write_in_place() -> Pass<'static, Plan> {
     const REMOVED: Counter = Counter::new("write-in-place", "copies_removed", "Number of copies made free");
-    counted(REMOVED, remove_copies).undoes(TIDINESS)
+    counted(REMOVED, remove_copies).undoes(CLEAN_UP)
 }
 
 /// A buffer that is now a part of another.

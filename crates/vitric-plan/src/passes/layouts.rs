@@ -5,14 +5,16 @@ use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Pass};
 use vitric_size::{Size, volume};
 
-use super::{TIDINESS, counted};
-use crate::{Action, Buffer, BufferId, Call, ExprId, Kind, Layout, Plan, Stage, Storage, estimate};
+use super::{CLEAN_UP, counted};
+use crate::{
+    Action, Buffer, BufferId, Call, Convolution, ExprId, Kind, Layout, Plan, Product, Stage, Storage, estimate,
+};
 
 /// Has each convolution work on copies of its images with the channels last. A pixel's channels are then the depth of a
 /// product, and its filters a vector of columns.
 pub fn place_layouts() -> Pass<'static, Plan> {
     const PLACED: Counter = Counter::new("place-layouts", "placed", "Number of layout conversions placed");
-    counted(PLACED, place).undoes(TIDINESS)
+    counted(PLACED, place).undoes(CLEAN_UP)
 }
 
 /// Lets buffers take the layouts of their neighbours, and removes each conversion that then has nothing to do.
@@ -24,7 +26,7 @@ pub fn cancel_layouts() -> Pass<'static, Plan> {
         spread || cancelled > 0
     })
     .after(&["place-layouts"])
-    .undoes(TIDINESS)
+    .undoes(CLEAN_UP)
 }
 
 /// Whether each step along each of the axes moves an offset by the same distance, wherever it is taken.
@@ -37,7 +39,7 @@ fn place(plan: &mut Plan) -> usize {
     plan.rebuild_body(|plan, mut step, block| {
         let mut after = None;
         if let Action::Run(call) = &mut step.action {
-            for (slot, layout) in wishes(plan, call) {
+            for (slot, layout) in preferred_layouts(plan, call) {
                 let original = call.buffers[slot];
                 let twin = Buffer { layout, storage: Storage::Temporary, ..plan.buffers[original].clone() };
                 if twin.axis_order() == plan.buffers[original].axis_order() {
@@ -58,28 +60,27 @@ fn place(plan: &mut Plan) -> usize {
 }
 
 /// The layouts that a convolution wants: the channel innermost on its left side, and the filter everywhere else.
-fn wishes(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
-    let kernel = plan.kernel(call);
-    let Kind::Product { convolution: true, .. } = kernel.kind else { return Vec::new() };
-    let stage = &kernel.stages[0];
-    let (_, depth, left, right) = stage.product().expect("a product kernel has a product");
-    let mut wishes: Vec<(usize, Layout)> = Vec::new();
-    for place in [left].into_iter().chain(stage.places().filter(|&it| it != right)) {
-        let inner = if place == left { depth[depth.len() - 1] } else { stage.axes[stage.axes.len() - 1] };
+fn preferred_layouts(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
+    let Some(Convolution { stage, product, filter, channel, .. }) = plan.kernel(call).convolution() else {
+        return Vec::new();
+    };
+    let mut preferred: Vec<(usize, Layout)> = Vec::new();
+    for place in [product.left].into_iter().chain(stage.places().filter(|&it| it != product.right)) {
+        let inner = if place == product.left { channel } else { filter };
         let along = place.index.iter().position(|index| index.stride(inner.name()).is_some_and(|it| it.is(1)));
         let slot = place.slot.as_u32() as usize;
-        let Some(axis) = along.filter(|_| wishes.iter().all(|wish| wish.0 != slot)) else { continue };
+        let Some(axis) = along.filter(|_| preferred.iter().all(|(other, _)| *other != slot)) else { continue };
         let layout = Layout::with_last(place.index.len(), axis);
         if accepts(plan, call, call.buffers[slot], &layout) {
-            wishes.push((slot, layout));
+            preferred.push((slot, layout));
         }
     }
-    wishes
+    preferred
 }
 
 /// Whether a call could still be generated, and well, with one of its buffers laid out otherwise.
 fn accepts(plan: &Plan, call: &Call, id: BufferId, layout: &Layout) -> bool {
-    let Some((_, depth, left, _)) = plan.kernel(call).stages[0].product() else { return true };
+    let Some(Product { depth, left, .. }) = plan.kernel(call).product() else { return true };
     let changed = Buffer { layout: layout.clone(), ..plan.buffers[id].clone() };
     call.buffer(left) != id || has_fixed_strides(&changed.offset(&left.index), depth)
 }

@@ -37,5 +37,5 @@ fn counted(counter: Counter, transform: impl Fn(&mut Plan) -> usize + Sync + 'st
     })
 }
 
-/// What no longer holds once a pass has added, removed or rewritten steps.
-const TIDINESS: &[&str] = &["drop-dead-steps", "drop-unused-kernels", "drop-unused-buffers", "plan-memory"];
+/// The passes that must run again once steps have been added, removed or rewritten.
+const CLEAN_UP: &[&str] = &["drop-dead-steps", "drop-unused-kernels", "drop-unused-buffers", "plan-memory"];

@@ -4,9 +4,9 @@
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Size, volume};
 
-use super::locality::{follows, mentions};
-use super::{TIDINESS, counted, past_probes};
-use crate::{Action, BufferId, Call, ExprId, Kernel, Kind, Plan, Stage, Step, Storage, estimate};
+use super::locality::{follows, locals, mentions, shrink};
+use super::{CLEAN_UP, counted, past_probes};
+use crate::{Action, Call, ExprId, Kernel, Kind, Plan, Stage, Step, estimate};
 
 /// With fewer rows than this, threads would go idle that the separate steps could use.
 const FEWEST_ROWS: i64 = 4;
@@ -18,7 +18,7 @@ const MOST_STAGES: usize = 12;
 /// Values that only the merged kernel reads shrink to one row for each worker.
 pub fn merge_rows() -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-rows", "merged", "Number of steps merged into the one before");
-    past_probes(counted(MERGED, merge)).undoes(TIDINESS)
+    past_probes(counted(MERGED, merge)).undoes(CLEAN_UP)
 }
 
 fn merge(plan: &mut Plan) -> usize {
@@ -112,26 +112,14 @@ fn shrink_locals(plan: &mut Plan) {
             && let Kind::Nest { rows: rows @ 1.. } = plan.kernel(call).kind
         {
             let mut kernel = plan.kernel(call).clone();
-            for number in 0..kernel.stages.len() {
-                let id = call.buffer(&kernel.stages[number].target);
-                let writers = kernel.stages.iter().filter(|stage| call.buffer(&stage.target) == id).count();
-                if mentions[id] == 1 && writers == 1 && plan.buffers[id].storage == Storage::Temporary {
-                    shrink(plan, id, &mut kernel, number, rows);
+            let cuts: Vec<_> = (0..rows).map(|row| (row, 1)).collect();
+            for (_, id) in locals(plan, &mentions, &[call]) {
+                for axis in shrink(plan, call, id, &cuts).into_iter().flatten() {
+                    kernel.places_mut().filter(|it| call.buffer(it) == id).for_each(|it| it.index[axis] = Size::ZERO);
                 }
             }
             call.kernel = plan.kernels.intern(kernel);
         }
         block.push(step);
     });
-}
-
-/// Drops the row axes from the target of stage `number`.
-fn shrink(plan: &mut Plan, id: BufferId, kernel: &mut Kernel, number: usize, rows: usize) {
-    let writer = &kernel.stages[number];
-    let slot = writer.target.slot;
-    for axis in (0..rows).filter_map(|row| writer.runs_along(row, &writer.target)).collect::<Vec<_>>() {
-        plan.buffers[id].shape[axis] = Size::ONE;
-        kernel.places_mut().filter(|place| place.slot == slot).for_each(|it| it.index[axis] = Size::ZERO);
-    }
-    plan.buffers[id].storage = Storage::Scratch;
 }

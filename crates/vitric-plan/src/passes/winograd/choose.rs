@@ -4,7 +4,7 @@ use vitric_graph::DType;
 use vitric_size::Size;
 
 use super::transform::Transform;
-use crate::{Call, Kind, Plan, estimate};
+use crate::{Call, Convolution, ExprId, Plan, Product, estimate};
 
 /// Rounding errors grow with the points, and multiply across axes. These keep them near 1e-5 of the largest output.
 const MOST_POINTS_ALONG_ONE_AXIS: i64 = 8;
@@ -43,13 +43,12 @@ impl Axis {
 }
 
 pub fn choose(plan: &Plan, call: &Call) -> Option<Vec<Axis>> {
-    let direct = axes_of(plan, call)?;
-    let stage = &plan.kernel(call).stages[0];
-    let (_, depth, ..) = stage.product()?;
+    let convolution @ Convolution { stage, image, filter, channel, .. } = plan.kernel(call).convolution()?;
+    let direct = axes_of(plan, call, convolution)?;
     let count = |axis| estimate(stage.formula.extent(axis)) as f64;
-    let (channels, filters) = (count(depth[depth.len() - 1]), count(stage.axes[stage.axes.len() - 1]));
+    let (channels, filters) = (count(channel), count(filter));
     // An open batch is often 1.
-    let images = stage.formula.extent(stage.axes[1]).known().unwrap_or(1) as f64;
+    let images = stage.formula.extent(image).known().unwrap_or(1) as f64;
     let transformed = direct.iter().filter(|axis| axis.is_transformed()).count();
     let cost = |axes: &[Axis], transforms: usize| {
         let tiles = images * axes.iter().map(|axis| estimate(&axis.tiles()) as f64).product::<f64>();
@@ -80,18 +79,15 @@ pub fn choose(plan: &Plan, call: &Call) -> Option<Vec<Axis>> {
 
 /// The axes as the direct method has them, for a float convolution of one group with constant weights, in which the
 /// next tap reads what the same tap does for a later place.
-fn axes_of(plan: &Plan, call: &Call) -> Option<Vec<Axis>> {
-    let Kind::Product { convolution: true, .. } = plan.kernel(call).kind else { return None };
-    let stage = &plan.kernel(call).stages[0];
-    let (sum, depth, left, right) = stage.product()?;
-    let formula = &stage.formula;
+fn axes_of(plan: &Plan, call: &Call, convolution: Convolution<'_>) -> Option<Vec<Axis>> {
+    let (formula, Product { sum, left, right, .. }) = (&convolution.stage.formula, convolution.product);
     if formula.dtype(sum) != DType::F32
-        || !formula.extent(stage.axes[0]).is(1)
+        || !formula.extent(convolution.group).is(1)
         || !plan.buffers[call.buffer(right)].is_constant()
     {
         return None;
     }
-    let axis = |(&place, &tap): (&crate::ExprId, &crate::ExprId)| {
+    let axis = |(&place, &tap): (&ExprId, &ExprId)| {
         let (taps, places) = (formula.extent(tap).known()?, formula.extent(place).clone());
         let offset = plan.buffers[call.buffer(left)].offset(&left.index);
         let dilation =
@@ -101,5 +97,5 @@ fn axes_of(plan: &Plan, call: &Call) -> Option<Vec<Axis>> {
         let fits = taps == 1 || (dilation > 0 && left.index.iter().all(moves_alike));
         fits.then_some(Axis { transform: Transform { outputs: 1, taps }, dilation, places })
     };
-    stage.axes[2..].iter().zip(&depth[..depth.len() - 1]).map(axis).collect()
+    convolution.places.iter().zip(convolution.taps).map(axis).collect()
 }

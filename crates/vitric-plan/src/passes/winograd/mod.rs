@@ -16,14 +16,17 @@ use vitric_size::{Shape, Size, delinearize, volume};
 
 use self::choose::Axis;
 use self::draft::Draft;
-use super::{TIDINESS, past_probes};
-use crate::{Action, Buffer, BufferId, Call, Expr, ExprId, Hazard, Kernel, Kind, Plan, Stage, Step, Storage};
+use super::{CLEAN_UP, past_probes};
+use crate::formula::with_axes;
+use crate::{
+    Action, Buffer, BufferId, Call, Convolution, Expr, ExprId, Hazard, Kernel, Kind, Plan, Stage, Step, Storage,
+};
 
 const PASS: &str = "use-winograd";
 const TRANSFORMED: Counter = Counter::new(PASS, "transformed", "Number of convolutions transformed");
 
 pub fn use_winograd() -> Pass<'static, Plan> {
-    past_probes(Pass::new(PASS, transform_all)).after(&["hoist-constants"]).undoes(TIDINESS)
+    past_probes(Pass::new(PASS, transform_all)).after(&["hoist-constants"]).undoes(CLEAN_UP)
 }
 
 fn forgone(hazard: Hazard) -> Counter {
@@ -47,9 +50,10 @@ fn transform_all(plan: &mut Plan, counters: &mut Counters) -> bool {
             counters.add(forgone(hazard), 1);
             return block.push(step);
         }
-        let stage = plan.kernel(call).stages[0].clone();
-        let rewrite = Rewrite::new(call, &stage, axes, &step.origin);
-        let filters = rewrite.filters(plan, &packs[&call.buffer(stage.product().expect("it is a product").3)]);
+        let kernel = plan.kernels[call.kernel].clone();
+        let convolution = kernel.convolution().expect("only convolutions are chosen");
+        let rewrite = Rewrite::new(call, convolution, axes, &step.origin);
+        let filters = rewrite.filters(plan, &packs[&call.buffer(convolution.product.right)]);
         let [inputs, products] = [&rewrite.channels, &rewrite.filters]
             .map(|last| plan.buffers.push(Buffer::temporary(DType::F32, rewrite.per_tile(&rewrite.points, last))));
         block.extend([
@@ -65,8 +69,7 @@ fn transform_all(plan: &mut Plan, counters: &mut Counters) -> bool {
 
 struct Rewrite<'a> {
     call: &'a Call,
-    /// The convolution's. Its axes are the group, the image, the places and the filter.
-    stage: &'a Stage,
+    convolution: Convolution<'a>,
     origin: &'a Origin,
     axes: Vec<Axis>,
     /// The images, then the tiles along each axis.
@@ -85,13 +88,12 @@ fn within(plan: &Plan, buffer: BufferId, mut at: Shape) -> Shape {
 }
 
 impl<'a> Rewrite<'a> {
-    fn new(call: &'a Call, stage: &'a Stage, axes: Vec<Axis>, origin: &'a Origin) -> Self {
-        let extent = |axis: &ExprId| stage.formula.extent(*axis).clone();
-        let depth = stage.product().expect("it is a product").1;
-        let grid = [extent(&stage.axes[1])].into_iter().chain(axes.iter().map(Axis::tiles)).collect();
+    fn new(call: &'a Call, convolution: Convolution<'a>, axes: Vec<Axis>, origin: &'a Origin) -> Self {
+        let extent = |axis: ExprId| convolution.stage.formula.extent(axis).clone();
+        let grid = [extent(convolution.image)].into_iter().chain(axes.iter().map(Axis::tiles)).collect();
         let points = axes.iter().map(|axis| axis.transform.points().into()).collect();
-        let (channels, filters) = (extent(&depth[depth.len() - 1]), extent(&stage.axes[stage.axes.len() - 1]));
-        Self { call, stage, origin, axes, grid, points, channels, filters }
+        let (channels, filters) = (extent(convolution.channel), extent(convolution.filter));
+        Self { call, convolution, origin, axes, grid, points, channels, filters }
     }
 
     fn per_tile(&self, middle: &[Size], last: &Size) -> Shape {
@@ -122,6 +124,21 @@ impl<'a> Rewrite<'a> {
         (position[0].clone(), self.axes.iter().enumerate().map(place).collect())
     }
 
+    /// An index for each of the convolution's axes: the image, the places, one more, and 0 for the rest.
+    fn indices(
+        &self,
+        image: Size,
+        places: impl IntoIterator<Item = Size>,
+        more: (ExprId, &Size),
+    ) -> Vec<(ExprId, Size)> {
+        let Convolution { group, filter, product, .. } = self.convolution;
+        let rest = product.depth.iter().copied().chain([group, filter]).filter(|&axis| axis != more.0);
+        let mut indices = vec![(self.convolution.image, image), (more.0, more.1.clone())];
+        indices.extend(self.convolution.places.iter().copied().zip(places));
+        indices.extend(rest.map(|axis| (axis, Size::ZERO)));
+        indices
+    }
+
     fn inputs(&self, plan: &mut Plan, target: BufferId) -> Step {
         let (shape, transformed) = (plan.buffers[target].shape.clone(), self.transformed());
         let (mut buffers, mut stages, mut previous) = (Vec::new(), Vec::new(), None);
@@ -147,16 +164,15 @@ impl<'a> Rewrite<'a> {
 
     /// A tile that hangs over the edge reads the last pixel again. That reaches only outputs which are not stored.
     fn pixel(&self, draft: &mut Draft<'_>, at: &[Size]) -> ExprId {
-        let (_, depth, left, _) = self.stage.product().expect("it is a product");
+        let left = self.convolution.product.left;
         let (image, places) = self.places(&at[0], &at[1..]);
         let inside = |(place, axis): (Size, &Axis)| match axis.is_ragged() {
             true => place.minimum(&axis.places - 1 + (axis.transform.taps - 1) * axis.dilation),
             false => place,
         };
-        let values = [image].into_iter().chain(places.into_iter().zip(&self.axes).map(inside));
-        let mut indices: Vec<(ExprId, Size)> = self.stage.axes[1..].iter().copied().zip(values).collect();
-        indices.push((depth[depth.len() - 1], at[at.len() - 1].clone()));
-        let index = left.index.iter().map(|it| substituted(it, &indices)).collect();
+        let places = places.into_iter().zip(&self.axes).map(inside);
+        let indices = self.indices(image, places, (self.convolution.channel, &at[at.len() - 1]));
+        let index = left.index.iter().map(|it| with_axes(it, &indices)).collect();
         draft.load(self.call.buffer(left), index)
     }
 
@@ -199,16 +215,14 @@ impl<'a> Rewrite<'a> {
 
     /// The convolution's own epilogue and target, at those of a tile's places that exist.
     fn epilogue(&self, mut draft: Draft<'_>, sum: ExprId) -> Stage {
-        let (product, depth, ..) = self.stage.product().expect("it is a product");
+        let Convolution { stage, product, filter, .. } = self.convolution;
         let (image, places) = self.places(&draft.at[0], &draft.at[1..]);
-        let values = [Size::ZERO, image].into_iter().chain(places).chain(draft.at.last().cloned());
-        let axes = self.stage.axes.iter().chain(depth).copied();
-        let indices: Vec<(ExprId, Size)> = axes.zip(values.chain(std::iter::repeat(Size::ZERO))).collect();
-        let replaced = self.stage.formula.expr(product).operands().into_iter().chain([product]);
+        let indices = self.indices(image, places, (filter, &draft.at[draft.at.len() - 1]));
+        let replaced = stage.formula.expr(product.sum).operands().into_iter().chain([product.sum]);
         let given: Vec<(ExprId, ExprId)> = replaced.map(|it| (it, sum)).collect();
 
         let own = draft.formula.exprs.len();
-        let value = draft.formula.graft(&self.stage.formula, self.stage.value, &indices, &given);
+        let value = draft.formula.graft(&stage.formula, stage.value, &indices, &given);
         for (expr, _) in draft.formula.exprs.values_mut().skip(own) {
             if let Expr::Load(place) = expr {
                 place.slot = Call::slot_for(draft.buffers, self.call.buffer(place));
@@ -219,15 +233,7 @@ impl<'a> Rewrite<'a> {
             let left = (&axis.places - &firsts[number]).ceil_div(axis.dilation);
             draft.formula.exprs[draft.axes[1 + number]].0 = Expr::Axis(left.minimum(axis.transform.outputs));
         }
-        let index = self.stage.target.index.iter().map(|it| substituted(it, &indices)).collect();
-        draft.finish(self.call.buffer(&self.stage.target), index, value)
+        let index = stage.target.index.iter().map(|it| with_axes(it, &indices)).collect();
+        draft.finish(self.call.buffer(&stage.target), index, value)
     }
-}
-
-/// With the convolution's axes replaced, and 0 for those that are not listed.
-fn substituted(size: &Size, indices: &[(ExprId, Size)]) -> Size {
-    size.substitute(&mut |var| {
-        let id = ExprId::of(var)?;
-        Some(indices.iter().find(|it| it.0 == id).map_or(Size::ZERO, |it| it.1.clone()))
-    })
 }
