@@ -11,7 +11,7 @@ pub const INTERNAL: &str =
     concat!("This form is internal to vitric ", env!("CARGO_PKG_VERSION"), ", and may change with any version.");
 
 const DIGITS: usize = 5;
-const LONGEST_KERNEL_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 pub struct Dump {
     folder: PathBuf,
@@ -57,7 +57,7 @@ impl Dump {
         let mut stem = format!("{number:0DIGITS$}-{}", snapshot.pass());
         if let Some(kernel) = snapshot.kernel() {
             stem.push('-');
-            stem.extend(kernel.chars().filter(char::is_ascii_alphanumeric).take(LONGEST_KERNEL_NAME));
+            stem.extend(kernel.chars().filter(char::is_ascii_alphanumeric).take(MAX_NAME_LENGTH));
         }
         let forms = [("txt", Some(snapshot.to_string())), ("dot", snapshot.to_graphviz())];
         Ok(vitric_files::write(forms.into_iter().filter_map(|(extension, text)| {

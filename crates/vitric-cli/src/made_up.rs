@@ -1,6 +1,6 @@
 //! Seeded inputs for a model that is given none.
 //!
-//! Floats lie in `0..1`, where logarithms, roots and scales are at home. Integers are 0, the one index that every table
+//! Floats lie in `0..1`, where logarithms, roots and scales are valid. Integers are 0, the one index that every table
 //! has. Booleans are true, and masks and lengths are 1, so that they hide nothing.
 
 use std::collections::BTreeMap;
@@ -10,11 +10,12 @@ use fastrand::Rng;
 use half::{bf16, f16};
 use vitric::{Dim, ElementType, Model, Port, Tensor, Value};
 
-use crate::{inputs, note};
+use crate::note::note;
+use crate::ports;
 
-const MOST_BYTES: usize = 4 << 30;
+const MAX_BYTES: usize = 4 << 30;
 
-/// What stands in for all that neither the model nor the command line says.
+/// The numbers to use where neither the model nor the command line gives any.
 #[derive(Clone, Copy)]
 pub struct Guess {
     pub open_size: usize,
@@ -55,7 +56,7 @@ pub fn guessed(model: &Model, shapes: &Shapes, seed: u64, guess: Guess) -> Resul
 fn named_sizes<'a>(model: &'a Model, shapes: &Shapes) -> Result<BTreeMap<&'a str, usize>> {
     let mut sizes = BTreeMap::new();
     for (name, shape) in shapes {
-        for (dim, &size) in inputs::find(model, name)?.shape().unwrap_or_default().iter().zip(shape) {
+        for (dim, &size) in ports::find(model, name)?.shape().unwrap_or_default().iter().zip(shape) {
             if let Dim::Named(name) = dim {
                 sizes.insert(name.as_str(), size);
             }
@@ -76,7 +77,7 @@ fn declared_shape(port: &Port, named_sizes: &BTreeMap<&str, usize>, guess: Guess
 fn tensor(port: &Port, shape: &[usize], guess: Guess, random: &mut Rng) -> Result<Tensor<'static>> {
     let element = port.element_type().context("the model declares no element type for it")?;
     let length = shape.iter().fold(element.size(), |bytes, &size| bytes.saturating_mul(size));
-    ensure!(length <= MOST_BYTES, "{element}{shape:?} is over the limit of {} GiB", MOST_BYTES >> 30);
+    ensure!(length <= MAX_BYTES, "{element}{shape:?} is over the limit of {} GiB", MAX_BYTES >> 30);
     let name = port.name().to_lowercase();
     let is_one = element == ElementType::Bool || name.contains("mask") || name.contains("len");
     let is_float = matches!(element, ElementType::F16 | ElementType::BF16 | ElementType::F32 | ElementType::F64);

@@ -9,7 +9,7 @@ use clap::Args;
 use vitric::{Model, Options};
 
 use crate::dump::Dump;
-use crate::note;
+use crate::note::note;
 
 #[derive(Args)]
 #[group(id = "pass_flags")]

@@ -9,13 +9,13 @@ use clap::Args;
 use regex::Regex;
 use vitric::{Model, Outputs, Profile, Session};
 
-use crate::arguments::Compilation;
+use crate::compilation::Compilation;
 use crate::files::Files;
-use crate::note;
+use crate::note::note;
 
-/// A small model makes a million runs a second, and nobody wants their log.
-pub const MOST_RUNS_LOGGED: usize = 1000;
-const MOST_RUNS_TRACED: usize = 10;
+/// A small model makes a million runs a second, too many to log.
+pub const MAX_RUNS_LOGGED: usize = 1000;
+const MAX_RUNS_TRACED: usize = 10;
 
 #[derive(Args)]
 #[command(next_help_heading = "Profiling")]
@@ -54,13 +54,13 @@ impl Flags {
         Ok(Session::new(model, &options)?)
     }
 
-    /// Logs may share one.
+    /// A set, since both logs may go to one file.
     fn destinations(&self) -> BTreeSet<PathBuf> {
         let logs = [&self.profile, &self.opt_report].into_iter().flatten().flatten();
         logs.chain(&self.trace).cloned().chain(self.perf_map.then(|| perf_map_path().into())).collect()
     }
 
-    /// Narrowing a profile asks for one.
+    /// `--profile-ops` implies `--profile`, unless there is a trace.
     fn log(&self) -> Option<&Option<PathBuf>> {
         self.profile.as_ref().or((self.profile_ops.is_some() && self.trace.is_none()).then_some(&None))
     }
@@ -80,7 +80,7 @@ impl Flags {
             send(destination, runs.iter().map(Profile::to_string).collect());
         }
         if self.trace.is_some() {
-            send(&self.trace, Profile::trace(&runs[runs.len().saturating_sub(MOST_RUNS_TRACED)..]));
+            send(&self.trace, Profile::trace(&runs[runs.len().saturating_sub(MAX_RUNS_TRACED)..]));
         }
         vitric_files::write(files.into_iter().map(|(path, text)| (path, text.into_bytes())))?;
         if self.perf_map {

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use vitric::{Error, ErrorKind, Session, Value};
 
-use crate::arguments::Inputs;
+use crate::inputs::Inputs;
 use crate::made_up::{self, Guess};
-use crate::note;
+use crate::note::note;
 
 /// Tried in turn when the usual guess is refused. A stack of strided layers needs a large image, and a count of 0 is
 /// seldom allowed.
@@ -31,13 +31,13 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    pub fn make(&self) -> Result<()> {
+    pub fn run(&self) -> Result<()> {
         for run in 0..self.inputs.runs() {
             let feed = self.inputs.feed(run, self.session.model(), self.seed)?.values;
             if self.inputs.are_made_up() && !feed.is_empty() {
                 return self.with_made_up(&feed);
             }
-            match (self.run(&feed), self.inputs.folders.get(run)) {
+            match (self.call(&feed), self.inputs.folders.get(run)) {
                 (Err(error), _) if error.kind() == ErrorKind::Cancelled => note(TIMED_OUT),
                 (outcome, Some(folder)) => outcome.with_context(|| format!("with the inputs in {folder:?}"))?,
                 (outcome, None) => outcome?,
@@ -49,10 +49,10 @@ impl Trial<'_> {
     fn with_made_up(&self, feed: &Feed) -> Result<()> {
         // Some compilations need a value that only a run can give.
         let is_refusal = |error: &Error| ![ErrorKind::Run, ErrorKind::Cancelled].contains(&error.kind());
-        match self.run(feed) {
+        match self.call(feed) {
             Ok(()) => {}
             Err(error) if is_refusal(&error) => {
-                return Err(self.blame(error, |other| !self.run(other).is_err_and(|error| is_refusal(&error))));
+                return Err(self.blame(error, |other| !self.call(other).is_err_and(|error| is_refusal(&error))));
             }
             Err(error) if error.kind() == ErrorKind::Cancelled => note(TIMED_OUT),
             Err(error) => note(format_args!("note: the made-up values fail a check, which is no refusal: {error}")),
@@ -60,7 +60,7 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn run(&self, feed: &Feed) -> Result<(), Error> {
+    fn call(&self, feed: &Feed) -> Result<(), Error> {
         let start = Instant::now();
         self.session.run_until(feed, || start.elapsed() > self.timeout).map(drop)
     }

@@ -4,18 +4,40 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use clap::Args;
 use serde_json::json;
 use vitric::{Session, Value};
 
-use crate::arguments::Bench;
-use crate::profiling::{MOST_RUNS_LOGGED, Runs};
+use crate::compilation::Compilation;
+use crate::inputs::Inputs;
+use crate::parsers;
+use crate::profiling::{self, MAX_RUNS_LOGGED, Runs};
 
-const FEWEST_CALLS: usize = 3;
+const MIN_CALLS: usize = 3;
 
-pub fn bench(Bench { seconds, json, inputs, compilation, profiling }: &Bench, out: &mut impl Write) -> Result<()> {
+#[derive(Args)]
+pub struct Arguments {
+    /// How long to keep calling the model
+    #[arg(long, value_name = "S", default_value = "2", value_parser = parsers::seconds)]
+    seconds: Duration,
+    /// Print the figures as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    pub compilation: Compilation,
+    #[command(flatten)]
+    profiling: profiling::Flags,
+}
+
+pub fn bench(
+    Arguments { seconds, json, inputs, compilation, profiling }: &Arguments,
+    out: &mut impl Write,
+) -> Result<()> {
     ensure!(inputs.runs() == 1, "bench times one set of inputs, but --inputs is given {} times", inputs.runs());
     let before_opening = memory_mib("VmRSS");
-    let (session, opening) = timed(|| profiling.open(compilation, |model| inputs.and_writing(model, [])))?;
+    let (session, opening) = timed(|| profiling.open(compilation, |model| inputs.file_list(model, [])))?;
     // Inputs can be read only once the model is known. They count as the caller's: neither in time nor in memory.
     let feed = inputs.feed(0, session.model(), compilation.input_seed())?.values;
     let feed_mib = feed.iter().map(|(_, value)| bytes_in(value)).sum::<usize>() as f64 / (1 << 20) as f64;
@@ -24,7 +46,7 @@ pub fn bench(Bench { seconds, json, inputs, compilation, profiling }: &Bench, ou
     call(&session, &feed, &mut profiles)?;
 
     let (mut calls, start) = (Vec::new(), Instant::now());
-    while calls.len() < FEWEST_CALLS || start.elapsed() < *seconds {
+    while calls.len() < MIN_CALLS || start.elapsed() < *seconds {
         calls.push(call(&session, &feed, &mut profiles)?);
     }
     let peak = memory_mib("VmHWM").zip(before_opening).map(|(peak, before)| (peak - before - feed_mib).max(0.0));
@@ -57,7 +79,7 @@ pub fn bench(Bench { seconds, json, inputs, compilation, profiling }: &Bench, ou
 
 fn call(session: &Session, feed: &[(String, Value<'_>)], profiles: &mut Runs) -> Result<Duration> {
     let (outputs, time) = timed(|| Ok(session.run(feed)?))?;
-    if profiles.0.len() < MOST_RUNS_LOGGED {
+    if profiles.0.len() < MAX_RUNS_LOGGED {
         profiles.add(&outputs);
     }
     Ok(time)

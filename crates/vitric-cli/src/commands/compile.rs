@@ -6,12 +6,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use vitric::{Build, Dim, ElementType, Model, Port, Tensor};
 
-use crate::arguments::Compilation;
+use crate::compilation::Compilation;
 use crate::files::Files;
-use crate::{inputs, made_up, note};
+use crate::note::note;
+use crate::{inputs, made_up, ports};
 
-/// So that a note stays a note. The header has the rest.
-const LONGEST_NOTE: usize = 400;
+/// Longer conditions are left to the header.
+const MAX_NOTE_LENGTH: usize = 400;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,7 +30,7 @@ pub struct Arguments {
     #[arg(long)]
     abi: Option<Abi>,
     #[command(flatten)]
-    fixed: Fixed,
+    fixed: FixedInputs,
     #[command(flatten)]
     pub compilation: Compilation,
 }
@@ -41,7 +42,7 @@ enum Abi {
 
 #[derive(Args)]
 #[command(next_help_heading = "Inputs (as declared, if nothing is given)")]
-pub struct Fixed {
+struct FixedInputs {
     /// An input's sizes, as numbers or names: image=1x3x224x224, or ids=batch,length
     #[arg(long = "shape", value_name = "NAME=SIZES", value_parser = assignment)]
     shapes: Vec<String>,
@@ -56,7 +57,7 @@ pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Ar
     let model = compilation.load(|model| Files { read: fixed.files(model), written: build.paths() })?;
     let built = fixed.apply(build, &model)?.write(&model, &compilation.options())?;
     let conditions = built.conditions().join("; or ");
-    if conditions.len() > LONGEST_NOTE {
+    if conditions.len() > MAX_NOTE_LENGTH {
         note("note: not all sizes are accepted; the header says which");
     } else if !conditions.is_empty() {
         note(format_args!("note: sizes must be such that {}", conditions.escape_debug()));
@@ -64,19 +65,19 @@ pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Ar
     compilation.report(built.statistics())
 }
 
-impl Fixed {
+impl FixedInputs {
     fn files(&self, model: &Model) -> Vec<PathBuf> {
-        let sources = self.values.iter().filter_map(|text| Some(inputs::split(text, model).ok()?.1));
-        sources.filter(|source| names_file(source)).map(PathBuf::from).collect()
+        let sources = self.values.iter().filter_map(|text| Some(ports::split_assignment(text, model).ok()?.1));
+        sources.filter(|source| is_file_name(source)).map(PathBuf::from).collect()
     }
 
-    pub fn apply(&self, mut build: Build, model: &Model) -> Result<Build> {
+    fn apply(&self, mut build: Build, model: &Model) -> Result<Build> {
         for text in &self.shapes {
-            let (port, sizes) = inputs::split(text, model)?;
+            let (port, sizes) = ports::split_assignment(text, model)?;
             build = build.shape(port.name(), shape(port, sizes).with_context(|| format!("in --shape {text:?}"))?);
         }
         for text in &self.values {
-            let (port, source) = inputs::split(text, model)?;
+            let (port, source) = ports::split_assignment(text, model)?;
             build = build.value(port.name(), value(port, source).with_context(|| format!("in --value {text:?}"))?);
         }
         Ok(build)
@@ -87,7 +88,7 @@ fn assignment(text: &str) -> Result<String, &'static str> {
     if text.contains('=') { Ok(text.into()) } else { Err("expected an input's name, then = and what is given for it") }
 }
 
-/// An `x` parts the sizes unless a comma does, or unless there is only one, which may be a name with an `x` in it.
+/// Sizes are separated by commas, or else by `x`. The name of an input's only size may hold an `x`.
 fn shape(port: &Port, text: &str) -> Result<Vec<Dim>> {
     let is_numbers = text.bytes().all(|it| it == b'x' || it.is_ascii_digit()) && text != "x";
     let is_single = port.shape().is_some_and(|declared| declared.len() == 1) && !is_numbers;
@@ -99,12 +100,12 @@ fn shape(port: &Port, text: &str) -> Result<Vec<Dim>> {
     text.split_terminator(if is_single || text.contains(',') { ',' } else { 'x' }).map(dim).collect()
 }
 
-fn names_file(text: &str) -> bool {
+fn is_file_name(text: &str) -> bool {
     [".npy", ".pb"].iter().any(|extension| text.to_ascii_lowercase().ends_with(extension))
 }
 
 fn value(port: &Port, text: &str) -> Result<Tensor<'static>> {
-    if names_file(text) {
+    if is_file_name(text) {
         return inputs::read(port, Path::new(text))?.0.as_tensor().cloned().context("the file holds no tensor");
     }
     let element = port.element_type().context("the model declares no element type for it")?;

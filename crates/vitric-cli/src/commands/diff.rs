@@ -9,14 +9,14 @@ use clap::Args;
 use vitric::Statistics;
 
 #[derive(Args)]
-pub struct Diff {
+pub struct Arguments {
     /// A file that --stats-json wrote
     before: PathBuf,
     /// Another
     after: PathBuf,
 }
 
-pub fn diff(Diff { before, after }: &Diff, out: &mut impl Write) -> Result<()> {
+pub fn diff(Arguments { before, after }: &Arguments, out: &mut impl Write) -> Result<()> {
     let changes = Statistics::diff(read(before)?, read(after)?);
     if changes.is_empty() {
         return Ok(writeln!(out, "no counter differs")?);

@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use regex::Regex;
 use vitric::report::{Report, Reporting, Sort, Statistic, Unit};
+
+use crate::parsers::one_of;
 
 const STATISTICS: &[(&str, Statistic)] =
     &[("perf", Statistic::Perf), ("simd", Statistic::Simd), ("par", Statistic::Par)];
@@ -45,11 +46,6 @@ pub struct Arguments {
     /// How runs combine: the mean of the middle half, the mean of all, or the sum
     #[arg(long, value_name = "HOW", default_value = "quartile", value_parser = one_of(REPORTINGS))]
     reporting: Reporting,
-}
-
-fn one_of<T: Copy + Send + Sync>(table: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    let value = |name: String| table.iter().find(|(own, _)| *own == name).expect("the name is in the table").1;
-    PossibleValuesParser::new(table.iter().map(|&(name, _)| name)).map(value)
 }
 
 pub fn report(it: &Arguments, out: &mut impl Write) -> Result<()> {

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use vitric::Explanation;
 
-use crate::arguments::{Compilation, Inputs};
+use crate::compilation::Compilation;
+use crate::inputs::Inputs;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,7 +22,7 @@ pub struct Arguments {
 
 pub fn explain(Arguments { output, inputs, compilation }: &Arguments) -> Result<()> {
     ensure!(inputs.runs() == 1, "explain times one set of inputs, but --inputs is given {} times", inputs.runs());
-    let model = compilation.load(|model| inputs.and_writing(model, [output.clone()]))?;
+    let model = compilation.load(|model| inputs.file_list(model, [output.clone()]))?;
     let feed = inputs.feed(0, &model, compilation.input_seed())?.values;
     let explanation = Explanation::new(&model, &compilation.options(), &feed)?;
     let title = compilation.model.file_name().unwrap_or_default().to_string_lossy();

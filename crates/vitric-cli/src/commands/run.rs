@@ -6,19 +6,37 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
 use vitric::{ErrorKind, Model, Outputs, Session, Value};
 
-use crate::arguments::Run;
-use crate::inputs::Format;
-use crate::profiling::Runs;
+use crate::compilation::Compilation;
+use crate::inputs::{Format, Inputs};
+use crate::parsers;
+use crate::profiling::{self, Runs};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Write the outputs here, as output_0, output_1, ... in the inputs' format. Give one for each --inputs
+    #[arg(long, value_name = "DIR")]
+    outputs: Vec<PathBuf>,
+    /// Give up a run that takes longer than this many seconds, compiling included
+    #[arg(long, value_name = "S", value_parser = parsers::seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    pub compilation: Compilation,
+    #[command(flatten)]
+    profiling: profiling::Flags,
+}
 
 pub fn run(
-    Run { outputs: destinations, timeout, inputs, compilation, profiling }: &Run,
+    Arguments { outputs: destinations, timeout, inputs, compilation, profiling }: &Arguments,
     out: &mut impl Write,
 ) -> Result<()> {
     let (runs, given) = (inputs.runs(), destinations.len());
     ensure!(given == 0 || given == runs, "give one --outputs for each run: there are {given} for {runs}");
-    let session = profiling.open(compilation, |model| inputs.and_writing(model, output_files(destinations, model)))?;
+    let session = profiling.open(compilation, |model| inputs.file_list(model, output_files(destinations, model)))?;
     let mut profiles = Runs::default();
     for run in 0..runs {
         let feed = inputs.feed(run, session.model(), compilation.input_seed())?;

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use vitric::Layout;
 
-use crate::arguments::{Compilation, Inputs};
+use crate::compilation::Compilation;
+use crate::inputs::Inputs;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,7 +19,7 @@ pub struct Arguments {
 
 pub fn layout(Arguments { inputs, compilation }: &Arguments, out: &mut impl Write) -> Result<()> {
     ensure!(inputs.runs() == 1, "layout takes one set of inputs, but --inputs is given {} times", inputs.runs());
-    let model = compilation.load(|model| inputs.and_writing(model, []))?;
+    let model = compilation.load(|model| inputs.file_list(model, []))?;
     let feed = inputs.feed(0, &model, compilation.input_seed())?.values;
     let layout = Layout::new(&model, &compilation.options(), &feed)?;
     write!(out, "{layout}")?;

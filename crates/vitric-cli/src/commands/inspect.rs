@@ -9,8 +9,10 @@ use anyhow::Result;
 use clap::Args;
 use vitric::{Model, Session};
 
-use crate::arguments::{Compilation, Inputs, seconds};
-use crate::inputs::fed_by_caller;
+use crate::compilation::Compilation;
+use crate::inputs::Inputs;
+use crate::parsers;
+use crate::ports;
 use crate::trial::Trial;
 
 #[derive(Args)]
@@ -19,7 +21,7 @@ pub struct Arguments {
     #[arg(long)]
     check: bool,
     /// End that call after this many seconds. It is no refusal
-    #[arg(long, value_name = "S", default_value = "20", value_parser = seconds)]
+    #[arg(long, value_name = "S", default_value = "20", value_parser = parsers::seconds)]
     timeout: Duration,
     #[command(flatten)]
     inputs: Inputs,
@@ -28,22 +30,22 @@ pub struct Arguments {
 }
 
 pub fn inspect(Arguments { check, timeout, inputs, compilation }: &Arguments, out: &mut impl Write) -> Result<()> {
-    let model = compilation.load(|model| inputs.and_writing(model, []))?;
+    let model = compilation.load(|model| inputs.file_list(model, []))?;
     let is_checked = *check || !inputs.are_made_up() || !inputs.shapes.is_empty();
     let described = describe(&model, out);
-    // There is something to report only about a compilation, and compiling takes a call.
+    // Reports are about a compilation, which only a call starts.
     if is_checked || compilation.wants_report() {
         let session = Session::new(model, &compilation.options())?;
-        Trial { session: &session, inputs, seed: compilation.input_seed(), timeout: *timeout }.make()?;
+        Trial { session: &session, inputs, seed: compilation.input_seed(), timeout: *timeout }.run()?;
         compilation.report(&session.statistics())?;
     }
-    // Only now, so that a reader who leaves early cannot turn a refusal into a success.
+    // A closed pipe counts as success, so it must not hide a refusal.
     described?;
     Ok(section(out, "check", is_checked.then_some("the model compiles"))?)
 }
 
 fn describe(model: &Model, out: &mut impl Write) -> io::Result<()> {
-    section(out, "inputs", fed_by_caller(model))?;
+    section(out, "inputs", ports::without_default(model))?;
     section(out, "inputs with a default", model.inputs().iter().filter(|port| port.has_default()))?;
     section(out, "outputs", model.outputs())?;
     section(out, "opsets", model.opsets().map(opset))?;

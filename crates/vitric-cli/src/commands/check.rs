@@ -6,10 +6,11 @@ use anyhow::{Result, bail};
 use clap::Args;
 use vitric::Session;
 
-use crate::arguments::{Compilation, Inputs};
+use crate::compilation::Compilation;
+use crate::inputs::Inputs;
 
 #[derive(Args)]
-pub struct Check {
+pub struct Arguments {
     /// How far floats may differ, as a share of their size plus their tensor's median size [default: 0.001, or more for
     /// 16-bit floats]
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
@@ -20,8 +21,8 @@ pub struct Check {
     pub compilation: Compilation,
 }
 
-pub fn check(Check { tolerance, inputs, compilation }: &Check, out: &mut impl Write) -> Result<()> {
-    let session = Session::new(compilation.load(|model| inputs.and_writing(model, []))?, &compilation.options())?;
+pub fn check(Arguments { tolerance, inputs, compilation }: &Arguments, out: &mut impl Write) -> Result<()> {
+    let session = Session::new(compilation.load(|model| inputs.file_list(model, []))?, &compilation.options())?;
     let model = session.model();
     for run in 0..inputs.runs() {
         let feed = inputs.feed(run, model, compilation.input_seed())?.values;
