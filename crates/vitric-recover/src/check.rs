@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use vitric_pass::{Counter, Counters};
+use vitric_size::range::Range;
 use vitric_size::{Name, Size, Symbol};
 
 use crate::graph::{LayoutId, Recovery};
 use crate::survey::Survey;
-use crate::trace::{Address, Base, Range, Source, Touch, Trace};
+use crate::trace::{Address, Base, Source, Touch, Trace};
 use crate::{Root, TypeId};
 
 /// The name of an allocated block that buffers lie in.

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 use vitric_kernel::{Expr, FunctionId, Module, Statement, Value};
 use vitric_pass::{Ir, Origin};
 use vitric_size::Size;
+use vitric_size::range::Range;
 
-use crate::{Range, TypeId, Types};
+use crate::{TypeId, Types};
 
 #[derive(Clone, Default)]
 pub struct Subject {
@@ -18,7 +19,7 @@ pub struct Subject {
     /// For each function that is no kernel, its parameters' names and what they point to.
     pub roots: FxHashMap<FunctionId, Vec<(String, Root)>>,
     /// For a function that launches kernels, each launch in order.
-    pub sites: FxHashMap<FunctionId, Vec<Site>>,
+    pub sites: FxHashMap<FunctionId, Vec<LaunchSite>>,
     /// Those that roots name.
     pub declared: Types,
     pub workers: i64,
@@ -39,7 +40,7 @@ pub enum Root {
 }
 
 #[derive(Clone, Default)]
-pub struct Site {
+pub struct LaunchSite {
     /// An identifier.
     pub name: String,
     /// In words.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use vitric_kernel::FunctionId;
 
 use crate::trace::{Address, Argument, Base, Call, Given, Invocation, Source, Trace};
-use crate::{Root, Site, Subject};
+use crate::{LaunchSite, Root, Subject};
 
 /// A function, as one place calls it.
 pub struct Activation {
@@ -81,7 +81,7 @@ impl Survey {
         Some((caller, &self.activations[caller].trace.calls[call]))
     }
 
-    pub fn site(&self, activation: usize) -> Option<&Site> {
+    pub fn site(&self, activation: usize) -> Option<&LaunchSite> {
         let (caller, call) = self.activations[activation].caller?;
         self.subject.sites.get(&self.function(caller))?.get(call)
     }

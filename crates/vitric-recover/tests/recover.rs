@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use insta::assert_snapshot;
 use vitric_kernel::{Access, Binary, Builder, Compare, Function, FunctionId, Statement, Type, Value};
 use vitric_pass::{Counters, Origin, Snapshot};
-use vitric_recover::{Claim, Fault, Root, Site, Subject, Tally, Typed, listing, recovery};
+use vitric_recover::{Claim, Fault, LaunchSite, Root, Subject, Tally, Typed, listing, recovery};
 
 /// Accesses of this type at a constant plus each stride times a loop of so many trips.
 type Sweep<'a> = (Type, i64, &'a [(i64, i64)]);
@@ -62,7 +62,12 @@ fn program(buffers: &[(&str, i64, i64)], steps: Vec<(usize, Function)>) -> Subje
             status_base: 0,
         });
         let claims = vec![Claim { name: name.into(), bytes: Some(bytes.into()) }];
-        sites.push(Site { name: format!("step{number}"), origin: Origin::of(number), claims, ..Site::default() });
+        sites.push(LaunchSite {
+            name: format!("step{number}"),
+            origin: Origin::of(number),
+            claims,
+            ..LaunchSite::default()
+        });
     }
     let entry = subject.module.functions.push(b.finish());
     subject.entries.push(entry);

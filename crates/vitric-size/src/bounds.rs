@@ -1,5 +1,6 @@
 //! What the ranges of the variables prove. A `false` means only that no proof was found.
 
+use crate::range::{self, Range, Wide, corners};
 use crate::{Atom, Size, Term};
 
 /// How many quotients, minima and maxima one proof may take apart. Each can double the work.
@@ -9,15 +10,8 @@ const MOST_FACTORS_MULTIPLIED_OUT: usize = 8;
 
 impl Size {
     /// Numbers that the value cannot be below or above.
-    pub fn range(&self) -> (i64, i64) {
-        let start = (i128::from(self.constant()), i128::from(self.constant()));
-        let (low, high) = self
-            .terms()
-            .iter()
-            .map(Term::range)
-            .fold(start, |sum, (low, high)| (sum.0.saturating_add(low), sum.1.saturating_add(high)));
-        let narrow = |bound: i128| bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-        (narrow(low), narrow(high))
+    pub fn range(&self) -> Range {
+        self.terms().iter().fold(Wide::number(self.constant()), |sum, term| sum + term.range()).saturated()
     }
 
     pub fn at_least(&self, other: impl Into<Size>) -> bool {
@@ -109,33 +103,18 @@ impl Size {
 }
 
 impl Term {
-    fn range(&self) -> (i128, i128) {
-        let start = (i128::from(self.coefficient), i128::from(self.coefficient));
-        self.factors.iter().map(Atom::range).fold(start, |(a, b), (c, d)| {
-            let (c, d) = (i128::from(c), i128::from(d));
-            let corners = [a.saturating_mul(c), a.saturating_mul(d), b.saturating_mul(c), b.saturating_mul(d)];
-            (corners.into_iter().fold(i128::MAX, i128::min), corners.into_iter().fold(i128::MIN, i128::max))
-        })
+    fn range(&self) -> Wide {
+        self.factors.iter().fold(Wide::number(self.coefficient), |product, atom| product * Wide::of(atom.range()))
     }
 }
 
 impl Atom {
-    fn range(&self) -> (i64, i64) {
+    fn range(&self) -> Range {
         match self {
-            Atom::Var(var) => (var.start, var.end.range().1.saturating_sub(1).max(var.start)),
-            Atom::Quotient(dividend, divisor) => {
-                let ((low, high), (least, most)) = (dividend.range(), divisor.range());
-                let (least, most) = (least.max(1), most.max(1));
-                (low.div_euclid(least).min(low.div_euclid(most)), high.div_euclid(least).max(high.div_euclid(most)))
-            }
-            Atom::Min(a, b) => {
-                let (a, b) = (a.range(), b.range());
-                (a.0.min(b.0), a.1.min(b.1))
-            }
-            Atom::Max(a, b) => {
-                let (a, b) = (a.range(), b.range());
-                (a.0.max(b.0), a.1.max(b.1))
-            }
+            Atom::Var(var) => range::of_index(var.start, var.end.range()),
+            Atom::Quotient(dividend, divisor) => range::quotient(dividend.range(), divisor.range()),
+            Atom::Min(a, b) => corners(a.range(), b.range(), i64::min),
+            Atom::Max(a, b) => corners(a.range(), b.range(), i64::max),
             Atom::Rounded(exact) => {
                 let (low, high) = exact.range();
                 (low as f32 as i64, high as f32 as i64)

@@ -9,6 +9,7 @@ mod bounds;
 mod divide;
 mod polynomial;
 mod print;
+pub mod range;
 mod shape;
 mod substitute;
 mod variable;

@@ -164,21 +164,21 @@ impl Rules<'_, '_> {
     /// `Bool` counts as an integer of one bit.
     fn integer_binary(&mut self, op: Binary, a: Value, b: Value) -> Option<Simpler> {
         use Binary::*;
-        let (left, right) = (self.ranges.of(a), self.ranges.of(b));
+        let ((a_low, a_high), (b_low, b_high)) = (self.ranges.of(a), self.ranges.of(b));
         Some(match op {
             And | Or | Min | Max if a == b => Same(a),
             Sub | Xor if a == b => New(Expr::Const(0)),
-            Min | Max if left.high <= right.low => Same(if op == Min { a } else { b }),
-            Min | Max if right.high <= left.low => Same(if op == Min { b } else { a }),
-            Div | DivUnsigned if left.low >= 0 && left.high < right.low => New(Expr::Const(0)),
-            Div if left.low >= 0 && right.low >= 0 => New(Expr::Binary(DivUnsigned, a, b)),
+            Min | Max if a_high <= b_low => Same(if op == Min { a } else { b }),
+            Min | Max if b_high <= a_low => Same(if op == Min { b } else { a }),
+            Div | DivUnsigned if a_low >= 0 && a_high < b_low => New(Expr::Const(0)),
+            Div if a_low >= 0 && b_low >= 0 => New(Expr::Binary(DivUnsigned, a, b)),
             _ => return self.integer_with_constant(op, a, self.editor.constant(b)?),
         })
     }
 
     fn integer_with_constant(&mut self, op: Binary, a: Value, bits: u64) -> Option<Simpler> {
         use Binary::*;
-        let (ones, range) = (self.ty.scalar.mask(), self.ranges.of(a));
+        let (ones, (low, high)) = (self.ty.scalar.mask(), self.ranges.of(a));
         Some(match (op, bits) {
             (Add | Sub | Or | Xor | ShiftLeft | ShiftRight | ShiftRightUnsigned, 0) | (Mul | Div | DivUnsigned, 1) => {
                 Same(a)
@@ -190,9 +190,9 @@ impl Rules<'_, '_> {
             (DivUnsigned, _) if bits.is_power_of_two() => {
                 New(self.with_constant(ShiftRightUnsigned, a, bits.ilog2().into()))
             }
-            (DivUnsigned, _) if range.low >= 0 && bits <= range.high as u64 && range.high < 1 << 30 => {
+            (DivUnsigned, _) if low >= 0 && bits <= high as u64 && high < 1 << 30 => {
                 // The reciprocal is too large by less than 1 part in the dividend's bound, which no quotient notices.
-                let shift = range.high.ilog2() + bits.ilog2() + 2;
+                let shift = high.ilog2() + bits.ilog2() + 2;
                 let product = self.with_constant(Mul, a, (1_u64 << shift).div_ceil(bits));
                 let product = self.define(product);
                 New(self.with_constant(ShiftRightUnsigned, product, shift.into()))

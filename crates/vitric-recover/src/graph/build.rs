@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Lowering};
+use vitric_size::range;
 
 use super::{Axis, Graph, Instance, Layout, LayoutId, Recovery};
 use crate::survey::Survey;
-use crate::trace::{Address, Base, Digit, Offset, Source, Touch, sum_range};
+use crate::trace::{Address, Base, Digit, Offset, Source, Touch};
 use crate::{Primitive, Root, Subject};
 
 const LAYOUTS: Counter = Counter::new("recover", "first_layouts", "Number of layouts before any is merged");
@@ -124,6 +125,6 @@ fn instance(offset: &Offset, layout: LayoutId) -> Instance {
     };
     let mut axes: Vec<Axis> = offset.digits.iter().map(axis).filter(|axis| axis.trips > 1).collect();
     axes.sort_by(|a, b| b.cmp(a));
-    let start = sum_range(offset.constant, offset.digits.iter().map(first)).0;
+    let start = range::sum(offset.constant, offset.digits.iter().map(first)).0;
     Instance { offset: start, axes, layout, is_open: offset.is_open, is_buffer: false }
 }

@@ -1,4 +1,4 @@
-//! The least and greatest values of a form, where some facts hold.
+//! The least and greatest values of a form, where some constraints hold.
 //!
 //! Interval arithmetic gives a bound. The box of variables with the highest bound is halved, again and again, until
 //! one is found in which the bound is reached. So with fixed sizes the answer is exact, through divisions, tails and
@@ -6,41 +6,44 @@
 
 use std::collections::BinaryHeap;
 
-use super::form::{Form, Range, sum_range};
+use vitric_size::range::{self, Range};
+
+use super::form::Form;
 
 /// After this many halvings, the highest bound that is left is the answer. It is then safe, but may not be tight.
 const MOST_SPLITS: usize = 1 << 16;
 /// A variable with more values than this is a size that a run decides, and is not searched.
 const WIDEST: u64 = 1 << 28;
 
-/// Each fact is a form that is not negative. `None` means that they contradict each other.
-pub fn range(form: &Form, facts: &[&Form]) -> Option<Range> {
+/// Each constraint is a form that is not negative. `None` means that they contradict each other.
+pub fn range(form: &Form, constraints: &[&Form]) -> Option<Range> {
     let negated = Form::sum(0, [(-1, form.clone())]);
-    Some((Search::new(&negated, facts).greatest()?.saturating_neg(), Search::new(form, facts).greatest()?))
+    Some((Search::new(&negated, constraints).greatest()?.saturating_neg(), Search::new(form, constraints).greatest()?))
 }
 
 struct Search {
-    /// With its variables numbered from 0, outer loops first, as in `facts`.
+    /// With its variables numbered from 0, outer loops first, as in `constraints`.
     form: Form,
-    facts: Vec<Form>,
+    constraints: Vec<Form>,
     /// The terms that interval arithmetic may overrate.
     inexact: Vec<Form>,
     whole: Vec<Range>,
 }
 
 impl Search {
-    fn new(form: &Form, facts: &[&Form]) -> Self {
-        let mut facts: Vec<&Form> = facts.iter().copied().filter(|fact| fact.range().0 < 0).collect();
+    fn new(form: &Form, constraints: &[&Form]) -> Self {
+        let mut constraints: Vec<&Form> =
+            constraints.iter().copied().filter(|constraint| constraint.range().0 < 0).collect();
         let (mut variables, mut bearing) = (Vec::new(), Vec::new());
         form.each_variable(&mut |number, range| variables.push((number, range)));
         let own = variables.clone();
         loop {
-            let bears = |fact: &&Form| {
-                fact.range().1 < 0 || fact.any_variable(|number| variables.iter().any(|it| it.0 == number))
+            let bears = |constraint: &&Form| {
+                constraint.range().1 < 0 || constraint.any_variable(|number| variables.iter().any(|it| it.0 == number))
             };
-            let Some(at) = facts.iter().position(bears) else { break };
-            facts[at].each_variable(&mut |number, range| variables.push((number, range)));
-            bearing.push(facts.swap_remove(at).clone());
+            let Some(at) = constraints.iter().position(bears) else { break };
+            constraints[at].each_variable(&mut |number, range| variables.push((number, range)));
+            bearing.push(constraints.swap_remove(at).clone());
         }
         variables.sort_unstable();
         variables.dedup();
@@ -53,7 +56,7 @@ impl Search {
         let terms = form.clone().into_terms().1.into_iter().map(|(_, term)| term);
         Self {
             form: renumbered(form.clone()),
-            facts: bearing.into_iter().map(renumbered).collect(),
+            constraints: bearing.into_iter().map(renumbered).collect(),
             inexact: terms.filter(|term| !is_exact(term)).map(renumbered).collect(),
             whole: variables.iter().map(|it| it.1).collect(),
         }
@@ -76,17 +79,17 @@ impl Search {
         boxes.pop().map(|(bound, ..)| bound)
     }
 
-    /// A box with its bound, less what the facts rule out of it, unless that is all.
+    /// A box with its bound, less what the constraints rule out of it, unless that is all.
     fn rated(&self, mut ranges: Vec<Range>, depth: u32) -> Option<(i64, u32, Vec<Range>)> {
-        self.facts.iter().try_for_each(|fact| narrow(fact, &mut ranges))?;
-        let is_possible = self.facts.iter().all(|fact| within(fact, &ranges).1 >= 0);
+        self.constraints.iter().try_for_each(|constraint| narrow(constraint, &mut ranges))?;
+        let is_possible = self.constraints.iter().all(|constraint| within(constraint, &ranges).1 >= 0);
         is_possible.then(|| (within(&self.form, &ranges).1, depth, ranges))
     }
 
     /// The outermost variable on which it still depends whether the bound is reached.
     fn undecided(&self, ranges: &[Range]) -> Option<usize> {
         let varying = self.inexact.iter().filter(|term| matches!(within(term, ranges), (low, high) if low < high));
-        let doubtful = self.facts.iter().filter(|fact| within(fact, ranges).0 < 0);
+        let doubtful = self.constraints.iter().filter(|constraint| within(constraint, ranges).0 < 0);
         let mut outermost = usize::MAX;
         for form in varying.chain(doubtful) {
             form.each_variable(&mut |number, _| {
@@ -104,11 +107,11 @@ fn within(form: &Form, ranges: &[Range]) -> Range {
     form.range_with(&|number, _| ranges[number as usize])
 }
 
-/// Each variable that is a term of the fact can stray from its best value only by the fact's slack.
-fn narrow(fact: &Form, ranges: &mut [Range]) -> Option<()> {
-    let slack = Some(within(fact, ranges).1).filter(|&slack| slack >= 0)?;
+/// Each variable that is a term of the constraint can stray from its best value only by the constraint's slack.
+fn narrow(constraint: &Form, ranges: &mut [Range]) -> Option<()> {
+    let slack = Some(within(constraint, ranges).1).filter(|&slack| slack >= 0)?;
     let single;
-    let terms = match fact {
+    let terms = match constraint {
         _ if slack == i64::MAX => &[][..],
         Form::Sum(_, terms) => terms,
         other => {
@@ -120,7 +123,7 @@ fn narrow(fact: &Form, ranges: &mut [Range]) -> Option<()> {
         let Form::Variable { number, .. } = *term else { continue };
         let (range, room) = (&mut ranges[number as usize], slack / factor.saturating_abs());
         match *factor > 0 {
-            true => range.0 = range.0.max(sum_range(range.1, [(-1, (room, room))]).0),
+            true => range.0 = range.0.max(range::sum(range.1, [(-1, (room, room))]).0),
             false => range.1 = range.1.min(range.0.saturating_add(room)),
         }
     }
@@ -153,16 +156,17 @@ mod tests {
         let variables: Vec<Size> = (0..3).map(|number| Var::index(number, 6.into()).into()).collect();
         for seed in 0..1500 {
             let rng = &mut fastrand::Rng::with_seed(seed);
-            let (size, fact) = (random_size(rng, &variables, 2), random_size(rng, &variables, 1));
-            // A fact about other variables has no bearing, even where it cannot hold.
+            let (size, constraint) = (random_size(rng, &variables, 2), random_size(rng, &variables, 1));
+            // A constraint about other variables has no bearing, even where it cannot hold.
             let all: Size = variables.iter().sum();
             let size = size + all * 1000;
             let at = |size: &Size, point: i64| {
                 size.evaluate(&|var| Some(point / 6_i64.pow(crate::trace::form::number_of(var)) % 6)).unwrap()
             };
-            let values = Vec::from_iter((0..216).filter(|&point| at(&fact, point) >= 0).map(|point| at(&size, point)));
+            let values =
+                Vec::from_iter((0..216).filter(|&point| at(&constraint, point) >= 0).map(|point| at(&size, point)));
             let expected = values.iter().copied().min().zip(values.iter().copied().max());
-            assert_eq!(range(&Form::of(&size), &[&Form::of(&fact)]), expected, "{size} where {fact} >= 0");
+            assert_eq!(range(&Form::of(&size), &[&Form::of(&constraint)]), expected, "{size} where {constraint} >= 0");
         }
     }
 }

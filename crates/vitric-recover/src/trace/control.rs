@@ -1,11 +1,11 @@
 //! Branches and loops: what they let the code inside assume, and what becomes of the values that they hand on.
 
 use vitric_kernel::{Block, Carried, Statement, Type, Value};
+use vitric_size::range::{ANY, Range, hull};
 use vitric_size::{Size, Var};
 
-use super::form::{Form, Range, number_of};
-use super::numbers::hull;
-use super::{Address, Given, Meaning, Role, Source, Tracer};
+use super::form::{Form, number_of};
+use super::{Address, Meaning, Role, Source, Tracer};
 
 /// Stands for a carried number in a trial. It is as good as unbounded, but a sum with it does not wrap.
 const FAR: i64 = 1 << 60;
@@ -30,11 +30,11 @@ struct Yield {
 impl<'a> Tracer<'a> {
     /// Traces a block, after `enter` has said what holds inside it.
     fn block(&mut self, block: &'a Block, enter: impl FnOnce(&mut Self)) -> Vec<Yield> {
-        let (facts, narrowed) = (self.facts.len(), self.narrowed.len());
+        let (constraints, narrowed) = (self.constraints.len(), self.narrowed.len());
         enter(self);
         self.statements(block);
         let yields = block.yields.iter().map(|&value| self.yielded(value)).collect();
-        self.facts.truncate(facts);
+        self.constraints.truncate(constraints);
         self.narrowed.drain(narrowed..).rev().for_each(|(value, before)| self.meanings[value] = before);
         yields
     }
@@ -42,7 +42,7 @@ impl<'a> Tracer<'a> {
     fn yielded(&mut self, value: Value) -> Yield {
         let ty = self.function.types[value];
         let form = (ty == Type::I64).then(|| Form::of(&self.exact(value)));
-        let range = form.and_then(|form| self.facts.range(&form)).unwrap_or(Given::ANY.range);
+        let range = form.and_then(|form| self.constraints.range(&form)).unwrap_or(ANY);
         let address = (ty == Type::PTR).then(|| self.address(self.pointer(value)));
         Yield { meaning: self.meanings[value].clone(), range, address }
     }
@@ -129,7 +129,7 @@ impl<'a> Tracer<'a> {
         let stand_in = |it: &Carried| match self.meanings[it.initial].clone() {
             Meaning::Number(_) => {
                 let (low, high) = self.exact(it.initial).range();
-                let range = if low > -FAR && high < FAR { (low, FAR) } else { Given::ANY.range };
+                let range = if low > -FAR && high < FAR { (low, FAR) } else { ANY };
                 Meaning::Number(self.variable(Role::Data, None, range))
             }
             Meaning::Pointer(base, _) => Meaning::Pointer(base, self.variable(Role::Data, None, (0, FAR))),
@@ -150,20 +150,20 @@ impl<'a> Tracer<'a> {
                 let (low, step) = (before.range().0, steady(next - before).filter(|step| step.at_least(0)));
                 let grows = low > -FAR && after.range.0 >= low && after.range.1 <= FAR + SLOW;
                 step.map_or(
-                    Change::Within(if grows { (low, after.range.1.min(FAR).max(low + 1)) } else { Given::ANY.range }),
+                    Change::Within(if grows { (low, after.range.1.min(FAR).max(low + 1)) } else { ANY }),
                     Change::By,
                 )
             }
             (Meaning::Pointer(base, before), Meaning::Pointer(other, next)) => {
                 let step = steady(next - before).filter(|step| *base == other && (is_counted || step.is(0)));
-                step.map_or(Change::Within(Given::ANY.range), Change::By)
+                step.map_or(Change::Within(ANY), Change::By)
             }
             _ => Change::By(Size::ZERO),
         };
         let mut changes: Vec<Change> = before.iter().zip(after).map(change).collect();
         // One value's bound may rest on another's, so either all hold or none is known to.
         let fails = |(it, change): (&Meaning, &Change)| match (it, change) {
-            (Meaning::Number(size), Change::Within(range)) => size.range().0 > -FAR && *range == Given::ANY.range,
+            (Meaning::Number(size), Change::Within(range)) => size.range().0 > -FAR && *range == ANY,
             _ => false,
         };
         let doubtful = before.iter().zip(&changes).any(fails);
@@ -171,11 +171,11 @@ impl<'a> Tracer<'a> {
             changes.iter_mut().zip(carried).filter(|(_, it)| self.function.types[it.current] == Type::I64)
         {
             match change {
-                Change::Within(range) if *range != Given::ANY.range && !doubtful => {
+                Change::Within(range) if *range != ANY && !doubtful => {
                     *range = hull(*range, self.number(it.initial).range());
                 }
                 Change::By(step) if !doubtful || step.is(1) => {}
-                _ => *change = Change::Within(Given::ANY.range),
+                _ => *change = Change::Within(ANY),
             }
         }
         changes
@@ -208,7 +208,7 @@ impl<'a> Tracer<'a> {
         let role = if trips.any_var(&mut |var| role_of(var) != Role::Loop) { Role::OpenLoop } else { Role::Loop };
         let end = if trips.any_var(&mut Var::is_index) { trips.range().1.into() } else { trips.clone() };
         let trip = self.variable_below(role, (start.is(0) && step == 1).then_some(index), 0, end);
-        self.facts.push(Form::of(&(trips - 1 - &trip)));
+        self.constraints.push(Form::of(&(trips - 1 - &trip)));
         self.meanings[index] = Meaning::Number(start + &trip * i64::from(step));
         trip
     }

@@ -1,9 +1,7 @@
 //! Integer expressions as trees. Unlike a polynomial, a tree keeps a remainder whole, so its range is tight.
 
+use vitric_size::range::{self, Range, Wide, corners};
 use vitric_size::{Atom, Name, Size, Term, Var};
-
-/// Both ends are included.
-pub type Range = (i64, i64);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -139,7 +137,7 @@ impl Form {
         match self {
             Self::Variable { number, range } => range_of(*number, *range),
             Self::Sum(constant, terms) => {
-                sum_range(*constant, terms.iter().map(|(factor, form)| (*factor, form.range_with(range_of))))
+                range::sum(*constant, terms.iter().map(|(factor, form)| (*factor, form.range_with(range_of))))
             }
             Self::Binary(operator, sides) => {
                 operator.range(sides[0].range_with(range_of), sides[1].range_with(range_of))
@@ -148,33 +146,14 @@ impl Form {
     }
 }
 
-/// The range of a constant plus multiples of values in these ranges. It saturates.
-pub fn sum_range(constant: i64, terms: impl IntoIterator<Item = (i64, Range)>) -> Range {
-    let (mut low, mut high) = (i128::from(constant), i128::from(constant));
-    for (factor, (least, most)) in terms {
-        let [a, b] = [least, most].map(|it| i128::from(it) * i128::from(factor));
-        (low, high) = (low.saturating_add(a.min(b)), high.saturating_add(a.max(b)));
-    }
-    let narrow = |bound: i128| bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-    (narrow(low), narrow(high))
-}
-
 impl Operator {
     pub fn range(self, a: Range, b: Range) -> Range {
-        let corners = |b: Range, op: fn(i64, i64) -> i64| {
-            let all = [op(a.0, b.0), op(a.0, b.1), op(a.1, b.0), op(a.1, b.1)];
-            (all.into_iter().fold(i64::MAX, i64::min), all.into_iter().fold(i64::MIN, i64::max))
-        };
-        let divisor = (b.0.max(1), b.1.max(1));
         match self {
-            Self::Product => corners(b, i64::saturating_mul),
-            Self::Quotient => corners(divisor, i64::div_euclid),
-            Self::Remainder if b.0 == b.1 && a.0.div_euclid(divisor.0) == a.1.div_euclid(divisor.0) => {
-                (a.0.rem_euclid(divisor.0), a.1.rem_euclid(divisor.0))
-            }
-            Self::Remainder => (0, divisor.1 - 1),
-            Self::Min => corners(b, i64::min),
-            Self::Max => corners(b, i64::max),
+            Self::Product => (Wide::of(a) * Wide::of(b)).saturated(),
+            Self::Quotient => range::quotient(a, b),
+            Self::Remainder => range::remainder(a, b),
+            Self::Min => corners(a, b, i64::min),
+            Self::Max => corners(a, b, i64::max),
         }
     }
 }

@@ -8,10 +8,11 @@ mod offset;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use vitric_kernel::{Access, Block, Expr, Function, FunctionId, HostCall, Slot, Statement, Type, Value};
+use vitric_size::range::{ANY, Range};
 use vitric_size::{Size, Var};
 
-pub use self::form::{Form, Operator, Range, sum_range};
-use self::offset::Facts;
+pub use self::form::{Form, Operator};
+use self::offset::Constraints;
 pub use self::offset::{Digit, Offset};
 use crate::Primitive;
 
@@ -100,7 +101,7 @@ pub struct Given {
 }
 
 impl Given {
-    pub const ANY: Self = Self { range: (i64::MIN, i64::MAX), is_tested: false };
+    pub const ANY: Self = Self { range: ANY, is_tested: false };
 }
 
 /// A function, and what it is given. For a pointer, that is about the numbers that it points to.
@@ -145,7 +146,7 @@ struct Tracer<'a> {
     trace: Trace,
     meanings: SecondaryMap<Value, Meaning>,
     definitions: SecondaryMap<Value, Option<&'a Expr>>,
-    facts: Facts,
+    constraints: Constraints,
     /// The meanings that tests have narrowed, to be put back when their block ends.
     narrowed: Vec<(Value, Meaning)>,
     /// In a trial of a loop's body, which finds what its trips add to the carried values, nothing is recorded.
@@ -164,10 +165,20 @@ pub fn launches(function: &Function) -> bool {
 
 impl Trace {
     pub fn new(function: &Function, invocation: &Invocation) -> Self {
-        let (trace, meanings, definitions, facts, narrowed, is_trial, time) = Default::default();
+        let (trace, meanings, definitions, constraints, narrowed, is_trial, time) = Default::default();
         let (launches, workers) = (launches(function), invocation.workers);
-        let mut tracer =
-            Tracer { function, trace, meanings, definitions, facts, narrowed, is_trial, launches, invocation, time };
+        let mut tracer = Tracer {
+            function,
+            trace,
+            meanings,
+            definitions,
+            constraints,
+            narrowed,
+            is_trial,
+            launches,
+            invocation,
+            time,
+        };
         for (number, (&param, given)) in function.params.iter().zip(&invocation.given).enumerate() {
             if function.types[param] == Type::PTR {
                 tracer.new_base(param, Source::Param(number));
@@ -223,7 +234,10 @@ impl<'a> Tracer<'a> {
     }
 
     fn address(&mut self, (base, offset): (Base, Size)) -> Address {
-        Address { base, offset: if self.is_trial { None } else { self.facts.offset(&offset, &self.trace.variables) } }
+        Address {
+            base,
+            offset: if self.is_trial { None } else { self.constraints.offset(&offset, &self.trace.variables) },
+        }
     }
 
     fn define(&mut self, value: Value, expr: &'a Expr) {
@@ -263,7 +277,7 @@ impl<'a> Tracer<'a> {
                     Source::Param(at) if self.invocation.given[at] != Given::ANY => {
                         (Role::Given, self.invocation.given[at].range)
                     }
-                    _ => (Role::Data, Given::ANY.range),
+                    _ => (Role::Data, ANY),
                 };
                 self.meanings[value] = Meaning::Number(self.variable(role, Some(value), range));
             }
@@ -278,9 +292,9 @@ impl<'a> Tracer<'a> {
         let (ty, (base, offset)) = (self.function.types[value], self.pointer(access.pointer));
         let (primitive, offset) = (Primitive::of(ty.scalar, access.width), offset + i64::from(access.offset));
         let count = access.count.map_or(i64::from(ty.lanes).into(), |count| self.number(count));
-        let lanes = self.facts.range(&Form::of(&count)).map_or(1, |range| range.1.clamp(1, ty.lanes.into()));
+        let lanes = self.constraints.range(&Form::of(&count)).map_or(1, |range| range.1.clamp(1, ty.lanes.into()));
         let end_size = &offset + count * primitive.bytes();
-        let end = self.facts.range(&Form::of(&end_size)).map_or(0, |range| range.1);
+        let end = self.constraints.range(&Form::of(&end_size)).map_or(0, |range| range.1);
         let end_size = self.with_fixed_part_at_most(&end_size);
         let stored = (is_store && ty == Type::PTR).then(|| self.address(self.pointer(value)));
         let role = |var: &Var| self.trace.variables[form::number_of(var) as usize].role;
@@ -306,7 +320,7 @@ impl<'a> Tracer<'a> {
         let mut is_open = |var: &Var| self.trace.variables[form::number_of(var) as usize].role != Role::Loop;
         let terms = size.terms().iter().filter(|term| term.factors.iter().any(|atom| atom.any_var(&mut is_open)));
         let open: Size = terms.cloned().collect();
-        let fixed = self.facts.range(&Form::of(&(size - &open)));
+        let fixed = self.constraints.range(&Form::of(&(size - &open)));
         open + fixed.map_or(0, |range| range.1)
     }
 
@@ -322,7 +336,7 @@ impl<'a> Tracer<'a> {
             Type::PTR => Argument::Pointer(self.address(self.pointer(value))),
             _ => {
                 let size = self.exact(value);
-                let range = self.facts.range(&Form::of(&size)).unwrap_or(Given::ANY.range);
+                let range = self.constraints.range(&Form::of(&size)).unwrap_or(ANY);
                 Argument::Number(Given { range, is_tested: self.is_tested(&size) })
             }
         };

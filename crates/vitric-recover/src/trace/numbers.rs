@@ -1,10 +1,11 @@
 //! What `I64` values are, as polynomials over variables, and what a test tells about them.
 
 use vitric_kernel::{Binary, Compare, Convert, Expr, Type, Unary, Value};
+use vitric_size::range::{ANY, INT32, Range, hull};
 use vitric_size::{Name, Size, Symbol, Var};
 
-use super::form::{Form, Range, number_of};
-use super::{Given, Meaning, Role, Tracer, Variable};
+use super::form::{Form, number_of};
+use super::{Meaning, Role, Tracer, Variable};
 
 /// A polynomial with more terms, or a larger coefficient, is no address, and is not followed.
 const MOST_TERMS: usize = 24;
@@ -26,7 +27,7 @@ impl Tracer<'_> {
     }
 
     pub(super) fn unknown(&mut self, value: Value) {
-        self.meanings[value] = Meaning::Number(self.variable(Role::Data, Some(value), Given::ANY.range));
+        self.meanings[value] = Meaning::Number(self.variable(Role::Data, Some(value), ANY));
     }
 
     /// The value, modulo 2⁶⁴.
@@ -40,7 +41,7 @@ impl Tracer<'_> {
         let size = self.number(value);
         let may_wrap = matches!(size.range(), (i64::MIN, _) | (_, i64::MAX)) && size.as_var().is_none();
         match may_wrap && size.any_var(&mut is_wild) {
-            true => self.variable(Role::Data, Some(value), Given::ANY.range),
+            true => self.variable(Role::Data, Some(value), ANY),
             false => size,
         }
     }
@@ -52,7 +53,7 @@ impl Tracer<'_> {
         };
         match self.polynomial(expr) {
             Ok(size) if is_modest(&size) => size,
-            Ok(_) => self.variable(Role::Data, Some(value), Given::ANY.range),
+            Ok(_) => self.variable(Role::Data, Some(value), ANY),
             Err(range) => self.variable(Role::Data, Some(value), range),
         }
     }
@@ -74,15 +75,13 @@ impl Tracer<'_> {
             }
             Expr::Select(_, a, b) => Err(hull(self.exact(a).range(), self.exact(b).range())),
             Expr::Convert(Convert::ZeroExtend, _) => Err((0, u32::MAX.into())),
-            Expr::Convert(Convert::Numeric, a) if self.function.types[a] == Type::I32 => {
-                Err((i32::MIN.into(), i32::MAX.into()))
-            }
-            _ => Err(Given::ANY.range),
+            Expr::Convert(Convert::Numeric, a) if self.function.types[a] == Type::I32 => Err(INT32),
+            _ => Err(ANY),
         }
     }
 
     fn is_natural(&mut self, size: &Size) -> bool {
-        size.at_least(0) || self.facts.range(&Form::of(size)).is_none_or(|range| range.0 >= 0)
+        size.at_least(0) || self.constraints.range(&Form::of(size)).is_none_or(|range| range.0 >= 0)
     }
 
     /// Recognises `((x ^ sign) / d) ^ sign`, where `sign` is `x >> 63`.
@@ -171,17 +170,13 @@ impl Tracer<'_> {
             let variable = &mut self.trace.variables[number_of(var) as usize];
             variable.is_tested |= variable.role == Role::Data;
         });
-        self.facts.push(Form::of(&size));
+        self.constraints.push(Form::of(&size));
     }
 }
 
 /// Whether a variable may be larger than any size.
 fn is_wild(var: &Var) -> bool {
     var.start.unsigned_abs() > LARGEST || var.end.range().1.unsigned_abs() > LARGEST
-}
-
-pub(super) fn hull(a: Range, b: Range) -> Range {
-    (a.0.min(b.0), a.1.max(b.1))
 }
 
 /// `is_natural` says that `a` is not negative.
@@ -196,6 +191,6 @@ fn bitwise_or_ordered(op: Binary, a: Size, b: Size, is_natural: bool) -> Result<
         (Binary::Div | Binary::DivUnsigned, _) if is_natural && b.at_least(1) => Ok(a.floor_div(b)),
         (Binary::Div | Binary::DivUnsigned, _) if is_natural && b.at_least(0) => Err((0, high)),
         (Binary::And, _) if b.range().0 >= 0 => Err((0, b.range().1)),
-        _ => Err(Given::ANY.range),
+        _ => Err(ANY),
     }
 }

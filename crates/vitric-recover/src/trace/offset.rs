@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use vitric_size::Size;
+use vitric_size::range::{self, Range};
 
 use super::bounds;
-use super::form::{Form, Operator, Range, common_ratio, sum_range};
+use super::form::{Form, Operator, common_ratio};
 use super::{Role, Variable};
 
 /// An object that may be larger than this is taken to have a size that a run decides.
@@ -40,21 +41,21 @@ impl Offset {
 
     /// Its range if the digits were independent of each other.
     pub fn box_range(&self) -> Range {
-        sum_range(self.constant, self.digits.iter().map(|digit| (digit.stride, digit.range)))
+        range::sum(self.constant, self.digits.iter().map(|digit| (digit.stride, digit.range)))
     }
 }
 
 /// What the enclosing loops, branches and checks have shown: forms that are not negative.
 #[derive(Default)]
-pub struct Facts {
+pub struct Constraints {
     /// Each with a number that no other has had.
     stack: Vec<(Form, usize)>,
     count: usize,
-    /// By a form and the number of the latest fact. Unrolled copies of an access differ only in their constants.
+    /// By a form and the number of the latest constraint. Unrolled copies of an access differ only in their constants.
     ranges: FxHashMap<(Form, usize), Option<Range>>,
 }
 
-impl Facts {
+impl Constraints {
     pub fn len(&self) -> usize {
         self.stack.len()
     }
@@ -63,8 +64,8 @@ impl Facts {
         self.stack.truncate(length);
     }
 
-    pub fn push(&mut self, fact: Form) {
-        let (constant, mut terms) = fact.into_terms();
+    pub fn push(&mut self, constraint: Form) {
+        let (constant, mut terms) = constraint.into_terms();
         let binds_both = |(factor, form): &(i64, Form)| match form {
             Form::Binary(operator, _) => *operator == if *factor > 0 { Operator::Min } else { Operator::Max },
             _ => false,
@@ -76,29 +77,29 @@ impl Facts {
                 self.push(Form::sum(constant, terms.iter().cloned().chain([(factor, side)])));
             });
         }
-        let fact = Form::sum(constant, terms);
-        if fact.range().0 < 0 {
+        let constraint = Form::sum(constant, terms);
+        if constraint.range().0 < 0 {
             self.count += 1;
-            self.stack.push((fact, self.count));
+            self.stack.push((constraint, self.count));
         }
     }
 
     /// `None` where the code cannot be reached.
     pub fn range(&mut self, form: &Form) -> Option<Range> {
         let (constant, terms) = form.clone().into_terms();
-        let key = (Form::sum(0, terms), self.stack.last().map_or(0, |fact| fact.1));
+        let key = (Form::sum(0, terms), self.stack.last().map_or(0, |constraint| constraint.1));
         let range = *self.ranges.entry(key).or_insert_with_key(|(form, _)| {
-            bounds::range(form, &Vec::from_iter(self.stack.iter().map(|fact| &fact.0)))
+            bounds::range(form, &Vec::from_iter(self.stack.iter().map(|constraint| &constraint.0)))
         });
-        range.map(|range| sum_range(constant, [(1, range)]))
+        range.map(|range| range::sum(constant, [(1, range)]))
     }
 
     pub fn offset(&mut self, size: &Size, variables: &[Variable]) -> Option<Offset> {
         let form = Form::of(size);
         let role = |number: u32| variables[number as usize].role;
         let (range, (constant, mut terms)) = (self.range(&form)?, form.clone().into_terms());
-        for (fact, _) in self.stack.iter().rev() {
-            let mut tested = fact.clone().into_terms().1;
+        for (constraint, _) in self.stack.iter().rev() {
+            let mut tested = constraint.clone().into_terms().1;
             tested.retain(|(_, term)| term.any_variable(|number| role(number) != Role::Given));
             gather(&mut terms, tested);
         }
