@@ -1,17 +1,16 @@
 //! The interpreter is the oracle for everything else, so it is held to answers worked out by hand.
 
-#![allow(unsafe_code)]
+mod support;
 
 use vitric_abi::Status;
-use vitric_kernel::{FunctionId, Interpreter, parse};
+use vitric_kernel::{FunctionId, parse};
 use vitric_pass::Ir;
 
 /// The first function takes one pointer, which is to `memory`.
 fn run(text: &str, memory: &mut [i64]) -> Status {
     let module = parse(text).unwrap();
     module.verify().unwrap();
-    // SAFETY: each kernel below stays inside the memory that its test passes.
-    unsafe { Interpreter::new(&module).call(FunctionId::from_u32(0), &[memory.as_mut_ptr() as u64]) }
+    support::interpret(&module, FunctionId::from_u32(0), &[memory.as_mut_ptr() as u64])
 }
 
 fn function(body: &str) -> String {

@@ -1,7 +1,7 @@
 //! Random kernels mean the same after each pass, and passes say truly whether they changed them.
 //! `VITRIC_RANDOM_CASES` asks for more kernels than usual.
 
-#![allow(unsafe_code)]
+mod support;
 
 use vitric_kernel::random::{Case, Outcome};
 use vitric_kernel::{Binary, Block, Expr, Function, Module, Statement, simplify};
@@ -15,8 +15,7 @@ fn cases() -> impl Iterator<Item = Case> {
 }
 
 fn outcome(case: &Case, module: &Module) -> Outcome {
-    // SAFETY: simplification adds no accesses, which is part of what is tested.
-    unsafe { case.interpret(module) }
+    case.run(|arguments| support::interpret(module, case.entry, arguments))
 }
 
 /// The outcome if every multiply-add rounded twice, which contraction leaves as it is.

@@ -2,10 +2,10 @@
 
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
-use vitric_abi::{Host, Status};
+use vitric_abi::Status;
 
-use super::Interpreter;
-use crate::{Access, Block, Carried, Expr, Function, HostCall, Scalar, Slot, Statement, Value, Width, evaluate};
+use super::outside::Outside;
+use crate::{Access, Block, Carried, Expr, Function, HostCall, Slot, Statement, Value, evaluate};
 
 /// A function, and where its values and slots lie in a frame.
 pub(super) struct Routine {
@@ -41,18 +41,15 @@ impl Routine {
 }
 
 pub(super) struct Frame<'a> {
-    interpreter: &'a Interpreter,
+    outside: Outside<'a>,
     routine: &'a Routine,
     lanes: Vec<u64>,
     stack: Vec<Line>,
 }
 
 impl<'a> Frame<'a> {
-    /// # Safety
-    ///
-    /// The frame may be run only as [`Interpreter::call`] requires. Its methods rely on that.
-    pub(super) unsafe fn new(interpreter: &'a Interpreter, routine: &'a Routine) -> Self {
-        Self { interpreter, routine, lanes: vec![0; routine.lanes], stack: vec![UNDEFINED; routine.lines] }
+    pub(super) fn new(outside: Outside<'a>, routine: &'a Routine) -> Self {
+        Self { outside, routine, lanes: vec![0; routine.lanes], stack: vec![UNDEFINED; routine.lines] }
     }
 
     pub(super) fn run(mut self, arguments: &[u64], task: i64, worker: i64) -> Result<(), Status> {
@@ -119,19 +116,16 @@ impl<'a> Frame<'a> {
                 }
                 Statement::Launch { host, kernel, arguments, tasks, status_base } => {
                     let arguments: SmallVec<[u64; 16]> = arguments.iter().map(|&value| self.get(value)).collect();
-                    let (interpreter, host) = (self.interpreter, self.get(*host) as *mut Host);
-                    // SAFETY: the promise made to `new` covers the host and the kernels that this function launches.
-                    let status = unsafe {
-                        match tasks {
-                            Some(tasks) => interpreter.run_parallel(host, *kernel, &arguments, self.get(*tasks) as i64),
-                            None => interpreter.call(*kernel, &arguments),
-                        }
+                    let (outside, host) = (self.outside, self.get(*host));
+                    let status = match tasks {
+                        Some(tasks) => outside.run_parallel(host, *kernel, &arguments, self.get(*tasks) as i64),
+                        None => outside.run_task(*kernel, &arguments, 0, 0),
                     };
                     if status != 0 {
                         return Err(status.wrapping_add(*status_base));
                     }
                 }
-                Statement::Host { host, call } => self.call_host(self.get(*host) as *mut Host, *call),
+                Statement::Host { host, call } => self.call_host(self.get(*host), *call),
             }
         }
         Ok(())
@@ -176,54 +170,24 @@ impl<'a> Frame<'a> {
         let (ty, (address, count)) = (self.routine.function.types[value], self.reach(value, access));
         let lanes = &mut self.lanes[self.routine.first_lane[value]..][..ty.lanes.into()];
         for (lane, bits) in lanes.iter_mut().enumerate() {
-            // SAFETY: the promise made to `new` covers every lane below the count.
-            *bits = if lane < count { unsafe { read_lane(address, lane, access.width, ty.scalar) } } else { 0 };
+            *bits = if lane < count { self.outside.read(address, lane, access.width, ty.scalar) } else { 0 };
         }
     }
 
     fn store(&mut self, value: Value, access: &Access) {
         let (ty, (address, count)) = (self.routine.function.types[value], self.reach(value, access));
         for (lane, &bits) in self.lanes[self.routine.first_lane[value]..][..count].iter().enumerate() {
-            // SAFETY: the promise made to `new` covers every lane below the count.
-            unsafe {
-                match access.width.bytes(ty.scalar) {
-                    1 => address.add(lane).write(bits as u8),
-                    2 => address.cast::<u16>().add(lane).write_unaligned(bits as u16),
-                    4 => address.cast::<u32>().add(lane).write_unaligned(bits as u32),
-                    _ => address.cast::<u64>().add(lane).write_unaligned(bits),
-                }
-            }
+            self.outside.write(address, lane, access.width.bytes(ty.scalar), bits);
         }
     }
 
-    fn call_host(&mut self, host: *mut Host, call: HostCall) {
-        // SAFETY: the promise made to `new` covers the host and the blocks handed to it.
-        unsafe {
-            match call {
-                HostCall::Allocate { result, previous, bytes, purpose } => {
-                    let block =
-                        ((*host).allocate)(host, self.get(previous) as *mut u8, self.get(bytes) as i64, purpose);
-                    self.set(result, block as u64);
-                }
-                HostCall::Free { block } => ((*host).free)(host, self.get(block) as *mut u8),
-                HostCall::Clock { result } => self.set(result, ((*host).clock)(host) as u64),
+    fn call_host(&mut self, host: u64, call: HostCall) {
+        match call {
+            HostCall::Allocate { result, previous, bytes, purpose } => {
+                self.set(result, self.outside.allocate(host, self.get(previous), self.get(bytes) as i64, purpose));
             }
+            HostCall::Free { block } => self.outside.free(host, self.get(block)),
+            HostCall::Clock { result } => self.set(result, self.outside.clock(host) as u64),
         }
     }
-}
-
-#[inline]
-unsafe fn read_lane(address: *const u8, lane: usize, width: Width, scalar: Scalar) -> u64 {
-    // SAFETY: the caller vouches for this lane.
-    let word = unsafe {
-        match width {
-            Width::Full if scalar.bits() == 64 => return address.cast::<u64>().add(lane).read_unaligned(),
-            Width::Full => address.cast::<i32>().add(lane).read_unaligned(),
-            Width::I8 => address.cast::<i8>().add(lane).read().into(),
-            Width::U8 => address.add(lane).read().into(),
-            Width::I16 => address.cast::<i16>().add(lane).read_unaligned().into(),
-            Width::U16 => address.cast::<u16>().add(lane).read_unaligned().into(),
-        }
-    };
-    u64::from(word as u32)
 }

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use vitric_abi::{Host, Purpose, Status, Task};
 
 use super::{Case, MOST_MOVEMENT, REACH_AFTER, REACH_BEFORE, RESULT_BYTES, SMALL};
-use crate::{Interpreter, Module};
+use crate::Interpreter;
 
 const BUFFER_BYTES: usize = (REACH_BEFORE + MOST_MOVEMENT + REACH_AFTER) as usize;
 
@@ -65,15 +65,7 @@ impl Case {
     /// The outcome that any other way of running the case must have.
     pub fn expected(&self) -> Outcome {
         // SAFETY: the generator keeps every access inside the memory that `run` provides.
-        unsafe { self.interpret(&self.module) }
-    }
-
-    /// # Safety
-    ///
-    /// `module` makes no access that the case's own module does not.
-    pub unsafe fn interpret(&self, module: &Module) -> Outcome {
-        // SAFETY: see `expected`.
-        self.run(|arguments| unsafe { Interpreter::new(module).call(self.entry, arguments) })
+        self.run(|arguments| unsafe { Interpreter::new(&self.module).call(self.entry, arguments) })
     }
 }
 

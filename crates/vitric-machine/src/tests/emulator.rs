@@ -65,14 +65,14 @@ impl Emulator {
     }
 
     /// A pointer into none of the arguments' memory stands for the host. Returns the host's count of calls too.
-    ///
-    /// # Safety
-    /// The arguments' memory may be read and written.
-    pub unsafe fn call(&self, code: &[u8], offset: usize, params: &[Type], arguments: &Arguments) -> (Status, i64) {
-        let memory = arguments.memory.iter().map(|range| (range.start as *mut u8, (range.end - range.start) as usize));
-        // SAFETY: the caller's promise.
-        let mut memory: Vec<_> =
-            memory.map(|(at, bytes)| unsafe { std::slice::from_raw_parts_mut(at, bytes) }).collect();
+    pub fn call(
+        &self,
+        code: &[u8],
+        offset: usize,
+        params: &[Type],
+        arguments: &Arguments,
+        mut memory: Vec<&mut [u8]>,
+    ) -> (Status, i64) {
         let mut request = (1 + memory.len()).to_le_bytes().to_vec();
         for region in [code].into_iter().chain(memory.iter().map(|region| &**region)) {
             request.extend(region.len().to_le_bytes());

@@ -97,8 +97,7 @@ fn products_match_the_interpreter() {
             );
             c
         };
-        // SAFETY: the three matrices have the sizes that two tiles each way need.
-        let [compiled, interpreted] = unsafe { program.both_ways(result) };
+        let [compiled, interpreted] = program.both_ways(result);
         assert_eq!(compiled, interpreted, "{product:?}");
     }
 }

@@ -6,6 +6,7 @@ use vitric_kernel::{Access, Binary, Builder, Function, Module, Scalar, Type, Wid
 use vitric_pass::Origin;
 use vitric_target::Target;
 
+use super::program::guarded;
 use super::{Arguments, Program, module_of};
 
 /// A multiple of every page size.
@@ -41,18 +42,14 @@ fn run_at_the_end(pages: &mut MmapMut, bytes: usize, count: u8, call: &dyn Fn(Ar
 
 #[test]
 fn a_count_keeps_an_access_off_the_next_page() {
-    let mut pages = MmapMut::map_anon(2 * PAGE).unwrap();
-    // SAFETY: the second half of the mapping is ours, and nothing reads it.
-    assert_eq!(unsafe { libc::mprotect(pages.as_mut_ptr().add(PAGE).cast(), PAGE, libc::PROT_NONE) }, 0);
+    let mut pages = guarded(PAGE);
     for target in Target::machines() {
         for width in [Width::Full, Width::I8, Width::U8, Width::I16, Width::U16] {
             for (count, is_constant) in (0..=target.lanes).flat_map(|count| [(count, false), (count, true)]) {
                 let module = module_of(exchange(target.lanes, width, is_constant.then_some(count)));
                 let Some(program) = Program::new(target, &module) else { continue };
                 let bytes = usize::from(count) * width.bytes(Scalar::I32);
-                // SAFETY: the counted lanes lie before the end of the page.
-                let [compiled, expected] =
-                    unsafe { program.both_ways(|call| run_at_the_end(&mut pages, bytes, count, call)) };
+                let [compiled, expected] = program.both_ways(|call| run_at_the_end(&mut pages, bytes, count, call));
                 assert_eq!(compiled, expected, "{}, {count} lanes of {width:?}", target.name);
             }
         }
@@ -86,8 +83,7 @@ fn slots_of_any_size_are_aligned_and_whole() {
         let module = fill_slot(bytes);
         let Some(program) = Program::new(target, &module) else { continue };
         let mut results = [1u64; 2];
-        // SAFETY: the function stores two words.
-        unsafe { program.call(&Arguments::default().memory(&mut results)) };
+        program.call(&Arguments::default().memory(&mut results));
         assert_eq!([results[0] % 64, results[1]], [0, (0..u64::from(bytes)).step_by(8).sum()]);
     }
 }

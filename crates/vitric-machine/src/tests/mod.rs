@@ -2,7 +2,6 @@
 //!
 //! Code for every instruction set is compiled, verified and decoded. What this machine supports is also run,
 //! and so is code for AArch64, in an emulator.
-#![allow(unsafe_code)]
 
 mod emulator;
 mod loops;

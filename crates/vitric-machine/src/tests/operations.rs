@@ -202,8 +202,7 @@ impl Trial<'_> {
     fn check(&self, target: Target) {
         let module = module_of(self.function());
         let Some(program) = Program::new(target, &module) else { return };
-        // SAFETY: `run` provides the arrays that `function` takes.
-        let [native, expected] = unsafe { program.both_ways(|call| self.run(call)) };
+        let [native, expected] = program.both_ways(|call| self.run(call));
         for (place, pair) in native.into_iter().zip(expected).enumerate() {
             let supplies = || self.supplies().swap_remove(place / ELEMENTS);
             let (element, types) = (place % ELEMENTS, &self.operands);
@@ -279,8 +278,7 @@ fn check_division(target: Target) {
         let multiple = mask / divisor * divisor;
         for dividend in [0, divisor - 1, divisor, multiple - 1, multiple, mask, rng.u64(..) & mask] {
             let mut word = [dividend];
-            // SAFETY: the function reads and writes one word.
-            unsafe { program.call(&Arguments::default().memory(&mut word)) };
+            program.call(&Arguments::default().memory(&mut word));
             assert_eq!(word, [dividend / divisor], "{dividend} / {divisor}");
         }
     }

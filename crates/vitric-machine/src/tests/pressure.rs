@@ -52,8 +52,7 @@ fn spilled_values_come_back_whole() {
                     call(Arguments::default().word(context.host() as u64).memory(&mut data));
                     data
                 };
-                // SAFETY: the host is one, and the data has room for all values.
-                let [native, expected] = unsafe { program.both_ways(trial) };
+                let [native, expected] = program.both_ways(trial);
                 assert_eq!(native, expected, "{}, {ty}", target.name);
             }
         }

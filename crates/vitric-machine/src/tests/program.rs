@@ -1,6 +1,11 @@
 //! Compiled modules, and calls of them: on this machine if it can, and otherwise in an emulator.
+//!
+//! A test that calls a program must pass, in its [`Arguments`], all the memory that the program touches.
+
+#![allow(unsafe_code)]
 
 use std::ops::Range;
+use std::slice::from_raw_parts_mut;
 
 use cranelift_entity::EntityRef;
 use vitric_abi::Status;
@@ -33,6 +38,15 @@ impl Arguments {
         self.words.push(word);
         self
     }
+}
+
+/// Memory whose end is followed by as much again that faults. `bytes` is a multiple of the page size.
+#[cfg(unix)]
+pub(super) fn guarded(bytes: usize) -> memmap2::MmapMut {
+    let mut pages = memmap2::MmapMut::map_anon(2 * bytes).unwrap();
+    // SAFETY: the second half of the mapping is ours, and nothing reads it.
+    assert_eq!(unsafe { libc::mprotect(pages.as_mut_ptr().add(bytes).cast(), bytes, libc::PROT_NONE) }, 0);
+    pages
 }
 
 enum Runner {
@@ -70,23 +84,18 @@ impl<'a> Program<'a> {
     }
 
     /// Runs the only function, which must succeed.
-    ///
-    /// # Safety
-    /// Every access that it makes with these arguments is valid, and lies in their memory.
-    pub(super) unsafe fn call(&self, arguments: &Arguments) {
-        // SAFETY: the caller's promise.
-        assert_eq!(unsafe { self.run(only(), arguments) }.0, 0);
+    pub(super) fn call(&self, arguments: &Arguments) {
+        assert_eq!(self.run(only(), arguments).0, 0);
     }
 
     /// What `trial` returns when its call runs the code, and when it runs the interpreter.
-    ///
-    /// # Safety
-    /// As for [`Program::call`].
-    pub(super) unsafe fn both_ways<T>(&self, mut trial: impl FnMut(&dyn Fn(Arguments)) -> T) -> [T; 2] {
-        // SAFETY: the caller's promise.
-        let interpret = |it: Arguments| assert_eq!(unsafe { Interpreter::new(self.module).call(only(), &it.words) }, 0);
-        // SAFETY: likewise.
-        [trial(&|arguments| unsafe { self.call(&arguments) }), trial(&interpret)]
+    pub(super) fn both_ways<T>(&self, mut trial: impl FnMut(&dyn Fn(Arguments)) -> T) -> [T; 2] {
+        [trial(&|it| self.call(&it)), trial(&|it| assert_eq!(self.interpret(only(), &it.words), 0))]
+    }
+
+    pub(super) fn interpret(&self, function: FunctionId, words: &[u64]) -> Status {
+        // SAFETY: the module is verified, and the test passes the memory that it touches.
+        unsafe { Interpreter::new(self.module).call(function, words) }
     }
 
     /// The program is that of the case's module.
@@ -94,9 +103,7 @@ impl<'a> Program<'a> {
         let mut emulated_calls = None;
         let outcome = case.run(|words| {
             let memory = words[1]..words[1] + Case::MEMORY_BYTES as u64;
-            // SAFETY: a case stays inside the memory that it provides.
-            let (status, calls) =
-                unsafe { self.run(case.entry, &Arguments { words: words.into(), memory: vec![memory] }) };
+            let (status, calls) = self.run(case.entry, &Arguments { words: words.into(), memory: vec![memory] });
             emulated_calls = calls;
             status
         });
@@ -104,15 +111,17 @@ impl<'a> Program<'a> {
     }
 
     /// The emulator has a host of its own, and tells how that was called.
-    unsafe fn run(&self, id: FunctionId, arguments: &Arguments) -> (Status, Option<i64>) {
+    fn run(&self, id: FunctionId, arguments: &Arguments) -> (Status, Option<i64>) {
         let (offset, function) = (self.image.offsets[id.index()], &self.module.functions[id]);
         match &self.runner {
-            // SAFETY: the code is for this machine, and the caller vouches for the rest.
+            // SAFETY: the code is for this machine, and the test passes the memory that it touches.
             Runner::Native(code) => (unsafe { code.function(offset)(arguments.words.as_ptr(), 0, 0) }, None),
             Runner::Emulated(emulator) => {
                 let params: Vec<Type> = function.params.iter().map(|&param| function.types[param]).collect();
-                // SAFETY: the caller vouches for the memory.
-                let (status, calls) = unsafe { emulator.call(&self.image.bytes, offset, &params, arguments) };
+                // SAFETY: each range is that of a mutable slice, which outlives the call.
+                let bytes = |it: &Range<u64>| unsafe { from_raw_parts_mut(it.start as _, (it.end - it.start) as _) };
+                let memory = arguments.memory.iter().map(bytes).collect();
+                let (status, calls) = emulator.call(&self.image.bytes, offset, &params, arguments, memory);
                 (status, Some(calls))
             }
         }

@@ -18,9 +18,9 @@ fn matches_the_interpreter(target: Target, policy: Policy) {
             for pass in simplify::round().iter().filter(|_| seed % 2 == 1) {
                 module.functions.values_mut().for_each(|it| _ = (pass.run)(it, &mut Counters::default()));
             }
-            let outcome = Program::scheduled(target, &module, policy)?.outcome(&case);
-            // SAFETY: neither shrinking nor simplifying adds an access.
-            outcome.difference(&unsafe { case.interpret(&module) }).map(|it| format!("{}: {it}", target.name))
+            let program = Program::scheduled(target, &module, policy)?;
+            let expected = case.run(|words| program.interpret(case.entry, words));
+            program.outcome(&case).difference(&expected).map(|it| format!("{}: {it}", target.name))
         });
     }
 }
