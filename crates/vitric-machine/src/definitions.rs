@@ -4,15 +4,15 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use vitric_kernel::{Access, Block, Carried, Expr, Function, HostCall, Scalar, Statement, Type, Value};
 
-pub(crate) struct Facts<'a> {
+pub(crate) struct Definitions<'a> {
     function: &'a Function,
-    values: SecondaryMap<Value, Fact<'a>>,
+    values: SecondaryMap<Value, Definition<'a>>,
     /// The most arguments that any launch has.
     pub launch_arguments: usize,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Fact<'a> {
+pub(crate) struct Definition<'a> {
     pub expr: Option<&'a Expr>,
     pub load: Option<&'a Access>,
     /// The number of loops around its definition.
@@ -24,15 +24,15 @@ pub(crate) struct Fact<'a> {
     pub is_count: bool,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> Definitions<'a> {
     pub fn new(function: &'a Function) -> Self {
         let values = SecondaryMap::with_capacity(function.types.len());
-        let mut facts = Self { function, values, launch_arguments: 0 };
-        facts.block(&function.body, 0);
-        facts
+        let mut defs = Self { function, values, launch_arguments: 0 };
+        defs.block(&function.body, 0);
+        defs
     }
 
-    pub fn of(&self, value: Value) -> &Fact<'a> {
+    pub fn of(&self, value: Value) -> &Definition<'a> {
         &self.values[value]
     }
 
@@ -53,7 +53,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// [`Facts::bits`], read as a signed number.
+    /// [`Definitions::bits`], read as a signed number.
     pub fn integer(&self, value: Value) -> Option<i64> {
         let is_narrow = matches!(self.ty(value).scalar, Scalar::I32 | Scalar::F32);
         self.bits(value).map(|bits| if is_narrow { i64::from(bits as i32) } else { bits as i64 })
@@ -87,11 +87,11 @@ impl<'a> Facts<'a> {
         match statement {
             Statement::Let(value, expr) => {
                 expr.for_each_operand(|operand| self.read([operand], Some(*value)));
-                self.values[*value] = Fact { expr: Some(expr), depth, ..Fact::default() };
+                self.values[*value] = Definition { expr: Some(expr), depth, ..Definition::default() };
             }
             Statement::Load(value, access) => {
                 self.access(access);
-                self.values[*value] = Fact { load: Some(access), depth, ..Fact::default() };
+                self.values[*value] = Definition { load: Some(access), depth, ..Definition::default() };
             }
             Statement::Store(value, access) => {
                 self.access(access);
@@ -152,13 +152,13 @@ impl<'a> Facts<'a> {
 
     fn read(&mut self, values: impl IntoIterator<Item = Value>, user: Option<Value>) {
         for value in values {
-            let fact = &mut self.values[value];
-            (fact.uses, fact.last_user) = (fact.uses + 1, user.into());
+            let definition = &mut self.values[value];
+            (definition.uses, definition.last_user) = (definition.uses + 1, user.into());
         }
     }
 
     fn handed_on(&mut self, value: Value) {
-        let fact = &mut self.values[value];
-        (fact.uses, fact.last_user) = (fact.uses + 1, None.into());
+        let definition = &mut self.values[value];
+        (definition.uses, definition.last_user) = (definition.uses + 1, None.into());
     }
 }

@@ -5,8 +5,7 @@ use std::ops::Range;
 use vitric_kernel::Export;
 use vitric_target::Target;
 
-use crate::Image;
-use crate::backend;
+use crate::{Image, backend};
 
 /// An image with a gate for each export after it. It runs at any multiple of 64 bytes.
 #[derive(Clone, Debug)]

@@ -9,13 +9,13 @@
 mod aarch64;
 mod allocate;
 mod backend;
+mod blocks;
 pub mod counters;
 mod dead;
+mod definitions;
 mod export;
-mod facts;
 mod function;
 mod isa;
-mod layout;
 mod link;
 mod print;
 mod reciprocal;

@@ -1,12 +1,13 @@
 //! A growing run of instruction words, with labels.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 
 use super::field::STACK_POINTER;
 use super::form::{Opcode, Values};
 use super::forms::{self, Transfer};
 use super::instruction::condition_number;
 use super::registers::SCRATCH;
+use crate::blocks::{Jumps, Label};
 use crate::function::Condition;
 use crate::link::{Relocation, Symbol};
 
@@ -19,10 +20,6 @@ pub(super) enum Reach {
     Near,
     Far,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Label(u32);
-entity_impl!(Label);
 
 pub(super) struct Assembler {
     reach: Reach,
@@ -106,35 +103,10 @@ impl Assembler {
         self.code.extend_from_slice(bytes);
     }
 
-    pub fn label(&mut self) -> Label {
-        self.labels.push(None)
-    }
-
-    pub fn place(&mut self, label: Label) {
-        self.labels[label] = Some(self.code.len());
-    }
-
-    pub fn align(&mut self, alignment: usize) {
-        while !self.code.len().is_multiple_of(alignment) {
-            self.put(forms::NOP, &[]);
-        }
-    }
-
     /// `values` are for the fields before the last.
     pub fn refer(&mut self, opcode: Opcode, values: &[i64], label: Label) {
         self.references.push((self.code.len(), label));
         self.put(opcode, &values.iter().copied().chain([0]).collect::<Values>());
-    }
-
-    pub fn jump(&mut self, condition: Option<Condition>, label: Label) {
-        match (condition, self.reach) {
-            (None, _) => self.refer(forms::B, &[], label),
-            (Some(condition), Reach::Near) => self.refer(forms::B_IF, &[condition_number(condition)], label),
-            (Some(condition), Reach::Far) => {
-                self.put(forms::B_IF, &[condition_number(condition.negated()), 2 * WORD as i64]);
-                self.jump(None, label);
-            }
-        }
     }
 
     pub fn jump_unless_zero(&mut self, register: i64, label: Label) {
@@ -191,5 +163,32 @@ impl Assembler {
         }
         self.add_word(SCRATCH[0], STACK_POINTER, offset as i32);
         self.put(transfer.scaled, &[register, SCRATCH[0], 0]);
+    }
+}
+
+impl Jumps for Assembler {
+    fn label(&mut self) -> Label {
+        self.labels.push(None)
+    }
+
+    fn place(&mut self, label: Label) {
+        self.labels[label] = Some(self.code.len());
+    }
+
+    fn jump(&mut self, condition: Option<Condition>, label: Label) {
+        match (condition, self.reach) {
+            (None, _) => self.refer(forms::B, &[], label),
+            (Some(condition), Reach::Near) => self.refer(forms::B_IF, &[condition_number(condition)], label),
+            (Some(condition), Reach::Far) => {
+                self.put(forms::B_IF, &[condition_number(condition.negated()), 2 * WORD as i64]);
+                self.jump(None, label);
+            }
+        }
+    }
+
+    fn align(&mut self, alignment: usize) {
+        while !self.code.len().is_multiple_of(alignment) {
+            self.put(forms::NOP, &[]);
+        }
     }
 }

@@ -4,7 +4,7 @@ use cranelift_entity::PrimaryMap;
 use regalloc2::{PReg, RegClass};
 use vitric_abi::Status;
 
-use super::assembler::{Assembler, Label, Reach};
+use super::assembler::{Assembler, Reach};
 use super::field::STACK_POINTER;
 use super::form::Values;
 use super::forms::{self, Transfer};
@@ -12,12 +12,10 @@ use super::frame::Frame;
 use super::instruction::{Argument, Operation as Native};
 use super::lanes::LaneAccess;
 use super::registers::{SCRATCH, VECTOR_BYTES};
+use crate::blocks::{Jumps, Label, write_blocks};
 use crate::function::{Callee, ConstantId, Instruction, MachineFunction, Operation};
-use crate::layout::layout;
 use crate::link::{Relocation, Symbol};
 
-/// As Arm's guides to the Neoverse cores advise.
-const LOOP_ALIGNMENT: usize = 32;
 /// Holds the host on the way into a call, and a status on the way out.
 const FIRST_REGISTER: i64 = 0;
 
@@ -43,15 +41,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(mut self) -> Assembler {
-        let labels: Vec<_> = self.function.blocks.iter().map(|_| self.code.label()).collect();
-        for placed in layout(self.function) {
-            if placed.block.is_aligned {
-                self.code.align(LOOP_ALIGNMENT);
-            }
-            self.code.place(labels[placed.number]);
-            placed.block.instructions.iter().for_each(|instruction| self.instruction(instruction));
-            placed.jumps.into_iter().for_each(|(condition, block)| self.code.jump(condition, labels[block]));
-        }
+        write_blocks(self.function, &mut self, |writer| &mut writer.code, Self::instruction);
         let epilogue = self.code.label();
         self.code.place(epilogue);
         self.frame.leave(&mut self.code);

@@ -10,6 +10,7 @@ use super::field::STACK_POINTER;
 use super::form::Opcode;
 use super::forms;
 use super::registers::{FRAME_POINTER, LINK, SCRATCH, pairs_to_preserve};
+use crate::blocks::Jumps;
 use crate::function::{FRAME_ALIGNMENT, MachineFunction, SMALLEST_PAGE};
 
 const PAIR_BYTES: i64 = 16;

@@ -4,10 +4,11 @@ use cranelift_entity::EntityRef;
 use vitric_abi::{CommonStatus, Host};
 use vitric_kernel::{Export, FunctionId, Word};
 
-use super::assembler::{Assembler, Label, Reach, aim, words};
+use super::assembler::{Assembler, Reach, aim, words};
 use super::field::STACK_POINTER;
 use super::forms;
 use super::registers::{FRAME_POINTER, LINK, SCRATCH};
+use crate::blocks::{Jumps, Label};
 use crate::export::{Data, Elf, Library, Reference};
 use crate::function::Condition;
 use crate::link::Symbol;

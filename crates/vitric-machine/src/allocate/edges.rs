@@ -15,15 +15,15 @@ fn registers(holdings: &Holdings) -> PRegSet {
 
 impl Scan<'_> {
     pub fn start_block(&mut self, block: usize) -> Holdings {
-        let facts = &self.lifetimes.blocks[block];
-        let holdings = match facts.latch {
+        let info = &self.lifetimes.blocks[block];
+        let holdings = match info.latch {
             Some(_) => self.start_loop(block),
             None => self.join(block),
         };
         let params = holdings.iter().filter(|it| self.function.blocks[block].params.contains(&it.1));
-        self.draft.definitions.extend(params.map(|&(register, param)| (facts.positions.start, register, param)));
+        self.draft.definitions.extend(params.map(|&(register, param)| (info.positions.start, register, param)));
 
-        let at_header = facts.header.map(|header| self.at_start.get(header).unwrap_or(&holdings));
+        let at_header = info.header.map(|header| self.at_start.get(header).unwrap_or(&holdings));
         self.reserved = at_header.map_or(PRegSet::empty(), registers);
         at_header.into_iter().flatten().for_each(|&(register, value)| self.expected[value.vreg()] = Some(register));
         holdings
@@ -47,11 +47,11 @@ impl Scan<'_> {
 
     /// What the loop only reads is loaded ahead of it. Where not all fits, what it reads least stays in memory.
     fn start_loop(&self, header: usize) -> Holdings {
-        let facts = &self.lifetimes.blocks[header];
-        let before = facts.predecessors[0];
+        let info = &self.lifetimes.blocks[header];
+        let before = info.predecessors[0];
         let (mut holdings, mut loaded) = (Holdings::new(), Vec::new());
         for (class, count) in self.file.counts().into_iter().enumerate() {
-            let invariants = facts.live_in.iter().filter(|it| it.class() as usize == class);
+            let invariants = info.live_in.iter().filter(|it| it.class() as usize == class);
             let rank = |&value| (self.lifetimes.reads_in_loop(value, header), home(&self.at_end[before], value), value);
             let mut ranked: Vec<_> = invariants.map(rank).collect();
             ranked.sort_unstable();

@@ -32,7 +32,7 @@ pub(super) struct Life {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct BlockFacts {
+pub(super) struct BlockInfo {
     pub positions: Range<Position>,
     pub predecessors: SmallVec<[usize; 2]>,
     /// In order, and without the parameters.
@@ -46,7 +46,7 @@ pub(super) struct BlockFacts {
 }
 
 pub(super) struct Lifetimes {
-    pub blocks: Vec<BlockFacts>,
+    pub blocks: Vec<BlockInfo>,
     lives: Vec<Life>,
     uses: Vec<Position>,
     /// For each instruction, a bit for each operand whose value is not live after it.
@@ -73,7 +73,7 @@ impl Lifetimes {
     pub fn new(function: &MachineFunction) -> Self {
         let count = function.instruction_count();
         let mut this = Self {
-            blocks: vec![BlockFacts::default(); function.blocks.len()],
+            blocks: vec![BlockInfo::default(); function.blocks.len()],
             lives: vec![Life::default(); function.virtual_registers],
             uses: Vec::new(),
             deaths: vec![0; count],
@@ -115,7 +115,7 @@ impl Lifetimes {
         &uses[uses.partition_point(|&it| it < positions.start)..uses.partition_point(|&it| it < positions.end)]
     }
 
-    fn loop_blocks(&self, header: usize) -> &[BlockFacts] {
+    fn loop_blocks(&self, header: usize) -> &[BlockInfo] {
         &self.blocks[header..=self.blocks[header].latch.expect("a header has a latch")]
     }
 

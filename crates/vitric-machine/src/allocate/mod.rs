@@ -16,9 +16,8 @@ use regalloc2::{Allocation, Operand, OperandConstraint, PReg, PRegSet, VReg};
 use vitric_pass::Counters;
 
 use self::lifetimes::{Lifetimes, Position};
-use crate::backend;
-use crate::counters;
 use crate::function::{Instruction, MachineFunction, Operation};
+use crate::{backend, counters};
 
 /// The unit in which slots are numbered.
 const WORD: usize = 8;

@@ -67,18 +67,19 @@ pub(super) fn in_sequence(mut pending: Vec<Move>, file: &RegisterFile) -> Vec<Mo
         }
     }
 
-    let through_registers = |Move { from, to }| {
+    let mut moves = Vec::with_capacity(ordered.len());
+    for Move { from, to } in ordered {
         let class = from.class();
         let by = |register| [Move { from, to: register }, Move { from: register, to }];
-        match (from.register().or(to.register()), unnamed(named, class)) {
-            (Some(_), _) => vec![Move { from, to }],
-            (None, Some(free)) => by(Place::Register(free)).into(),
-            (None, None) => {
-                let borrowed = Place::Register(unnamed(PRegSet::empty(), class).expect("the class has registers"));
-                let ([load, store], lent) = (by(borrowed), Place::Lent(class));
-                vec![Move { from: borrowed, to: lent }, load, store, Move { from: lent, to: borrowed }]
-            }
+        if from.register().or(to.register()).is_some() {
+            moves.push(Move { from, to });
+        } else if let Some(free) = unnamed(named, class) {
+            moves.extend(by(Place::Register(free)));
+        } else {
+            let borrowed = Place::Register(unnamed(PRegSet::empty(), class).expect("the class has registers"));
+            let ([load, store], lent) = (by(borrowed), Place::Lent(class));
+            moves.extend([Move { from: borrowed, to: lent }, load, store, Move { from: lent, to: borrowed }]);
         }
-    };
-    ordered.into_iter().flat_map(through_registers).collect()
+    }
+    moves
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cost::{Access, Cost, registers};
-use super::pressure::Lifetimes;
+use super::pressure::Spans;
 use crate::backend::MachineBackend;
 use crate::function::{Instruction, physical};
 
@@ -53,11 +53,11 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    /// `lifetimes` are those of virtual registers, and so absent after allocation.
+    /// `spans` are those of virtual registers, and so absent after allocation.
     pub fn new(
         region: &[Instruction],
         costs: &[Cost],
-        lifetimes: Option<&Lifetimes>,
+        spans: Option<&Spans>,
         backend: &dyn MachineBackend,
         frame_escapes: bool,
     ) -> Self {
@@ -68,13 +68,13 @@ impl Graph {
             let id = graph.nodes.len() as NodeId;
             let (reads, writes, followers, path, frees_fixed, neighbour) = Default::default();
             graph.nodes.push(Node { cost, reads, writes, followers, path, frees_fixed, neighbour });
-            let operands = graph.add_reads(id, instruction, lifetimes.is_none());
+            let operands = graph.add_reads(id, instruction, spans.is_none());
             if let Some(access) =
                 Access::of(instruction, backend, frame_escapes, |operand| operands[usize::from(operand)])
             {
                 graph.add_access(id, access);
             }
-            graph.add_writes(id, instruction, lifetimes);
+            graph.add_writes(id, instruction, spans);
         }
         graph.measure_paths();
         graph
@@ -125,15 +125,15 @@ impl Graph {
         operands
     }
 
-    fn add_writes(&mut self, id: NodeId, instruction: &Instruction, lifetimes: Option<&Lifetimes>) {
-        for (position, register) in registers(instruction, OperandKind::Def, lifetimes.is_none()) {
+    fn add_writes(&mut self, id: NodeId, instruction: &Instruction, spans: Option<&Spans>) {
+        for (position, register) in registers(instruction, OperandKind::Def, spans.is_none()) {
             let operand = instruction.operands[position];
             // Virtual registers are written once. But a result that is to take another's place must not overtake the
             // readers of that one, or the allocator would need a move.
-            let overwritten = match (lifetimes, operand.constraint()) {
+            let overwritten = match (spans, operand.constraint()) {
                 (None, _) => Some(register),
                 (Some(_), OperandConstraint::Reuse(input)) => Some(instruction.operands[input].vreg().vreg()),
-                (Some(lifetimes), _) => lifetimes.replaced_by(register),
+                (Some(spans), _) => spans.replaced_by(register),
             };
             if let Some(&old) = overwritten.and_then(|register| self.held.get(&register)) {
                 let Value { writer, readers, .. } = self.value(old);
@@ -141,7 +141,7 @@ impl Graph {
                     self.order(earlier, id, 0);
                 }
             }
-            let is_fixed = lifetimes.is_some() && physical(operand).is_some();
+            let is_fixed = spans.is_some() && physical(operand).is_some();
             let value = self.hold(register, operand.class(), Some(id), is_fixed);
             self.nodes[usize::from(id)].writes.push(value);
         }

@@ -18,10 +18,9 @@ pub(crate) use self::cost::{Access, Area, CYCLE, Cost, Port};
 use self::cost::{Stopwatch, work};
 use self::graph::{Graph, NodeId};
 use self::pick::Registers;
-use self::pressure::{Lifetimes, PerClass, peak};
+use self::pressure::{PerClass, Spans, peak};
 use self::tally::Tally;
-use crate::backend;
-use crate::backend::MachineBackend;
+use crate::backend::{self, MachineBackend};
 use crate::function::{Instruction, MachineFunction};
 
 /// Where the scheduler spends its time, and what it keeps.
@@ -129,7 +128,7 @@ struct Scheduler {
     backend: &'static dyn MachineBackend,
     policy: Policy,
     /// Absent after allocation.
-    lifetimes: Option<Lifetimes>,
+    spans: Option<Spans>,
     limits: PerClass,
     frame_escapes: bool,
     watch: Stopwatch,
@@ -141,7 +140,7 @@ impl Scheduler {
         Self {
             backend,
             policy,
-            lifetimes: (!function.is_allocated).then(|| Lifetimes::of(function)),
+            spans: (!function.is_allocated).then(|| Spans::of(function)),
             // The allocator needs some slack, as it does not pack values perfectly.
             limits: backend.register_file(function).counts().map(|count| count as i32 * 7 / 8),
             frame_escapes: function.instructions().any(|instruction| backend.takes_frame_address(instruction)),
@@ -150,8 +149,8 @@ impl Scheduler {
     }
 
     fn order(&mut self, instructions: &[Instruction], region: &Region, tally: &mut Tally) -> Vec<NodeId> {
-        let graph = Graph::new(instructions, &region.costs, self.lifetimes.as_ref(), self.backend, self.frame_escapes);
-        let survivors = self.lifetimes.as_ref().map(|spans| spans.survivors(&graph, region.loop_start, region.end));
+        let graph = Graph::new(instructions, &region.costs, self.spans.as_ref(), self.backend, self.frame_escapes);
+        let survivors = self.spans.as_ref().map(|spans| spans.survivors(&graph, region.loop_start, region.end));
         let registers = survivors.as_deref().map(|survivors| Registers { survivors, limits: self.limits });
         let order = pick::order(&graph, registers, |end, reason| tally.add_pick(end, reason));
 

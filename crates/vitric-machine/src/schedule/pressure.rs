@@ -10,13 +10,14 @@ use crate::function::MachineFunction;
 pub(super) type PerClass = [i32; 3];
 
 /// Where each virtual register is written and last read, with the function's instructions numbered throughout.
-pub(super) struct Lifetimes {
+/// That is enough for one straight region, and far cheaper than the allocator's liveness across blocks.
+pub(super) struct Spans {
     spans: Vec<(u32, u32)>,
     /// For a value that goes round a loop, the one that it takes over from.
     replaced: FxHashMap<usize, usize>,
 }
 
-impl Lifetimes {
+impl Spans {
     pub fn of(function: &MachineFunction) -> Self {
         let (mut spans, mut replaced) = (vec![(0, 0); function.virtual_registers], FxHashMap::default());
         let mut position = 0;

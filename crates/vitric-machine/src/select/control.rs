@@ -6,7 +6,7 @@ use vitric_kernel::{Binary, Block, Carried, Expr, Type, Value};
 use super::{Instructions, Selector};
 use crate::function::{Condition, Operation};
 
-pub(super) struct Range {
+pub(super) struct LoopBounds {
     pub index: Value,
     pub start: Value,
     pub end: Value,
@@ -20,11 +20,11 @@ struct OpenLoop {
 
 impl<I: Instructions> Selector<'_, I> {
     /// The test comes last, and once more before the loop unless it is sure to run.
-    pub(super) fn counted_loop(&mut self, range: Range, carried: &[Carried], body: &Block) {
-        let Range { index, start, end, step } = range;
+    pub(super) fn counted_loop(&mut self, bounds: LoopBounds, carried: &[Carried], body: &Block) {
+        let LoopBounds { index, start, end, step } = bounds;
         let initial: Vec<_> = carried.iter().map(|carried| self.register(carried.initial)).collect();
         let first = self.register(start);
-        let bounds = self.facts.integer(start).zip(self.facts.integer(end));
+        let bounds = self.defs.integer(start).zip(self.defs.integer(end));
         let mut exits = Vec::new();
         if bounds.is_none_or(|(start, end)| start >= end) {
             I::compare(self, first, end);
@@ -99,11 +99,9 @@ impl<I: Instructions> Selector<'_, I> {
 
     /// A step of fixed size is taken here, below all addresses that are based on the old value, and so in place.
     fn next_value(&mut self, current: Value, next: Value) -> VReg {
-        match self.facts.expr(next) {
+        match self.defs.expr(next) {
             Some(&(Expr::Offset(from, step) | Expr::Binary(Binary::Add, from, step)))
-                if from == current
-                    && matches!(self.facts.ty(next), Type::I64 | Type::PTR)
-                    && !self.is_varying(step) =>
+                if from == current && matches!(self.defs.ty(next), Type::I64 | Type::PTR) && !self.is_varying(step) =>
             {
                 let current = self.register(current);
                 I::add(self, current, step)
@@ -113,7 +111,7 @@ impl<I: Instructions> Selector<'_, I> {
     }
 
     fn is_varying(&self, value: Value) -> bool {
-        self.is_local(value) && !self.facts.is_constant(value)
+        self.is_local(value) && !self.defs.is_constant(value)
     }
 
     fn open_loop(&mut self, initial: Vec<VReg>, carried: &[Carried], index: Option<Value>) -> OpenLoop {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use vitric_kernel::{Access, Block, Expr, Function, FunctionId, Locality, Slot, Statement, Value};
 use vitric_target::Target;
 
-use crate::facts::Facts;
+use crate::definitions::Definitions;
 use crate::function::{Condition, Constant, ConstantId, Instruction, MachineFunction, Operation};
 
 /// An architecture's choice of instructions, and what it remembers on the way.
@@ -52,7 +52,7 @@ pub(crate) trait Instructions: Default {
 
 pub(crate) struct Selector<'a, I> {
     pub target: Target,
-    pub facts: Facts<'a>,
+    pub defs: Definitions<'a>,
     /// Instructions go to its last block.
     pub machine: MachineFunction,
     pub registers: SecondaryMap<Value, Option<VReg>>,
@@ -73,13 +73,23 @@ impl<'a, I: Instructions> Selector<'a, I> {
     pub fn select(target: Target, function: &'a Function) -> MachineFunction {
         let has_its_lanes = function.types.values().all(|ty| ty.lanes == 1 || ty.lanes == target.lanes);
         assert!(has_its_lanes, "{} has vectors that {} has not", function.name, target.name);
-        let (facts, mut machine) = (Facts::new(function), MachineFunction::empty(target, function));
-        machine.grow_frame(facts.launch_arguments * size_of::<u64>());
+        let (defs, mut machine) = (Definitions::new(function), MachineFunction::empty(target, function));
+        machine.grow_frame(defs.launch_arguments * size_of::<u64>());
         let slots = function.slots.values().map(|&bytes| machine.grow_frame(bytes as usize)).collect();
         let registers = SecondaryMap::with_capacity(function.types.len());
-        let (constants, depth, loops, epoch, carried, state) = Default::default();
-        let mut selector =
-            Self { target, facts, machine, registers, constants, slots, depth, loops, epoch, carried, state };
+        let mut selector = Self {
+            target,
+            defs,
+            machine,
+            registers,
+            constants: FxHashMap::default(),
+            slots,
+            depth: 0,
+            loops: 0,
+            epoch: 0,
+            carried: EntitySet::new(),
+            state: I::default(),
+        };
         selector.enter(function);
         selector.statements(&function.body);
         selector.push(Operation::Return, []);
@@ -103,7 +113,7 @@ impl<'a, I: Instructions> Selector<'a, I> {
             Statement::Store(value, access) => I::store(self, value, access),
             Statement::Prefetch { pointer, offset, locality } => I::prefetch(self, pointer, offset, locality),
             Statement::For { index, start, end, step, ref carried, ref body } => {
-                self.counted_loop(control::Range { index, start, end, step }, carried, body);
+                self.counted_loop(control::LoopBounds { index, start, end, step }, carried, body);
             }
             Statement::While { ref carried, ref test, ref body } => self.while_loop(carried, test, body),
             Statement::If { condition, ref then, ref otherwise, ref results } => {

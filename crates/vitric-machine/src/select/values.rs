@@ -24,7 +24,7 @@ impl<I: Instructions> Selector<'_, I> {
 
     /// Sets the flags, and returns the test of them that is true if `value` is.
     pub fn condition(&mut self, value: Value) -> Condition {
-        match self.facts.expr(value) {
+        match self.defs.expr(value) {
             Some(&Expr::Unary(Unary::Not, inner)) if self.is_local(value) => I::set_flags(self, inner).negated(),
             _ => I::set_flags(self, value),
         }
@@ -32,22 +32,22 @@ impl<I: Instructions> Selector<'_, I> {
 
     /// Whether each use makes the value anew.
     pub fn is_remade(&self, value: Value) -> bool {
-        self.facts.is_constant(value) || matches!(self.facts.expr(value), Some(Expr::Slot(_)))
+        self.defs.is_constant(value) || matches!(self.defs.expr(value), Some(Expr::Slot(_)))
     }
 
     /// Such an address is made anew for each launch, which is cheaper than keeping it across the calls between.
     pub fn is_fixed_offset(&self, value: Value) -> bool {
-        matches!(self.facts.expr(value), Some(&Expr::Offset(_, bytes)) if self.facts.is_constant(bytes))
+        matches!(self.defs.expr(value), Some(&Expr::Offset(_, bytes)) if self.defs.is_constant(bytes))
     }
 
     /// Whether a visible value is defined in the innermost loop around the current statement.
     pub fn is_local(&self, value: Value) -> bool {
-        self.facts.of(value).depth == self.depth
+        self.defs.of(value).depth == self.depth
     }
 
     /// Whether the definition of `user` may overwrite `value`. A wrong answer only costs a move.
     pub fn dies_at(&self, value: Value, user: Value) -> bool {
-        self.facts.of(value).last_user.expand() == Some(user) && self.is_local(value)
+        self.defs.of(value).last_user.expand() == Some(user) && self.is_local(value)
     }
 
     /// Whether `user` gets a register with `value` in it that nothing else needs.
@@ -68,11 +68,11 @@ impl<I: Instructions> Selector<'_, I> {
 
     /// The count, unless the access is sure to take all lanes.
     pub fn partial_count(&self, access: Access) -> Option<Value> {
-        access.count.filter(|&count| self.facts.bits(count) != Some(self.target.lanes.into()))
+        access.count.filter(|&count| self.defs.bits(count) != Some(self.target.lanes.into()))
     }
 
     /// A count outside the lanes can stand in code that never runs.
     pub fn constant_count(&self, count: Value) -> Option<u8> {
-        self.facts.bits(count).and_then(|count| count.try_into().ok()).filter(|&count| count < self.target.lanes)
+        self.defs.bits(count).and_then(|count| count.try_into().ok()).filter(|&count| count < self.target.lanes)
     }
 }

@@ -1,9 +1,10 @@
 //! A growing run of code, with labels. iced-x86 encodes the instructions, and the jumps are ours.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 use super::forms::conditional;
+use crate::blocks::{Jumps, Label};
 use crate::function::Condition;
 use crate::link::{Relocation, Symbol};
 
@@ -21,10 +22,6 @@ const NOPS: [&[u8]; 8] = [
     &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
     &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Label(u32);
-entity_impl!(Label);
 
 pub(super) struct Assembler {
     encoder: Encoder,
@@ -98,20 +95,27 @@ impl Assembler {
         self.relocations.push(Relocation { at: self.length - 4, symbol });
     }
 
-    pub fn label(&mut self) -> Label {
-        self.labels.push(None)
-    }
-
-    pub fn place(&mut self, label: Label) {
-        self.labels[label] = Some(self.length);
-    }
-
     pub fn label_here(&mut self) -> Label {
         self.labels.push(Some(self.length))
     }
 
+    fn bytes(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
+        self.length += bytes.len();
+    }
+}
+
+impl Jumps for Assembler {
+    fn label(&mut self) -> Label {
+        self.labels.push(None)
+    }
+
+    fn place(&mut self, label: Label) {
+        self.labels[label] = Some(self.length);
+    }
+
     /// Only a jump backward can be short, so nothing ever moves.
-    pub fn jump(&mut self, condition: Option<Condition>, label: Label) {
+    fn jump(&mut self, condition: Option<Condition>, label: Label) {
         let number = condition.map(|condition| conditional(condition).number);
         let short = self.labels[label].and_then(|target| i8::try_from(target as i64 - (self.length + 2) as i64).ok());
         match (number, short) {
@@ -125,15 +129,10 @@ impl Assembler {
         }
     }
 
-    pub fn align(&mut self, alignment: usize) {
+    fn align(&mut self, alignment: usize) {
         let end = self.length.next_multiple_of(alignment);
         while self.length < end {
             self.bytes(NOPS[(end - self.length).min(NOPS.len()) - 1]);
         }
-    }
-
-    fn bytes(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.encoder.write_u8(byte));
-        self.length += bytes.len();
     }
 }

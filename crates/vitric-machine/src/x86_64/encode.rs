@@ -4,19 +4,16 @@ use iced_x86::{Code, OpKind, Register};
 use regalloc2::PReg;
 use vitric_abi::Status;
 
-use super::assembler::{Assembler, Label, in_frame, memory};
+use super::assembler::{Assembler, in_frame, memory};
 use super::forms;
 use super::frame::Frame;
 use super::instruction::{Address, Base, Field, Single};
 use super::registers::Size;
+use crate::blocks::{Jumps, Label, write_blocks};
 use crate::function::{Callee, Condition, Instruction, MachineFunction, Operation};
-use crate::layout::layout;
 use crate::link::{Relocation, Symbol};
 
 type Native = iced_x86::Instruction;
-
-/// The width of an instruction fetch.
-const LOOP_ALIGNMENT: usize = 32;
 
 pub(super) fn encode(function: &MachineFunction) -> (Vec<u8>, Vec<Relocation>) {
     Writer { function, frame: Frame::of(function), code: Assembler::new(), failures: Vec::new() }.write().finish()
@@ -32,15 +29,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(mut self) -> Assembler {
-        let labels: Vec<_> = self.function.blocks.iter().map(|_| self.code.label()).collect();
-        for placed in layout(self.function) {
-            if placed.block.is_aligned {
-                self.code.align(LOOP_ALIGNMENT);
-            }
-            self.code.place(labels[placed.number]);
-            placed.block.instructions.iter().for_each(|instruction| self.instruction(instruction));
-            placed.jumps.into_iter().for_each(|(condition, block)| self.code.jump(condition, labels[block]));
-        }
+        write_blocks(self.function, &mut self, |writer| &mut writer.code, Self::instruction);
         let epilogue = self.code.label_here();
         self.frame.leave(&mut self.code);
         for (label, code, status) in self.failures {

@@ -7,6 +7,7 @@ use iced_x86::{Code, Instruction, Register};
 
 use super::assembler::{Assembler, in_frame};
 use super::registers::to_preserve;
+use crate::blocks::Jumps;
 use crate::function::{Condition, FRAME_ALIGNMENT, MachineFunction, SMALLEST_PAGE};
 
 pub(super) struct Frame {

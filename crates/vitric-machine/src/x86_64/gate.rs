@@ -7,7 +7,8 @@ use vitric_abi::Host;
 use vitric_kernel::{Export, FunctionId, Word};
 use vitric_target::{Feature, Target};
 
-use super::assembler::{Assembler, Label, TRAP, in_frame, memory, relocate};
+use super::assembler::{Assembler, TRAP, in_frame, memory, relocate};
+use crate::blocks::{Jumps, Label};
 use crate::export::{Data, Elf, Library, Reference};
 use crate::function::Condition;
 use crate::link::Symbol;

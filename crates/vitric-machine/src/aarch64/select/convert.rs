@@ -10,7 +10,7 @@ use crate::aarch64::forms;
 impl Selector<'_> {
     pub(super) fn convert(&mut self, how: Convert, a: Value, to: Type) -> VReg {
         use Scalar::*;
-        let (from, register) = (self.facts.ty(a), self.register(a));
+        let (from, register) = (self.defs.ty(a), self.register(a));
         let steps: &[Opcode] = match (how, from.scalar, to.scalar) {
             (Convert::Bits, ..) if to.is_vector() => &[],
             (Convert::Numeric, I32, _) if to.is_vector() => &[forms::V_SCVTF],

@@ -51,7 +51,7 @@ impl Selector<'_> {
     /// In the width of the first source.
     pub(super) fn on_values<const N: usize>(&mut self, opcode: Opcode, sources: [Value; N]) -> VReg {
         let registers = sources.map(|value| self.register(value));
-        self.on_registers(opcode.on(self.facts.ty(sources[0])), registers)
+        self.on_registers(opcode.on(self.defs.ty(sources[0])), registers)
     }
 
     /// An instruction whose first field is both a source and the result.

@@ -15,7 +15,7 @@ const IMMEDIATE_BITS: u32 = 12;
 
 impl Selector<'_> {
     pub(super) fn integer_unary(&mut self, op: Unary, a: Value) -> VReg {
-        let (ty, register) = (self.facts.ty(a), self.register(a));
+        let (ty, register) = (self.defs.ty(a), self.register(a));
         match op {
             Unary::Not if ty.scalar == Scalar::Bool => self.compute(forms::EOR_BITMASK, &[Read(register), Number(1)]),
             Unary::Not => self.on_registers(forms::MVN.on(ty), [register]),
@@ -33,13 +33,13 @@ impl Selector<'_> {
     pub(super) fn integer_binary(&mut self, op: Binary, a: Value, b: Value) -> VReg {
         use Binary::*;
         // Only the right operand can be absorbed.
-        let fitness_as_right = |value| (self.facts.is_constant(value), self.product(value).is_some());
+        let fitness_as_right = |value| (self.defs.is_constant(value), self.product(value).is_some());
         let commutes = matches!(op, Add | Mul | And | Or | Xor);
         let (a, b) = if commutes && fitness_as_right(a) > fitness_as_right(b) { (b, a) } else { (a, b) };
-        let (ty, left) = (self.facts.ty(a), self.register(a));
+        let (ty, left) = (self.defs.ty(a), self.register(a));
         match op {
             Add => self.add(left, b),
-            Sub => match self.facts.integer(b) {
+            Sub => match self.defs.integer(b) {
                 Some(number) => self.add_immediate(ty, Read(left), number.wrapping_neg()),
                 None => self.with_term([forms::SUB, forms::MSUB], left, b),
             },
@@ -63,8 +63,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn add(&mut self, left: VReg, right: Value) -> VReg {
-        match self.facts.integer(right) {
-            Some(number) => self.add_immediate(self.facts.ty(right), Read(left), number),
+        match self.defs.integer(right) {
+            Some(number) => self.add_immediate(self.defs.ty(right), Read(left), number),
             None => self.with_term([forms::ADD, forms::MADD], left, right),
         }
     }
@@ -89,9 +89,9 @@ impl Selector<'_> {
 
     /// The value and the count, if this is a shift to the left that an addition can make.
     pub(super) fn shifted(&self, value: Value) -> Option<(Value, u32)> {
-        let &Expr::Binary(op, a, b) = self.facts.expr(value)? else { return None };
-        let count = match (op, self.facts.bits(b)?) {
-            (Binary::ShiftLeft, count) => count as u32 % self.facts.ty(a).scalar.bits(),
+        let &Expr::Binary(op, a, b) = self.defs.expr(value)? else { return None };
+        let count = match (op, self.defs.bits(b)?) {
+            (Binary::ShiftLeft, count) => count as u32 % self.defs.ty(a).scalar.bits(),
             (Binary::Mul, factor) if factor.is_power_of_two() => factor.ilog2(),
             _ => return None,
         };
@@ -100,12 +100,12 @@ impl Selector<'_> {
 
     /// The factors, if nothing else needs their product.
     fn product(&self, value: Value) -> Option<(Value, Value)> {
-        let &Expr::Binary(Binary::Mul, a, b) = self.facts.expr(value)? else { return None };
-        (self.facts.of(value).uses == 1 && self.is_local(value)).then_some((a, b))
+        let &Expr::Binary(Binary::Mul, a, b) = self.defs.expr(value)? else { return None };
+        (self.defs.of(value).uses == 1 && self.is_local(value)).then_some((a, b))
     }
 
     fn with_term(&mut self, [plain, with_product]: [Opcode; 2], left: VReg, term: Value) -> VReg {
-        let ty = self.facts.ty(term);
+        let ty = self.defs.ty(term);
         let (right, count) = match (self.shifted(term), self.product(term)) {
             (None, Some((a, b))) => {
                 let sources = [self.register(a), self.register(b), left];
@@ -119,12 +119,12 @@ impl Selector<'_> {
 
     fn with_register(&mut self, opcode: Opcode, left: VReg, right: Value) -> VReg {
         let sources = [left, self.register(right)];
-        self.on_registers(opcode.on(self.facts.ty(right)), sources)
+        self.on_registers(opcode.on(self.defs.ty(right)), sources)
     }
 
     fn logical(&mut self, [plain, with_bitmask]: [Opcode; 2], left: VReg, right: Value) -> VReg {
-        let with_bitmask = with_bitmask.on(self.facts.ty(right));
-        match self.facts.integer(right).filter(|&number| with_bitmask.holds(number)) {
+        let with_bitmask = with_bitmask.on(self.defs.ty(right));
+        match self.defs.integer(right).filter(|&number| with_bitmask.holds(number)) {
             Some(number) => self.compute(with_bitmask, &[Read(left), Number(number)]),
             None => self.with_register(plain, left, right),
         }
@@ -132,8 +132,8 @@ impl Selector<'_> {
 
     /// A 64-bit multiplication holds its pipe for three cycles, so a shift, or a shift and an addition, is better.
     fn multiply(&mut self, left: VReg, right: Value) -> VReg {
-        let ty = self.facts.ty(right);
-        match self.facts.bits(right) {
+        let ty = self.defs.ty(right);
+        match self.defs.bits(right) {
             Some(factor) if factor.is_power_of_two() => self.shift_by(forms::LSL_BY.on(ty), left, factor.ilog2()),
             Some(factor @ 3..=17) if (factor - 1).is_power_of_two() => {
                 self.compute(forms::ADD.on(ty), &[Read(left), Read(left), Number(factor.ilog2().into())])
@@ -143,8 +143,8 @@ impl Selector<'_> {
     }
 
     fn shift(&mut self, [by_register, by_constant]: [Opcode; 2], left: VReg, count: Value) -> VReg {
-        let ty = self.facts.ty(count);
-        match self.facts.bits(count) {
+        let ty = self.defs.ty(count);
+        match self.defs.bits(count) {
             Some(count) => self.shift_by(by_constant.on(ty), left, count as u32 % ty.scalar.bits()),
             None => self.with_register(by_register, left, count),
         }
@@ -155,8 +155,8 @@ impl Selector<'_> {
     }
 
     fn divide_unsigned(&mut self, dividend: VReg, divisor: Value) -> VReg {
-        let (ty, right) = (self.facts.ty(divisor), forms::LSR_BY.wide());
-        let divisor = match self.facts.bits(divisor) {
+        let (ty, right) = (self.defs.ty(divisor), forms::LSR_BY.wide());
+        let divisor = match self.defs.bits(divisor) {
             None | Some(0) => return self.with_register(forms::UDIV, dividend, divisor),
             Some(it) if it.is_power_of_two() => return self.shift_by(forms::LSR_BY.on(ty), dividend, it.ilog2()),
             Some(divisor) => divisor,

@@ -11,14 +11,14 @@ impl Selector<'_> {
     /// Whether all that happens to a scalar is that it goes into a vector. Even an integer is then loaded into a vector
     /// register.
     pub(super) fn only_fills_lanes(&self, scalar: Value) -> bool {
-        let fact = self.facts.of(scalar);
-        let user = fact.last_user.expand().and_then(|user| self.facts.expr(user));
-        fact.uses == 1 && matches!(user, Some(Expr::Splat(_) | Expr::Pack(_)))
+        let definition = self.defs.of(scalar);
+        let user = definition.last_user.expand().and_then(|user| self.defs.expr(user));
+        definition.uses == 1 && matches!(user, Some(Expr::Splat(_) | Expr::Pack(_)))
     }
 
     /// The vector register and the lane that hold a scalar, if any do.
     pub(super) fn lane_of(&self, scalar: Value) -> Option<(VReg, u8)> {
-        let (holder, lane) = match self.facts.expr(scalar) {
+        let (holder, lane) = match self.defs.expr(scalar) {
             Some(&Expr::Extract(vector, lane)) if self.is_local(scalar) => (vector, lane),
             _ => (scalar, 0),
         };
@@ -35,7 +35,7 @@ impl Selector<'_> {
             (vector, lane) if vector.class() == RegClass::Float => {
                 self.compute(forms::V_DUP_LANE, &[Read(vector), Number(lane.into())])
             }
-            (truth, _) if self.facts.ty(scalar).scalar == Scalar::Bool => {
+            (truth, _) if self.defs.ty(scalar).scalar == Scalar::Bool => {
                 self.chain(&[forms::NEG, forms::V_DUP_WORD], truth)
             }
             (word, _) => self.on_registers(forms::V_DUP_WORD, [word]),
@@ -60,7 +60,7 @@ impl Selector<'_> {
 
     pub(super) fn extract(&mut self, vector: Value, lane: u8) -> VReg {
         let register = self.register(vector);
-        self.take_lane(register, lane, self.facts.ty(vector).scalar)
+        self.take_lane(register, lane, self.defs.ty(vector).scalar)
     }
 
     fn take_lane(&mut self, vector: VReg, lane: u8, scalar: Scalar) -> VReg {
@@ -73,7 +73,7 @@ impl Selector<'_> {
 
     /// The pairwise instructions would add floats in another order than a fold does.
     pub(super) fn fold(&mut self, op: Binary, vector: Value) -> VReg {
-        let ty = self.facts.ty(vector);
+        let ty = self.defs.ty(vector);
         if ty.scalar == Scalar::Bool {
             let holds = self.lanes_hold(op, vector);
             return self.compute(forms::AND_BITMASK, &[Read(holds), Number(1)]);

@@ -36,7 +36,7 @@ impl Base {
 
 impl Selector<'_> {
     pub(super) fn load(&mut self, value: Value, access: Access) -> VReg {
-        let ty = self.facts.ty(value);
+        let ty = self.defs.ty(value);
         let lanes = LaneAccess { bytes: access.width.bytes(ty.scalar) as u8, is_store: false };
         if !ty.is_vector() {
             let transfer = match access.width {
@@ -73,7 +73,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
-        let (ty, register) = (self.facts.ty(value), self.register(value));
+        let (ty, register) = (self.defs.ty(value), self.register(value));
         let lanes = LaneAccess { bytes: access.width.bytes(ty.scalar) as u8, is_store: true };
         let size = lanes.bytes.ilog2() as usize;
         if !ty.is_vector() {
@@ -117,8 +117,8 @@ impl Selector<'_> {
     pub(super) fn transfer(&mut self, transfer: Transfer, data: Option<Arg>, access: Access) {
         let (pointer, displacement) = self.without_constants(access.pointer, access.offset.into());
         // A sum from outside the loop stays there: the loop has one register to keep, and not two.
-        match self.facts.expr(pointer).filter(|_| displacement == 0 && self.is_local(pointer)) {
-            Some(&Expr::Offset(base, bytes)) if self.facts.of(pointer).uses <= 2 => {
+        match self.defs.expr(pointer).filter(|_| displacement == 0 && self.is_local(pointer)) {
+            Some(&Expr::Offset(base, bytes)) if self.defs.of(pointer).uses <= 2 => {
                 // Scaling by 2 or 16 takes an extra cycle.
                 let size = transfer.indexed.form.bytes;
                 let scaled = self.shifted(bytes).filter(|&(_, count)| 1 << count == u32::from(size) && count / 2 == 1);
@@ -162,15 +162,15 @@ impl Selector<'_> {
 
     fn without_constants(&self, mut pointer: Value, mut offset: i64) -> (Value, i64) {
         for _ in 0..REACH {
-            let Some(&Expr::Offset(base, bytes)) = self.facts.expr(pointer) else { break };
-            let Some(bytes) = self.facts.integer(bytes) else { break };
+            let Some(&Expr::Offset(base, bytes)) = self.defs.expr(pointer) else { break };
+            let Some(bytes) = self.defs.integer(bytes) else { break };
             (pointer, offset) = (base, offset.wrapping_add(bytes));
         }
         (pointer, offset)
     }
 
     fn base(&mut self, pointer: Value) -> (Base, i64) {
-        match self.facts.expr(pointer) {
+        match self.defs.expr(pointer) {
             Some(&Expr::Slot(slot)) => (Base::Frame, self.slots[slot].into()),
             _ => (Base::Register(self.register(pointer)), 0),
         }

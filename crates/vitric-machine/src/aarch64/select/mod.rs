@@ -120,7 +120,7 @@ impl Instructions for State {
 
 impl Selector<'_> {
     fn expression(&mut self, result: Value, expr: &Expr) -> VReg {
-        let is_general = class(self.facts.ty(result)) == RegClass::Int;
+        let is_general = class(self.defs.ty(result)) == RegClass::Int;
         match *expr {
             Expr::Const(_) | Expr::Slot(_) | Expr::LaneNumbers => self.register(result),
             Expr::Unary(op, a) if is_general => self.integer_unary(op, a),
@@ -129,14 +129,14 @@ impl Selector<'_> {
             Expr::Binary(op, a, b) => self.vector_binary(result, op, a, b),
             Expr::Compare(op, a, b) if is_general => self.scalar_compare(op, a, b),
             Expr::Compare(op, a, b) => self.lane_compare(op, a, b),
-            Expr::Select(condition, a, b) if self.facts.ty(a).is_vector() => self.blend(result, condition, a, b),
+            Expr::Select(condition, a, b) if self.defs.ty(a).is_vector() => self.blend(result, condition, a, b),
             Expr::Select(condition, a, b) => self.scalar_select(condition, a, b),
-            Expr::Convert(how, a) => self.convert(how, a, self.facts.ty(result)),
+            Expr::Convert(how, a) => self.convert(how, a, self.defs.ty(result)),
             Expr::MulAdd(a, b, c) => self.mul_add(result, a, b, c),
             Expr::DotPairs(a, b, c) => self.dot_pairs(result, a, b, c),
             Expr::DotQuads(left, a, b, c) => self.dot_quads(result, left, a, b, c),
             Expr::Opaque(..) => unreachable!("only source code has opaque operations"),
-            Expr::Offset(_, bytes) if self.facts.is_constant(bytes) => self.address_in_register(result, 0),
+            Expr::Offset(_, bytes) if self.defs.is_constant(bytes) => self.address_in_register(result, 0),
             Expr::Offset(pointer, bytes) => {
                 let pointer = self.register(pointer);
                 self.add(pointer, bytes)
@@ -149,11 +149,11 @@ impl Selector<'_> {
     }
 
     fn remake(&mut self, value: Value) -> VReg {
-        let ty = self.facts.ty(value);
-        match (self.facts.bits(value), class(ty)) {
+        let ty = self.defs.ty(value);
+        match (self.defs.bits(value), class(ty)) {
             (None, RegClass::Int) => self.address_in_register(value, 0),
             (Some(bits), RegClass::Int) => self.number(bits),
-            (None, _) => self.literal(self.facts.table(value).expect("a value is defined before it is used")),
+            (None, _) => self.literal(self.defs.table(value).expect("a value is defined before it is used")),
             (Some(bits), _) => match ty.scalar {
                 Scalar::F64 => self.literal([bits as u32, (bits >> 32) as u32].repeat(2)),
                 Scalar::Bool => self.in_every_lane((bits as u32).wrapping_neg()),

@@ -13,7 +13,7 @@ impl Selector<'_> {
     /// The scalar that `value` has in all lanes, if that lies in a vector register. A splat from outside the loop costs
     /// nothing there, and stays as it is.
     fn lane_factor(&self, value: Value) -> Option<Value> {
-        let &Expr::Splat(scalar) = self.facts.expr(value)? else { return None };
+        let &Expr::Splat(scalar) = self.defs.expr(value)? else { return None };
         (self.is_local(value) && self.lane_of(scalar).is_some()).then_some(scalar)
     }
 
@@ -35,7 +35,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn mul_add(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
-        if self.facts.ty(result).is_vector() {
+        if self.defs.ty(result).is_vector() {
             return self.add_products(result, [forms::V_FMLA, forms::V_FMLA_LANE], a, b, c);
         }
         self.on_values(forms::FMADD, [a, b, c])
@@ -60,8 +60,8 @@ impl Selector<'_> {
 
     /// The factors, if `value` is only their dot product and nothing else needs it.
     pub(super) fn bare_dot_pairs(&self, value: Value) -> Option<(Value, Value)> {
-        let &Expr::DotPairs(a, b, c) = self.facts.expr(value)? else { return None };
-        (self.facts.bits(c) == Some(0) && self.facts.of(value).uses == 1 && self.is_local(value)).then_some((a, b))
+        let &Expr::DotPairs(a, b, c) = self.defs.expr(value)? else { return None };
+        (self.defs.bits(c) == Some(0) && self.defs.of(value).uses == 1 && self.is_local(value)).then_some((a, b))
     }
 
     /// The low halves of all lanes, and then the high ones. A tile's rows and columns each need this once.

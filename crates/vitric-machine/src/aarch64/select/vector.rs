@@ -35,7 +35,7 @@ fn binary_form(op: Binary, ty: Type) -> Opcode {
 
 impl Selector<'_> {
     pub(super) fn vector_unary(&mut self, op: Unary, a: Value) -> VReg {
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         let either = |scalar, vector| if ty.is_vector() { vector } else { scalar };
         let opcode = match op {
             Unary::Neg if ty.is_float() => either(forms::FNEG, forms::V_FNEG),
@@ -53,7 +53,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn vector_binary(&mut self, result: Value, op: Binary, a: Value, b: Value) -> VReg {
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         match op {
             Binary::ShiftLeft => self.vector_shift([forms::V_USHL, forms::V_SHL_BY], false, a, b),
             Binary::ShiftRight => self.vector_shift([forms::V_SSHL, forms::V_SSHR_BY], true, a, b),
@@ -89,7 +89,7 @@ impl Selector<'_> {
     /// `fmin` and `fmax` keep a NaN on either side, and tell the zeros apart. So they serve only against a constant on
     /// the left that is neither, and all else takes a comparison.
     fn float_extreme(&mut self, result: Value, op: Binary, a: Value, b: Value) -> VReg {
-        let (ty, bound) = (self.facts.ty(a), self.facts.bits(a).map(|bits| f32::from_bits(bits as u32)));
+        let (ty, bound) = (self.defs.ty(a), self.defs.bits(a).map(|bits| f32::from_bits(bits as u32)));
         let sources = [a, b].map(|value| self.register(value));
         if !ty.is_vector() {
             self.emit(forms::FCMP.on(ty), Effect::Compares, &greater_first(op, sources).map(Read));
@@ -113,7 +113,7 @@ impl Selector<'_> {
     /// There is an instruction that overwrites each of the three operands.
     fn choose(&mut self, result: Value, mask: VReg, is_spare: bool, values: [Value; 2], sources: [VReg; 2]) -> VReg {
         let [then, otherwise] = sources;
-        match values.map(|value| self.facts.bits(value) == Some(0)) {
+        match values.map(|value| self.defs.bits(value) == Some(0)) {
             [true, _] => return self.on_registers(forms::V_BIC, [otherwise, mask]),
             [_, true] => return self.on_registers(forms::V_AND, [then, mask]),
             _ => {}
@@ -128,7 +128,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn lane_compare(&mut self, op: Compare, a: Value, b: Value) -> VReg {
-        let either = |float, integer| if self.facts.ty(a).is_float() { float } else { integer };
+        let either = |float, integer| if self.defs.ty(a).is_float() { float } else { integer };
         let opcode = match op {
             Compare::Equal | Compare::NotEqual => either(forms::V_FCMEQ, forms::V_CMEQ),
             Compare::Less => either(forms::V_FCMGT, forms::V_CMGT),
@@ -142,7 +142,7 @@ impl Selector<'_> {
     /// With a count in each lane, there is only a shift to the left, which goes right for a negative count.
     fn vector_shift(&mut self, [by_lanes, by_constant]: [Opcode; 2], is_right: bool, a: Value, count: Value) -> VReg {
         let a = self.register(a);
-        match self.facts.bits(count).map(|count| count % 32) {
+        match self.defs.bits(count).map(|count| count % 32) {
             Some(0) => a,
             Some(count) => self.compute(by_constant, &[Read(a), Number(count as i64)]),
             None => {

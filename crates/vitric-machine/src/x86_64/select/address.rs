@@ -40,7 +40,7 @@ impl Selector<'_> {
     pub(super) fn address(&mut self, mut pointer: Value, offset: i32) -> Address<VReg> {
         let mut sum = Term { index: None, scale: 1, constant: offset };
         for _ in 0..REACH {
-            let Some(&Expr::Offset(base, bytes)) = self.facts.expr(pointer) else { break };
+            let Some(&Expr::Offset(base, bytes)) = self.defs.expr(pointer) else { break };
             let term = self.term(bytes, sum.constant);
             sum = match term.index {
                 None => Term { constant: term.constant, ..sum },
@@ -49,7 +49,7 @@ impl Selector<'_> {
             };
             pointer = base;
         }
-        let in_frame = match self.facts.expr(pointer) {
+        let in_frame = match self.defs.expr(pointer) {
             Some(&Expr::Slot(slot)) => Some(self.slots[slot] as i32),
             _ => None,
         };
@@ -86,11 +86,11 @@ impl Selector<'_> {
     }
 
     fn peel(&self, term: Term) -> Option<Term> {
-        if let Some(number) = self.facts.integer(term.index?) {
+        if let Some(number) = self.defs.integer(term.index?) {
             return term.plus(None, number);
         }
-        let &Expr::Binary(op, a, b) = self.facts.expr(term.index?)? else { return None };
-        let (rest, number) = match (self.facts.integer(a), self.facts.integer(b)) {
+        let &Expr::Binary(op, a, b) = self.defs.expr(term.index?)? else { return None };
+        let (rest, number) = match (self.defs.integer(a), self.defs.integer(b)) {
             (_, Some(number)) => (a, number),
             (Some(number), None) if matches!(op, Binary::Add | Binary::Mul) => (b, number),
             _ => return None,

@@ -16,7 +16,7 @@ use crate::x86_64::registers::Size;
 impl Selector<'_> {
     pub(super) fn set_flags(&mut self, value: Value) -> Condition {
         // A comparison from outside the loop stays there: it has one register to keep, and not two.
-        match self.facts.expr(value).filter(|_| self.is_local(value)) {
+        match self.defs.expr(value).filter(|_| self.is_local(value)) {
             Some(&Expr::Compare(op, a, b)) if !self.is_float_equality(op, a) => self.comparison(op, a, b),
             Some(&Expr::Fold(op, mask)) => self.test_lanes(op, mask),
             _ => {
@@ -29,11 +29,11 @@ impl Selector<'_> {
 
     /// These two depend on more flags than one condition can test.
     fn is_float_equality(&self, op: Compare, a: Value) -> bool {
-        self.facts.ty(a).is_float() && matches!(op, Compare::Equal | Compare::NotEqual)
+        self.defs.ty(a).is_float() && matches!(op, Compare::Equal | Compare::NotEqual)
     }
 
     fn comparison(&mut self, op: Compare, a: Value, b: Value) -> Condition {
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         if ty.is_float() {
             // A NaN reads as below and equal, so only tests for above exclude it.
             let form = if ty.scalar == Scalar::F32 { forms::VUCOMISS } else { forms::VUCOMISD };
@@ -42,8 +42,7 @@ impl Selector<'_> {
             return if op == Compare::Less { Condition::Above } else { Condition::AboveEqual };
         }
         let condition = Condition::of(op);
-        let (a, b, condition) =
-            if self.facts.is_constant(a) { (b, a, condition.mirrored()) } else { (a, b, condition) };
+        let (a, b, condition) = if self.defs.is_constant(a) { (b, a, condition.mirrored()) } else { (a, b, condition) };
         let left = self.register(a);
         self.compare_with(left, b);
         condition

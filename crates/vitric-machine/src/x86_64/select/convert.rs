@@ -50,7 +50,7 @@ impl Selector<'_> {
 
     fn convert_scalar(&mut self, a: Value, to: Scalar) -> VReg {
         use Scalar::{F32, F64, I32, I64};
-        let to_float = match (self.facts.ty(a).scalar, to) {
+        let to_float = match (self.defs.ty(a).scalar, to) {
             (I64, I32) => return self.register(a),
             (I32, I64) => {
                 let source = self.source(a);
@@ -75,7 +75,7 @@ impl Selector<'_> {
 
     fn round_to_half(&mut self, a: Value) -> VReg {
         let sources = [self.read(a), byte(TO_NEAREST)];
-        if self.facts.ty(a).is_vector() {
+        if self.defs.ty(a).is_vector() {
             let halves = self.avx(forms::VCVTPS2PH, self.half_vector(), &sources);
             return self.avx(forms::VPMOVZXWD, self.vector(), &[Arg::Read(halves, self.half_vector())]);
         }
@@ -85,7 +85,7 @@ impl Selector<'_> {
     }
 
     fn widen_half(&mut self, a: Value) -> VReg {
-        if !self.facts.ty(a).is_vector() {
+        if !self.defs.ty(a).is_vector() {
             let half = self.low_lane(a);
             return self.avx(forms::VCVTPH2PS_XMM, Size::Xmm, &[Arg::Read(half, Size::Xmm)]);
         }

@@ -14,7 +14,7 @@ use crate::x86_64::registers::{RAX, RDX, Size};
 impl Selector<'_> {
     pub(super) fn divide_unsigned(&mut self, dividend: VReg, divisor: Value) -> VReg {
         let size = self.size(divisor);
-        if let Some(divisor) = self.facts.bits(divisor) {
+        if let Some(divisor) = self.defs.bits(divisor) {
             return self.divide_by_constant(size, dividend, divisor);
         }
         let (divisor, one) = (self.register(divisor), self.number(1));
@@ -29,7 +29,7 @@ impl Selector<'_> {
     pub(super) fn divide_signed(&mut self, dividend: VReg, divisor: Value) -> VReg {
         let size = self.size(divisor);
         let sign = self.shift_by(forms::SAR, size, dividend, size.bytes() as u32 * 8 - 1);
-        if let Some(divisor) = self.facts.integer(divisor) {
+        if let Some(divisor) = self.defs.integer(divisor) {
             let magnitude = self.negate_where(sign, size, dividend);
             let quotient = self.divide_by_constant(size, magnitude, divisor.unsigned_abs());
             let sign = if divisor < 0 { self.update(forms::NOT.sized(size), size, sign, &[]) } else { sign };

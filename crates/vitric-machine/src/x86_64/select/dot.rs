@@ -17,7 +17,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn dot_pairs(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
-        if self.facts.bits(c) == Some(0) {
+        if self.defs.bits(c) == Some(0) {
             return self.multiply_pairs(a, b);
         }
         if has_vnni(self.target) {

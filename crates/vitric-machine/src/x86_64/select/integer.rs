@@ -24,7 +24,7 @@ impl Selector<'_> {
     pub(super) fn integer_unary(&mut self, op: Unary, a: Value) -> VReg {
         let (size, register) = (self.size(a), self.register(a));
         match op {
-            Unary::Not if self.facts.ty(a).scalar == Scalar::Bool => {
+            Unary::Not if self.defs.ty(a).scalar == Scalar::Bool => {
                 self.arithmetic_immediate(forms::XOR, size, register, 1)
             }
             Unary::Not => self.update(forms::NOT.sized(size), size, register, &[]),
@@ -107,7 +107,7 @@ impl Selector<'_> {
 
     fn multiply(&mut self, left: VReg, right: Value) -> VReg {
         let size = self.size(right);
-        if let Some(factor) = self.facts.bits(right).filter(|factor| factor.is_power_of_two()) {
+        if let Some(factor) = self.defs.bits(right).filter(|factor| factor.is_power_of_two()) {
             self.shift_by(forms::SHL, size, left, factor.ilog2())
         } else if let Some(factor) = self.immediate(right) {
             self.compute(forms::IMUL_IMMEDIATE.sized(size), size, &[Arg::Read(left, size), dword(factor, size)])
@@ -119,7 +119,7 @@ impl Selector<'_> {
 
     fn shift(&mut self, by_constant: Integer, by_register: Integer, left: VReg, count: Value) -> VReg {
         let size = self.size(count);
-        if let Some(count) = self.facts.bits(count) {
+        if let Some(count) = self.defs.bits(count) {
             return self.shift_by(by_constant, size, left, count as u32);
         }
         let count = self.read(count);

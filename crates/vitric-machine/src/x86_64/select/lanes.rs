@@ -17,7 +17,7 @@ impl Selector<'_> {
             let address = self.address(access.pointer, access.offset);
             return self.broadcast(address);
         }
-        let low = match self.facts.ty(scalar).scalar {
+        let low = match self.defs.ty(scalar).scalar {
             Scalar::Bool if self.is_avx512() => return self.mask_from_truth(scalar),
             Scalar::Bool => self.mask_from_truth(scalar),
             Scalar::I32 if self.is_avx512() => {
@@ -35,7 +35,7 @@ impl Selector<'_> {
 
     /// A vector register with an `I32` or an `F32` in lane 0.
     pub(super) fn low_lane(&mut self, scalar: Value) -> VReg {
-        if self.facts.ty(scalar).is_float() {
+        if self.defs.ty(scalar).is_float() {
             return self.register(scalar);
         }
         let number = self.source(scalar);
@@ -44,10 +44,12 @@ impl Selector<'_> {
 
     /// The `Pack` and the lane, if that is all that a load is for.
     pub(super) fn packed_lane(&self, value: Value) -> Option<(Value, u8)> {
-        let fact = self.facts.of(value);
-        let pack =
-            fact.last_user.expand().filter(|_| fact.uses == 1 && fact.load.is_some_and(|a| a.width == Width::Full))?;
-        let Expr::Pack(lanes) = self.facts.expr(pack)? else { return None };
+        let definition = self.defs.of(value);
+        let pack = definition
+            .last_user
+            .expand()
+            .filter(|_| definition.uses == 1 && definition.load.is_some_and(|a| a.width == Width::Full))?;
+        let Expr::Pack(lanes) = self.defs.expr(pack)? else { return None };
         Some((pack, lanes.iter().position(|&lane| lane == value)? as u8))
     }
 
@@ -79,7 +81,7 @@ impl Selector<'_> {
         let mut quad = loaded.unwrap_or_else(|| self.low_lane(lanes[0]));
         for (position, &lane) in (0..).zip(lanes).skip(usize::from(loaded.is_none())) {
             if self.packed_lane(lane).is_none() {
-                let is_float = self.facts.ty(lane).is_float();
+                let is_float = self.defs.ty(lane).is_float();
                 let (form, place) =
                     if is_float { (forms::VINSERTPS, position << 4) } else { (forms::VPINSRD, position) };
                 let source = self.source(lane);
@@ -92,7 +94,7 @@ impl Selector<'_> {
     pub(super) fn extract(&mut self, vector: Value, lane: u8) -> VReg {
         let register = self.register(vector);
         let quad = self.extract_quad(register, lane / 4);
-        self.lane_of_quad(quad, lane % 4, self.facts.ty(vector).scalar)
+        self.lane_of_quad(quad, lane % 4, self.defs.ty(vector).scalar)
     }
 
     pub(super) fn extract_quad(&mut self, vector: VReg, number: u8) -> VReg {
@@ -113,7 +115,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn fold(&mut self, op: Binary, vector: Value) -> VReg {
-        let (ty, size) = (self.facts.ty(vector), self.vector());
+        let (ty, size) = (self.defs.ty(vector), self.vector());
         if ty.scalar == Scalar::Bool {
             let holds = self.test_lanes(op, vector);
             return self.truth(holds);

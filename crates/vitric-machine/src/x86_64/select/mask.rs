@@ -12,7 +12,7 @@ use crate::x86_64::registers::Size;
 impl Selector<'_> {
     /// Also takes scalar floats, and then only the low lane means anything.
     pub(super) fn lane_compare(&mut self, op: Compare, a: Value, b: Value) -> VReg {
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         if !ty.is_float() && !self.is_avx512() {
             return self.compare_integers_as_vectors(op, a, b);
         }
@@ -61,7 +61,7 @@ impl Selector<'_> {
         let size = self.size(then);
         let is_vector = size != Size::Xmm;
         let mask = if is_vector { self.register(condition) } else { self.scalar_mask(condition, then) };
-        if is_vector && !self.is_avx512() && self.facts.bits(otherwise) == Some(0) {
+        if is_vector && !self.is_avx512() && self.defs.bits(otherwise) == Some(0) {
             let then = self.source(then);
             return self.avx(forms::VANDPS, size, &[Arg::Read(mask, size), then]);
         }
@@ -79,8 +79,8 @@ impl Selector<'_> {
 
     /// A mask that covers a scalar of the type of `chosen`.
     fn scalar_mask(&mut self, condition: Value, chosen: Value) -> VReg {
-        match self.facts.expr(condition).filter(|_| self.is_local(condition)) {
-            Some(&Expr::Compare(op, a, b)) if self.facts.ty(a) == self.facts.ty(chosen) => self.lane_compare(op, a, b),
+        match self.defs.expr(condition).filter(|_| self.is_local(condition)) {
+            Some(&Expr::Compare(op, a, b)) if self.defs.ty(a) == self.defs.ty(chosen) => self.lane_compare(op, a, b),
             _ => self.mask_from_truth(condition),
         }
     }

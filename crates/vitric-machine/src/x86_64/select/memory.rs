@@ -34,7 +34,7 @@ impl Selector<'_> {
         if let Some((pack, lane)) = self.packed_lane(value) {
             return self.load_lane(pack, lane, access);
         }
-        let (ty, size) = (self.facts.ty(value), self.size(value));
+        let (ty, size) = (self.defs.ty(value), self.size(value));
         let code = self.load_code(ty, size, access.width);
         let address = self.address(access.pointer, access.offset);
         let register = match (self.partial_count(access), narrow_size(access.width)) {
@@ -79,7 +79,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
-        let (ty, size) = (self.facts.ty(value), self.size(value));
+        let (ty, size) = (self.defs.ty(value), self.size(value));
         let (address, element) = (self.address(access.pointer, access.offset), narrow_size(access.width));
         if size.class() == RegClass::Int {
             return self.store_integer(address, value, element);

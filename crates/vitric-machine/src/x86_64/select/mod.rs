@@ -59,7 +59,7 @@ impl Instructions for State {
     }
 
     fn defined(selector: &mut Selector<'_>, value: Value, register: VReg) {
-        if selector.facts.of(value).is_count {
+        if selector.defs.of(value).is_count {
             // Here the mask stays out of every loop that the count stays out of.
             let mask = selector.lanes_below(register);
             selector.state.masks.insert(value, mask);
@@ -128,7 +128,7 @@ impl Selector<'_> {
             (&Expr::Select(condition, a, b), RegClass::Int) => self.integer_select(condition, a, b),
             (&Expr::Select(condition, a, b), RegClass::Float) => self.blend(condition, a, b),
             (&Expr::Select(condition, a, b), RegClass::Vector) => self.mask_select(condition, a, b),
-            (&Expr::Convert(how, a), _) => self.convert(how, a, self.facts.ty(result)),
+            (&Expr::Convert(how, a), _) => self.convert(how, a, self.defs.ty(result)),
             (&Expr::MulAdd(a, b, c), _) => self.mul_add(result, a, b, c),
             (&Expr::DotPairs(a, b, c), _) => self.dot_pairs(result, a, b, c),
             (&Expr::DotQuads(left, a, b, c), _) => self.dot_quads(result, left, a, b, c),
@@ -150,7 +150,7 @@ impl Selector<'_> {
     }
 
     fn size(&self, value: Value) -> Size {
-        let ty = self.facts.ty(value);
+        let ty = self.defs.ty(value);
         match ty.scalar {
             Scalar::Bool if ty.is_vector() && self.is_avx512() => Size::Mask,
             _ if ty.is_vector() => self.vector(),

@@ -14,7 +14,7 @@ use crate::x86_64::registers::Size;
 impl Selector<'_> {
     pub(super) fn remake(&mut self, value: Value) -> VReg {
         let size = self.size(value);
-        match (self.facts.bits(value), size.class()) {
+        match (self.defs.bits(value), size.class()) {
             (None, RegClass::Int) => self.address_in_register(value, 0),
             (Some(bits), RegClass::Int) => self.number(bits),
             (Some(0), RegClass::Float) => self.zero(),
@@ -24,7 +24,7 @@ impl Selector<'_> {
                 let broadcasts = matches!(source, Arg::Memory(Address { broadcasts: true, .. }));
                 match source {
                     Arg::Memory(address) if broadcasts => self.broadcast(Address { broadcasts: false, ..address }),
-                    _ => self.avx(forms::VLOAD.typed(self.facts.ty(value)), size, &[source]),
+                    _ => self.avx(forms::VLOAD.typed(self.defs.ty(value)), size, &[source]),
                 }
             }
         }
@@ -57,34 +57,32 @@ impl Selector<'_> {
     }
 
     pub(super) fn immediate(&self, value: Value) -> Option<i32> {
-        self.facts.integer(value)?.try_into().ok()
+        self.defs.integer(value)?.try_into().ok()
     }
 
     /// The load that defines `value`, if it takes all lanes and would read the same here.
     pub(super) fn repeatable_load(&self, value: Value) -> Option<Access> {
-        let access = *self.facts.of(value).load?;
+        let access = *self.defs.of(value).load?;
         (self.state.loaded_in[value] == self.epoch && self.partial_count(access).is_none()).then_some(access)
     }
 
     fn absorbable_load(&self, value: Value) -> Option<Access> {
-        self.repeatable_load(value).filter(|access| access.width == Width::Full && self.facts.of(value).uses == 1)
+        self.repeatable_load(value).filter(|access| access.width == Width::Full && self.defs.of(value).uses == 1)
     }
 
     fn absorbable_splat(&self, value: Value) -> Option<Access> {
-        let &Expr::Splat(scalar) = self.facts.expr(value)? else { return None };
-        self.absorbable_load(scalar).filter(|_| self.is_avx512() && self.facts.of(value).uses == 1)
+        let &Expr::Splat(scalar) = self.defs.expr(value)? else { return None };
+        self.absorbable_load(scalar).filter(|_| self.is_avx512() && self.defs.of(value).uses == 1)
     }
 
     fn is_in_pool(&self, value: Value) -> bool {
-        self.size(value).class() == RegClass::Float
-            && self.facts.is_constant(value)
-            && self.facts.bits(value) != Some(0)
+        self.size(value).class() == RegClass::Float && self.defs.is_constant(value) && self.defs.bits(value) != Some(0)
     }
 
     fn constant_source(&mut self, value: Value, may_broadcast: bool) -> Arg {
-        let ty = self.facts.ty(value);
-        let Some(bits) = self.facts.bits(value) else {
-            let lanes = self.facts.table(value).expect("a value is defined before it is used");
+        let ty = self.defs.ty(value);
+        let Some(bits) = self.defs.bits(value) else {
+            let lanes = self.defs.table(value).expect("a value is defined before it is used");
             return Arg::Memory(self.pool_lanes(lanes));
         };
         let lane = if ty.scalar == Scalar::Bool { (bits as u32).wrapping_neg() } else { bits as u32 };

@@ -33,7 +33,7 @@ pub(super) fn binary_form(op: Binary, ty: Type) -> Avx {
 
 impl Selector<'_> {
     pub(super) fn vector_unary(&mut self, op: Unary, a: Value) -> VReg {
-        let (ty, size) = (self.facts.ty(a), self.size(a));
+        let (ty, size) = (self.defs.ty(a), self.size(a));
         let sign = if ty.scalar == Scalar::F64 { 1 << 63 } else { 1 << 31 };
         match op {
             Unary::Neg if ty.is_float() => self.with_bits(forms::VXORPS, forms::VXORPS_XMM, a, sign),
@@ -65,7 +65,7 @@ impl Selector<'_> {
     }
 
     fn float_unary(&mut self, form: Float, a: Value, rounding: Option<u8>) -> VReg {
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         // A scalar form copies the lanes above from a source of their own.
         let mut sources = if ty.is_vector() { vec![self.source(a)] } else { vec![self.read(a); 2] };
         sources.extend(rounding.map(|mode| byte(mode | QUIETLY)));
@@ -74,7 +74,7 @@ impl Selector<'_> {
 
     pub(super) fn vector_binary(&mut self, result: Value, op: Binary, a: Value, b: Value) -> VReg {
         use Binary::*;
-        let ty = self.facts.ty(a);
+        let ty = self.defs.ty(a);
         let form = binary_form(op, ty);
         let commutes = match op {
             ShiftLeft => return self.vector_shift(forms::VPSLLD, form, a, b),
@@ -106,7 +106,7 @@ impl Selector<'_> {
 
     fn vector_shift(&mut self, by_constant: Avx, by_lanes: Avx, a: Value, count: Value) -> VReg {
         let (size, a) = (self.vector(), self.read(a));
-        if let Some(count) = self.facts.bits(count) {
+        if let Some(count) = self.defs.bits(count) {
             return self.avx(by_constant, size, &[a, byte(count as u8 % 32)]);
         }
         let sources = [self.read(count), self.in_every_lane(31)];
@@ -140,6 +140,6 @@ impl Selector<'_> {
             self.carried.insert(result);
         }
         let (from, sources) = (self.register(overwritten), [self.read(second), self.source(third)]);
-        self.update(form.typed(self.facts.ty(result)).on(self.target), self.size(result), from, &sources)
+        self.update(form.typed(self.defs.ty(result)).on(self.target), self.size(result), from, &sources)
     }
 }
