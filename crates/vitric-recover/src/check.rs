@@ -137,7 +137,7 @@ pub fn check(recovery: &Recovery, type_of: impl Fn(LayoutId) -> Option<TypeId>) 
             {
                 findings.faults.push(Fault::Overrun(number));
             }
-            spans.extend(start.zip(end).map(|bytes| (times, arena, bytes, number)));
+            spans.extend(start.zip(end).map(|bytes| Span { times, arena, bytes, number }));
             let launch = |time: u32| trace.calls.partition_point(|call| call.time < time);
             findings.buffers.push(Located {
                 name,
@@ -294,15 +294,23 @@ fn lifetime(trace: &Trace, usage: &Usage) -> (u32, u32) {
     })
 }
 
-/// Each span is a buffer's times, its memory, its bytes there and its number.
-fn overlaps(mut spans: Vec<((u32, u32), Base, Range, usize)>, buffers: &[Located]) -> Vec<Fault> {
+/// When and where a buffer is live.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Span {
+    times: (u32, u32),
+    arena: Base,
+    bytes: Range,
+    number: usize,
+}
+
+fn overlaps(mut spans: Vec<Span>, buffers: &[Located]) -> Vec<Fault> {
     spans.sort_unstable();
-    let (mut live, mut faults) = (Vec::<((u32, u32), Base, Range, usize)>::new(), Vec::new());
-    for span @ (times, arena, (start, end), number) in spans {
-        live.retain(|other| other.0.1 >= times.0);
-        let meeting = live.iter().filter(|other| other.1 == arena && start.max(other.2.0) < end.min(other.2.1));
-        let harmful = meeting.filter(|other| buffers[number].is_written || buffers[other.3].is_written);
-        faults.extend(harmful.map(|other| Fault::Overlap(other.3, number)));
+    let (mut live, mut faults) = (Vec::<Span>::new(), Vec::new());
+    for span @ Span { times, arena, bytes: (start, end), number } in spans {
+        live.retain(|other| other.times.1 >= times.0);
+        let meeting = live.iter().filter(|it| it.arena == arena && start.max(it.bytes.0) < end.min(it.bytes.1));
+        let harmful = meeting.filter(|other| buffers[number].is_written || buffers[other.number].is_written);
+        faults.extend(harmful.map(|other| Fault::Overlap(other.number, number)));
         live.push(span);
     }
     faults
