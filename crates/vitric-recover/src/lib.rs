@@ -20,8 +20,13 @@ pub use source::{Listing, Parameter, Place, Routine, listing};
 pub use subject::{Claim, LaunchSite, Root, Subject};
 pub use trace::{Form, Operator};
 pub use types::{Field, Primitive, Step, Type, TypeId, Typed, Types};
-// SHIM: delete this line once callers take ranges from `vitric_size::range`, and say `LaunchSite`.
-pub use {subject::LaunchSite as Site, vitric_size::range::Range, vitric_size::range::sum as sum_range};
+pub use vitric_size::range::Range;
+
+// SHIM: delete once the C printer calls `vitric_size::range::sum`.
+pub use vitric_size::range::sum as sum_range;
+
+/// SHIM: delete once callers say [`LaunchSite`].
+pub type Site = LaunchSite;
 
 /// From a module, as the generator wrote it, to its types and the findings of the check.
 pub fn recovery<'a>() -> Pipeline<'a, Subject, Typed> {
