@@ -19,7 +19,7 @@ command -v "${CLANG:-clang}" >/dev/null ||
 
 for tool in qemu-aarch64 aarch64-linux-gnu-gcc aarch64-linux-gnu-objdump; do
     command -v $tool >/dev/null ||
-        echo "$tool is not installed, so the AArch64 tests that need it will be skipped; see docs/targets.md" >&2
+        echo "$tool is not installed, so the AArch64 tests that need it will be skipped; see docs/internals/testing.md" >&2
 done
 
 # Debug builds, because they verify the IR after every pass.
