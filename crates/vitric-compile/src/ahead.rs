@@ -74,7 +74,9 @@ impl Compiler {
         let lanes = if target.lanes == 1 { 1 } else { here.lanes };
         let target = Target { lanes, vector_registers: here.vector_registers, ..target };
         let only_setup = Plan { body: Vec::new(), outputs: Vec::new(), workspace: Some(Vec::new()), ..plan.clone() };
-        let generated = (generate(target, &self.pool).run)(only_setup, &mut Counters::default());
+        let scheduling = Pipeline::new().pass(vitric_plan::passes::schedule_steps(target.into(), &self.pool));
+        let only_setup = scheduling.build().expect(Recipe::ORDERLY).run(only_setup, &mut Counters::default(), None);
+        let generated = (generate(target.into(), &self.pool).run)(only_setup, &mut Counters::default());
         let finishing = self.recipe().finishing(Pipeline::new()).build().expect(Recipe::ORDERLY);
         let mut executable = finishing.run(generated, &mut Counters::default(), None).load()?;
         std::mem::swap(&mut executable.interface.plan, &mut plan);
@@ -89,7 +91,7 @@ impl Compiler {
         counters: &mut Counters,
     ) -> Exported {
         let start = Instant::now();
-        let exported = export(plans, contract, target, &self.pool);
+        let exported = export(plans, contract, target.into(), &self.pool);
         counters.add_run("generate", start.elapsed(), true);
         debug_assert_eq!(exported.module.verify(), Ok(()));
         self.observe("generate", &exported.module);

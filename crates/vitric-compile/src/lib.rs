@@ -130,7 +130,7 @@ impl Compiler {
 
     fn run_once(&self, graph: Graph) -> Result<Vec<Tensor>, Failure> {
         let results = Order::new(&graph).nodes.into_iter().flat_map(|id| graph.nodes[id].results.clone());
-        let elements = results.map(|value| vitric_plan::estimate(&vitric_size::volume(&graph.ty(value).shape)));
+        let elements = results.map(|value| graph.ty(value).known_volume().map_or(0, |it| it as i64));
         let isa = self.isa.filter(|_| elements.fold(0, i64::saturating_add) > MOST_ELEMENTS_INTERPRETED);
         let symbols = vec![0; graph.facts.symbols().len()];
 

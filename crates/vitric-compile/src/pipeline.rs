@@ -56,7 +56,7 @@ impl<'a> Recipe<'a> {
     pub const ORDERLY: &'static str = "the pipeline keeps every pass's order";
 
     pub fn schedule(self) -> Schedule<'a, Graph, Compiled> {
-        self.finishing(self.planning().lower(generate(self.target, self.pool))).build().expect(Self::ORDERLY)
+        self.finishing(self.planning().lower(generate(self.target.into(), self.pool))).build().expect(Self::ORDERLY)
     }
 
     pub fn planning(self) -> Pipeline<'a, Graph, Plan> {
@@ -83,16 +83,21 @@ impl<'a> Recipe<'a> {
             // Once layouts are settled, so that a constant is converted at compile time too.
             .pass(passes::hoist_constants().required())
             // It transforms only weights that are known by now to be constant.
-            .passes(native(vec![passes::use_winograd()]))
+            .passes(native(vec![passes::use_winograd(target.into())]))
             // These three judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
-            .passes(optional(vec![passes::write_in_place(), passes::arrange_constants(), passes::merge_rows()]))
+            .passes(optional(vec![
+                passes::write_in_place(),
+                passes::arrange_constants(),
+                passes::merge_rows(target.into()),
+            ]))
             // After the rows, whose kernels become parts of a block's.
-            .passes(native(vec![passes::merge_blocks(target.l2_bytes.into())]))
+            .passes(native(vec![passes::merge_blocks(target.into())]))
             .pass(passes::drop_dead_steps())
             .pass(passes::drop_unused_kernels())
             .pass(passes::drop_unused_buffers())
             .pass(passes::plan_memory(self.has_workspace))
             .passes(self.probes.map_or_else(Vec::new, |it| vec![passes::name_probes(it), passes::clean_up_probes()]))
+            .pass(passes::schedule_steps(target.into(), self.pool))
     }
 
     /// For running in this process.

@@ -2,18 +2,17 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use vitric_graph::DType;
-use vitric_kernel::{Builder, Function, FunctionId, Module, Target};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use vitric_kernel::{Builder, Function, FunctionId, Module};
 use vitric_pass::{Counter, Origin};
-use vitric_plan::{Blocks, Buffer, Call, KernelId, Kind, Layout, Plan, Stage, Step, Storage};
+use vitric_plan::{Blocks, Buffer, Call, Decisions, Kind, Nest, Plan, ScheduleId, Stage, Step};
 use vitric_runtime::Pool;
-use vitric_size::{Shape, Size, Var, volume};
+use vitric_size::{Size, Var};
+use vitric_target::{Style, Target};
 
-use crate::decisions::Decisions;
 use crate::index::Variables;
 use crate::module::{ACCESSOR_STATEMENTS, EVALUATOR_STATEMENTS, KERNEL_STATEMENTS};
-use crate::writer::{CYCLES_PER_TASK, Writer, Written};
+use crate::writer::{Writer, Written};
 use crate::{nest, plain, product, sort};
 
 /// How to launch a kernel's function.
@@ -25,38 +24,12 @@ pub struct Launcher {
     pub decisions: Decisions,
 }
 
-/// All that a call's function depends on: the kernel, and its buffers but not where they lie.
-#[derive(PartialEq, Eq, Hash)]
-struct Key(KernelId, Vec<BufferKey>);
-
-#[derive(PartialEq, Eq, Hash)]
-struct BufferKey {
-    shape: Shape,
-    layout: Layout,
-    dtype: DType,
-    is_constant: bool,
-    is_scratch: bool,
-}
-
-impl Key {
-    fn new(plan: &Plan, call: &Call) -> Self {
-        let describe = |buffer: &Buffer| BufferKey {
-            shape: buffer.shape.clone(),
-            layout: buffer.layout.clone(),
-            dtype: buffer.dtype,
-            is_constant: buffer.is_constant(),
-            is_scratch: buffer.storage == Storage::Scratch,
-        };
-        Self(call.kernel, call.buffers.iter().map(|&id| describe(&plan.buffers[id])).collect())
-    }
-}
-
 pub struct Functions<'a> {
     pub plan: &'a Plan,
     module: Module,
     /// Under which counter each function's statements belong.
     purposes: Vec<Counter>,
-    launchers: FxHashMap<Key, Launcher>,
+    launchers: FxHashMap<ScheduleId, Launcher>,
     /// The nodes that each function has been launched for.
     origins: FxHashMap<FunctionId, Vec<&'a Origin>>,
 }
@@ -64,33 +37,34 @@ pub struct Functions<'a> {
 impl<'a> Functions<'a> {
     /// Writes every kernel that the plan calls, on all threads.
     pub fn new(plan: &'a Plan, target: Target, pool: &Pool) -> Self {
-        let (module, purposes, launchers, origins) = Default::default();
-        let mut functions = Self { plan, module, purposes, launchers, origins };
+        let mut functions = Self {
+            plan,
+            module: Module::default(),
+            purposes: Vec::new(),
+            launchers: FxHashMap::default(),
+            origins: FxHashMap::default(),
+        };
         // The entry's place. It is often the longest function, so the threads that compile them should start with it.
         functions.add(Builder::new("entry", Origin::default()).finish(), KERNEL_STATEMENTS);
 
-        let (mut numbers, mut calls) = (FxHashMap::default(), Vec::new());
-        for call in plan.calls() {
-            numbers.entry(Key::new(plan, call)).or_insert_with(|| {
-                calls.push(call);
-                calls.len() - 1
-            });
-        }
+        let mut seen = FxHashSet::default();
+        let calls: Vec<&Call> = plan.calls().filter(|call| seen.insert(call.schedule)).collect();
         let written = pool.map(calls.clone(), |call| {
             let written = write(plan, call, target);
             (FxBuildHasher.hash_one(&written.function), written)
         });
         let mut by_hash = FxHashMap::default();
-        let mut adopt = |(call, (hash, written))| functions.adopt(call, written, by_hash.entry(hash).or_default());
-        let launchers: Vec<Launcher> = calls.into_iter().zip(written).map(&mut adopt).collect();
-        functions.launchers = numbers.into_iter().map(|(key, number)| (key, launchers[number].clone())).collect();
+        for (call, (hash, written)) in calls.into_iter().zip(written) {
+            let launcher = functions.adopt(call, written, by_hash.entry(hash).or_default());
+            functions.launchers.insert(schedule_of(call), launcher);
+        }
         functions
     }
 
     /// Kernels that differ only in their symbols, or in axes that have been joined, turn out equal to one of `alike`.
     fn adopt(&mut self, call: &Call, written: Written, alike: &mut Vec<FunctionId>) -> Launcher {
-        let (plan, Written { function, symbols, tasks, loops }) = (self.plan, written);
-        let decisions = Decisions::new(plan.kernel(call), &function, &loops, &tasks);
+        let (plan, Written { function, symbols }) = (self.plan, written);
+        let schedule = &plan.schedules[schedule_of(call)];
         let purpose = match plan.writes(call).all(|id| plan.buffers[id].is_constant()) {
             true => EVALUATOR_STATEMENTS,
             false if plan.relayout(call).is_some() => ACCESSOR_STATEMENTS,
@@ -101,7 +75,7 @@ impl<'a> Functions<'a> {
             alike.push(self.add(function, purpose));
             alike[alike.len() - 1]
         });
-        Launcher { function, symbols, tasks, decisions }
+        Launcher { function, symbols, tasks: schedule.tasks.clone(), decisions: schedule.decisions() }
     }
 
     fn add(&mut self, function: Function, purpose: Counter) -> FunctionId {
@@ -114,7 +88,7 @@ impl<'a> Functions<'a> {
     }
 
     pub fn launcher(&mut self, step: &'a Step, call: &Call) -> Launcher {
-        let launcher = &self.launchers[&Key::new(self.plan, call)];
+        let launcher = &self.launchers[&schedule_of(call)];
         self.origins.entry(launcher.function).or_default().push(&step.origin);
         launcher.clone()
     }
@@ -131,38 +105,50 @@ impl<'a> Functions<'a> {
     }
 }
 
+fn schedule_of(call: &Call) -> ScheduleId {
+    call.schedule.expect("steps have been scheduled")
+}
+
 fn write(plan: &Plan, call: &Call, target: Target) -> Written {
+    let (kernel, schedule) = (plan.kernel(call), &plan.schedules[schedule_of(call)]);
     let buffers: Vec<&Buffer> = call.buffers.iter().map(|&id| &plan.buffers[id]).collect();
-    let mut writer = Writer::new(plan.label(call).to_lowercase(), Origin::default(), target, &buffers);
-    write_kernel(&mut writer, &plan.kernel(call).kind, &plan.kernel(call).stages);
+    let mut writer = Writer::new(plan.label(call).to_lowercase(), target, &buffers, schedule.tasks.clone());
+    match target.style {
+        Style::Vectors => write_kernel(&mut writer, &kernel.kind, &schedule.nests),
+        Style::PlainLoops => write_plainly(&mut writer, &kernel.kind, &kernel.stages, &schedule.nests),
+    }
     writer.finish()
 }
 
-fn write_kernel(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage]) {
-    let is_plain = w.target.is_source();
+fn write_kernel(w: &mut Writer<'_>, kind: &Kind, nests: &[Nest]) {
     match *kind {
-        Kind::Nest { rows } if is_plain => plain::nest(w, stages, rows),
-        Kind::Product { batch, .. } if is_plain => plain::product(w, &stages[0], batch),
-        Kind::Pack if is_plain => plain::pack(w, &stages[0]),
-        Kind::Nest { rows } => nest::parallel(w, stages, rows),
-        Kind::Serial { ordered } => nest::serial(w, &stages[0], ordered),
-        Kind::Product { batch, .. } => product::product(w, &stages[0], batch),
-        Kind::Pack => product::pack(w, &stages[0]),
-        Kind::Sort { descending, scratch } => sort::sort(w, &stages[0], descending, scratch),
-        Kind::Blocks(ref blocks) => write_blocks(w, blocks, stages),
+        Kind::Nest { .. } | Kind::Serial { .. } => nest::nests(w, nests),
+        Kind::Product { .. } => product::product(w, &nests[0]),
+        Kind::Pack => product::pack(w, &nests[0]),
+        Kind::Sort { descending, scratch } => sort::sort(w, &nests[0], descending, scratch),
+        Kind::Blocks(ref blocks) => write_blocks(w, blocks, nests),
     }
 }
 
-fn write_blocks(w: &mut Writer<'_>, blocks: &Blocks, mut stages: &[Stage]) {
-    let counts: Shape = blocks.numbers.iter().map(|number| number.end.clone()).collect();
-    w.parallel(&counts, &(volume(&counts) * CYCLES_PER_TASK), |w, position| {
+/// Loops are named after the axes of the kernel's own `stages`.
+fn write_plainly(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage], nests: &[Nest]) {
+    match kind {
+        Kind::Nest { .. } => plain::nests(w, stages, nests),
+        Kind::Product { .. } => plain::product(w, &stages[0], &nests[0]),
+        Kind::Pack => plain::pack(w, &stages[0], &nests[0]),
+        Kind::Serial { .. } | Kind::Sort { .. } | Kind::Blocks(_) => write_kernel(w, kind, nests),
+    }
+}
+
+fn write_blocks(w: &mut Writer<'_>, blocks: &Blocks, mut nests: &[Nest]) {
+    w.parallel(&blocks.counts(), |w, position| {
         blocks.numbers.iter().zip(position).for_each(|(number, index)| w.bind(number, index));
         if let Some((length, size)) = &blocks.length {
             let value = w.size_value(size);
             w.bind(length, value.into());
         }
         for (kind, count) in &blocks.parts {
-            write_kernel(w, kind, stages.split_off(..*count).expect("each part has its stages"));
+            write_kernel(w, kind, nests.split_off(..*count).expect("each part has its nests"));
         }
     });
 }

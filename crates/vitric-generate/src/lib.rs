@@ -2,7 +2,6 @@
 //!
 //! Internal to vitric: nothing here is a stable interface.
 
-mod decisions;
 pub mod element;
 mod entry;
 mod functions;
@@ -16,6 +15,6 @@ mod sort;
 mod stage;
 mod writer;
 
-pub use decisions::{Decision, Decisions};
 pub use entry::{Contract, Exported, Failure, Prepared, Program, Site, export};
 pub use module::{Generated, Interface, Launch, generate};
+pub use vitric_plan::{Decision, Decisions};

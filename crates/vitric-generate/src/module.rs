@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use vitric_kernel::{FunctionId, Module, Target};
+use vitric_kernel::{FunctionId, Module};
 use vitric_pass::{Counter, Counters, Ir, Lowering, Origin};
-use vitric_plan::Plan;
+use vitric_plan::{Decisions, Plan};
 use vitric_runtime::Pool;
 use vitric_size::Var;
+use vitric_target::Target;
 
-use crate::decisions::Decisions;
 use crate::entry::{self, Failure, Site};
 use crate::functions::Functions;
 
@@ -75,7 +75,7 @@ pub fn generate(target: Target, pool: &Pool) -> Lowering<'_, Plan, Generated> {
         let names = module.functions.values().map(|function| function.name.clone()).collect();
         Generated { module, interface: Interface { plan, entry, setup, failures, launches, sites, names, purposes } }
     })
-    .after(&["plan-memory"])
+    .after(&["plan-memory", "schedule-steps"])
 }
 
 impl Generated {

@@ -3,16 +3,14 @@
 
 use vitric_graph::MapOp;
 use vitric_kernel::{Access, Expr, Opaque, Type, Value, Values};
-use vitric_plan::{ExprId, Layout, Product, Slot, Stage};
+use vitric_plan::{ExprId, Layout, Nest, Product, Stage};
 use vitric_size::Size;
+use vitric_target::Style;
 
 use crate::element;
 use crate::index::{Index, Variables};
-use crate::stage::{Flat, Scope, flatten, order_axes};
+use crate::stage::Scope;
 use crate::writer::Writer;
-
-/// The heights that a product's tile may have, best first. With one row, `gcc -O2` reaches a third of the speed.
-const TILE_ROWS: [i64; 6] = [4, 5, 6, 7, 3, 2];
 
 /// One loop, and what a reader would call its variable.
 struct Loop {
@@ -23,26 +21,20 @@ struct Loop {
 /// The call of a library function that stands for a map, if there is one.
 pub fn library_call(w: &mut Writer<'_>, op: MapOp, operands: &[Value]) -> Option<Value> {
     // The setup is run by the compiler, not printed.
-    let is_printed = w.target.is_source() && !w.buffers.iter().all(|buffer| buffer.is_constant());
+    let is_printed = w.target.style == Style::PlainLoops && !w.buffers.iter().all(|buffer| buffer.is_constant());
     let ty = Some(w.type_of(operands[0])).filter(|ty| is_printed && ty.is_float())?;
     let function = Opaque::function(&if op == MapOp::Rem { "fmod".into() } else { format!("{op:?}").to_lowercase() })?;
     Some(w.define(ty, Expr::Opaque(function, operands.into())))
 }
 
-/// The stages share their first `rows` axes.
-pub fn nest(w: &mut Writer<'_>, stages: &[Stage], rows: usize) {
-    let arranged = |stage: &Stage| {
-        let mut ordered = flatten(stage, w);
-        order_axes(&mut ordered, rows);
-        let loops = loops_over(w, stage, &ordered, &ordered.axes);
-        (Flat::new(ordered, 1), loops)
-    };
-    let nests: Vec<_> = stages.iter().map(arranged).collect();
-    let Some((lead, lead_loops)) = nests.first() else { return };
-    each(w, &Scope::new(lead), &lead_loops[..rows], &mut |w, row| {
-        for (flat, loops) in nests.iter().filter(|(_, loops)| !loops.iter().any(|it| it.extent.is(0))) {
-            let (shared, own) = flat.stage.axes.split_at(rows);
-            elements(w, Scope::new(flat).at_all(shared, row.iter().cloned()), own, &loops[rows..]);
+/// The nests share their rows.
+pub fn nests(w: &mut Writer<'_>, stages: &[Stage], nests: &[Nest]) {
+    let loops_of = |(stage, nest): (&Stage, &Nest)| loops_over(w, stage, &nest.flat.stage, &nest.flat.stage.axes);
+    let (loops, rows): (Vec<_>, _) = (stages.iter().zip(nests).map(loops_of).collect(), nests[0].rows);
+    each(w, &Scope::new(&nests[0]), &loops[0][..rows], &mut |w, row| {
+        for (nest, loops) in nests.iter().zip(&loops).filter(|(_, loops)| !loops.iter().any(|it| it.extent.is(0))) {
+            let (shared, own) = nest.flat.stage.axes.split_at(rows);
+            elements(w, Scope::new(nest).at_all(shared, row.iter().cloned()), own, &loops[rows..]);
         }
     });
 }
@@ -54,15 +46,13 @@ fn elements(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId], loops: &[
 }
 
 /// Each panel meets a few rows at a time, whose sums lie in a small array.
-pub fn product(w: &mut Writer<'_>, stage: &Stage, batch: usize) {
+pub fn product(w: &mut Writer<'_>, stage: &Stage, nest: &Nest) {
     let Product { sum, depth, right, outer, column, .. } = stage.product().expect("a product kernel has a product");
-    let flat = Flat::new(with_offsets(w, stage), 1);
-    let (width, scope) = (panel_width(w, right.slot), Scope::new(&flat));
+    let (batch, height) = (nest.rows, nest.tiling.expect("a product has tiles").rows);
+    let (width, scope) = (w.buffer(right.slot).panel_width(), Scope::new(nest));
 
     let mut loops = loops_over(w, stage, stage, outer);
     let tiled = (batch..outer.len()).rfind(|&at| !loops[at].extent.is(1));
-    let divides = |&height: &i64| tiled.is_some_and(|at| loops[at].extent.remainder(height).is(0));
-    let height = TILE_ROWS.into_iter().find(divides).unwrap_or(1);
     tiled.into_iter().for_each(|at| loops[at].extent = loops[at].extent.floor_div(height));
     loops.insert(batch, Loop { extent: stage.formula.extent(column).ceil_div(width), label: Some("p") });
 
@@ -157,17 +147,16 @@ impl Tile<'_, '_> {
 }
 
 /// Writes panels, with 0 in the lanes past the last column.
-pub fn pack(w: &mut Writer<'_>, stage: &Stage) {
-    let flat = Flat::new(with_offsets(w, stage), 1);
+pub fn pack(w: &mut Writer<'_>, stage: &Stage, nest: &Nest) {
     let (&column, outer) = stage.axes.split_last().expect("panels have columns");
-    let (width, columns) = (panel_width(w, stage.target.slot), stage.formula.extent(column));
+    let (width, columns) = (w.buffer(stage.target.slot).panel_width(), stage.formula.extent(column));
     let mut loops = loops_over(w, stage, stage, outer);
     loops.insert(0, Loop { extent: columns.ceil_div(width), label: Some("p") });
     loops.push(Loop { extent: width.into(), label: Some("k") });
     let dtype = stage.formula.dtype(stage.value);
-    each(w, &Scope::new(&flat), &loops, &mut |w, position| {
+    each(w, &Scope::new(nest), &loops, &mut |w, position| {
         let at = &(&position[0] * width) + &position[position.len() - 1];
-        let mut scope = Scope::new(&flat).at_all(outer, position[1..].iter().cloned()).at(column, at.clone());
+        let mut scope = Scope::new(nest).at_all(outer, position[1..].iter().cloned()).at(column, at.clone());
         if !columns.remainder(width).is(0) {
             let columns = w.size(columns);
             let exists = w.less(&at, &columns);
@@ -177,18 +166,6 @@ pub fn pack(w: &mut Writer<'_>, stage: &Stage) {
         }
         scope.store(w);
     });
-}
-
-fn panel_width(w: &Writer<'_>, slot: Slot) -> i64 {
-    let Layout::Panels { width, .. } = w.buffer(slot).layout else { unreachable!("the buffer lies in panels") };
-    width
-}
-
-/// Makes every place's index a single offset, those in panels too.
-fn with_offsets(w: &Writer<'_>, stage: &Stage) -> Stage {
-    let mut stage = stage.clone();
-    stage.places_mut().for_each(|place| place.index = vec![w.buffer(place.slot).offset(&place.index)]);
-    stage
 }
 
 /// A loop for each of `axes`, which are `arranged`'s. Those along an image are named as its axes are.

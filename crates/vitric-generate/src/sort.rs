@@ -2,24 +2,20 @@
 
 use vitric_graph::{DType, MapOp};
 use vitric_kernel::{Access, Binary, Compare, Convert, Scalar, Type, Unary, Value, Values};
-use vitric_plan::{Slot, Stage};
-use vitric_size::volume;
+use vitric_plan::{Nest, Slot};
 
+use crate::element;
 use crate::index::Index;
-use crate::stage::{Flat, Scope, flatten};
+use crate::stage::Scope;
 use crate::writer::Writer;
-use crate::{element, nest};
 
 const PAIR_BYTES: i64 = 16;
-/// For each element, over the ten or so rounds of a long row.
-const INSTRUCTIONS: f32 = 150.0;
 
-pub fn sort(w: &mut Writer<'_>, stage: &Stage, descending: bool, scratch: Slot) {
-    let flat = Flat::new(flatten(stage, w), w.lanes());
+pub fn sort(w: &mut Writer<'_>, nest: &Nest, descending: bool, scratch: Slot) {
+    let stage = &nest.flat.stage;
     let (&along, rows) = stage.axes.split_last().expect("a sort has an axis");
-    let cycles = nest::cycles(&volume(&stage.formula.extents(&stage.axes)), INSTRUCTIONS);
-    w.parallel(&stage.formula.extents(rows), &cycles, |w, row| {
-        let mut scope = Scope::new(&flat).at_all(rows, row);
+    w.parallel(&nest.unit_shape(), |w, row| {
+        let mut scope = Scope::new(nest).at_all(rows, row);
         let (length, pairs) = (scope.extent(w, along), w.pointer(scratch));
         w.each(&0.into(), &length, |w, position| {
             let element = scope.at(along, position.clone()).value(w, stage.value);
@@ -31,7 +27,7 @@ pub fn sort(w: &mut Writer<'_>, stage: &Stage, descending: bool, scratch: Slot) 
         let sorted = merge_sort(w, pairs, &length);
         w.each(&0.into(), &length, |w, position| {
             let [_, source] = load_pair(w, sorted, &position);
-            let (pointer, offset) = scope.at(along, position).address(w, &flat.stage.target);
+            let (pointer, offset) = scope.at(along, position).address(w, &stage.target);
             w.store(source, Access::at(pointer, offset));
         });
     });

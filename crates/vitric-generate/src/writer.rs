@@ -2,18 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use vitric_kernel::{Binary, Builder, Compare, Convert, Expr, Function, Scalar, Target, Type, Value, Values};
+use vitric_kernel::{Binary, Builder, Compare, Convert, Expr, Function, Scalar, Type, Value, Values};
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, Slot, Storage};
 use vitric_size::{Name, Size, Var};
+use vitric_target::{Style, Target};
 
-use crate::decisions::Loops;
 use crate::index::{Index, Variables};
-
-/// Cycles of work that repay a task of their own: about ten times what claiming one costs.
-pub const CYCLES_PER_TASK: i64 = 4000;
-/// Enough for idle workers to even out a late finish, on many cores too.
-const MOST_TASKS: i64 = 128;
 
 /// Why a kernel can fail. Each is a status.
 #[derive(Clone, Copy)]
@@ -30,8 +25,6 @@ impl Fault {
 pub struct Written {
     pub function: Function,
     pub symbols: Vec<Var>,
-    pub tasks: Size,
-    pub loops: Loops,
 }
 
 pub struct Writer<'a> {
@@ -43,9 +36,8 @@ pub struct Writer<'a> {
     symbols: Vec<(Var, Value)>,
     /// The variables of the block that is being worked on.
     block: Vec<(Name, Index)>,
-    /// Set once the work has been dealt out.
-    tasks: Option<Size>,
-    loops: Loops,
+    /// Those that share the next parallel loop: the schedule's for the outermost, and then one.
+    tasks: Size,
 }
 
 /// A run of positions that are handled at once.
@@ -58,12 +50,10 @@ pub struct Chunk {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(name: String, origin: Origin, target: Target, buffers: &'a [&'a Buffer]) -> Self {
-        let mut builder = Builder::new(name, origin);
+    pub fn new(name: String, target: Target, buffers: &'a [&'a Buffer], tasks: Size) -> Self {
+        let mut builder = Builder::new(name, Origin::default());
         let pointers = buffers.iter().map(|_| builder.param(Type::PTR)).collect();
-        let (symbols, block, loops) = Default::default();
-        let tasks = target.is_source().then_some(Size::ONE);
-        let mut writer = Self { builder, target, buffers, pointers, symbols, block, tasks, loops };
+        let mut writer = Self { builder, target, buffers, pointers, symbols: Vec::new(), block: Vec::new(), tasks };
         for (slot, buffer) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.storage == Storage::Scratch) {
             let (stride, worker) = (writer.size(&buffer.worker_stride()), Index::from(writer.worker()));
             let b = &mut writer.builder;
@@ -74,12 +64,7 @@ impl<'a> Writer<'a> {
 
     pub fn finish(self) -> Written {
         let symbols = self.symbols.into_iter().map(|(var, _)| var).collect();
-        let tasks = self.tasks.expect("a kernel has a parallel loop");
-        Written { function: self.builder.finish(), symbols, tasks, loops: self.loops }
-    }
-
-    pub fn is_within_task(&self) -> bool {
-        self.tasks.is_some()
+        Written { function: self.builder.finish(), symbols }
     }
 
     pub fn bind(&mut self, var: &Var, index: Index) {
@@ -98,18 +83,13 @@ impl<'a> Writer<'a> {
         self.target.lanes.into()
     }
 
-    /// Deals the positions of `shape` out to tasks, in runs, and writes the loop over this task's. `cycles` estimates the
-    /// whole work; where it is 0, nothing runs. The split depends on sizes alone, never on the number of threads.
-    /// Within a task, it is a plain loop.
-    pub fn parallel(&mut self, shape: &[Size], cycles: &Size, body: impl FnOnce(&mut Self, Vec<Index>)) {
-        if self.target.is_source() {
+    /// Deals the positions of `shape` out to tasks, in runs, and writes the loop over this task's. Within a task, it is
+    /// a plain loop.
+    pub fn parallel(&mut self, shape: &[Size], body: impl FnOnce(&mut Self, Vec<Index>)) {
+        if self.target.style == Style::PlainLoops {
             return crate::plain::positions(self, shape, Vec::new(), body);
         }
-        let units = vitric_size::volume(shape);
-        let worthwhile = cycles.floor_div(CYCLES_PER_TASK).maximum(cycles.minimum(1));
-        let tasks = if self.is_within_task() { Size::ONE } else { worthwhile.minimum(MOST_TASKS).minimum(&units) };
-        self.tasks.get_or_insert_with(|| tasks.clone());
-        self.loops.shared.get_or_insert_with(|| units.clone());
+        let (tasks, units) = (std::mem::replace(&mut self.tasks, Size::ONE), vitric_size::volume(shape));
         let (tasks, units) = (self.size(&tasks), self.size(&units));
         let task = if tasks.known() == Some(1) { Index::default() } else { self.task().into() };
         let shape: Vec<Index> = shape.iter().map(|size| self.size(size)).collect();
@@ -158,7 +138,6 @@ impl<'a> Writer<'a> {
         carried: &mut Values,
         body: &mut dyn FnMut(&mut Self, Chunk, &mut Values),
     ) {
-        self.loops.vector.extend((lanes > 1).then(|| extent.known()));
         let mut copies = |w: &mut Self, start: &Index, number: i64, count: Option<Value>, carried: &mut Values| {
             (0..number)
                 .for_each(|copy| body(w, Chunk { start: start + copy * lanes, count, copy: copy as usize }, carried));

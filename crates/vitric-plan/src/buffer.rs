@@ -39,15 +39,6 @@ pub enum Storage {
     Scratch,
 }
 
-/// A stand-in for every symbol when costs are weighed. Examples are not used: the next call may be nothing like them.
-const TYPICAL_SIZE: i64 = 64;
-
-/// A number to weigh a size by.
-pub fn estimate(size: &Size) -> i64 {
-    size.evaluate(&|var| Some(if var.is_index() { 0 } else { TYPICAL_SIZE.min(var.end.range().1 - 1) }))
-        .expect("every variable has a value")
-}
-
 impl Layout {
     pub fn plain(rank: usize) -> Self {
         Self::Order((0..rank).collect())
@@ -113,6 +104,23 @@ impl Buffer {
     /// How many elements a panel's cell holds.
     pub fn cell_elements(&self) -> i64 {
         4 / self.dtype.bytes() as i64
+    }
+
+    /// The columns of one panel.
+    pub fn panel_width(&self) -> i64 {
+        let Layout::Panels { width, .. } = self.layout else { unreachable!("the buffer lies in panels") };
+        width
+    }
+
+    /// The rows of cells in one panel.
+    pub fn panel_depth(&self) -> Size {
+        let Layout::Panels { batch, width } = self.layout else { unreachable!("the buffer lies in panels") };
+        let cells = self.cells(batch, width);
+        volume(&cells[batch + 1..cells.len() - 1])
+    }
+
+    pub fn panel_bytes(&self) -> Size {
+        self.panel_depth() * (4 * self.panel_width())
     }
 
     fn cells(&self, batch: usize, width: i64) -> Shape {

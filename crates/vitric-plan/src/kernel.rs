@@ -50,6 +50,13 @@ pub struct Blocks {
     pub parts: Vec<(Kind, usize)>,
 }
 
+impl Blocks {
+    /// How many blocks there are along each of their numbers.
+    pub fn counts(&self) -> Shape {
+        self.numbers.iter().map(|number| number.end.clone()).collect()
+    }
+}
+
 /// `target = value` at every position of `axes`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stage {

@@ -3,6 +3,7 @@
 //! Internal to vitric: nothing here, the printed form included, is a stable interface.
 
 mod buffer;
+mod cost;
 mod draw;
 mod extent;
 mod formula;
@@ -13,10 +14,11 @@ pub mod passes;
 mod plan;
 mod print;
 mod product;
+mod schedule;
 mod verify;
 mod work;
 
-pub use buffer::{Buffer, BufferId, Layout, Storage, estimate};
+pub use buffer::{Buffer, BufferId, Layout, Storage};
 pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};
@@ -24,4 +26,8 @@ pub use hazard::Hazard;
 pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};
 pub use plan::{Action, Call, Plan, Probe, Step};
 pub use product::{Convolution, Product};
+pub use schedule::{
+    Decision, Decisions, DepthLoop, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, Sharing, Tiling, Vectors,
+    depth_loops, fits_lanes, map_vectorizes,
+};
 pub use work::{Work, evaluate};

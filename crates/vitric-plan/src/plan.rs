@@ -4,16 +4,20 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
-use vitric_graph::{Facts, Source};
+use vitric_graph::{DType, Facts, Source};
 use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
-use crate::{Buffer, BufferId, Extent, Hazard, Kernel, KernelId, Kernels, Place, Slot};
+use crate::{
+    Buffer, BufferId, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Schedule, ScheduleId, Slot, Storage,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub buffers: PrimaryMap<BufferId, Buffer>,
     pub kernels: Kernels,
+    /// Empty until steps are scheduled.
+    pub schedules: PrimaryMap<ScheduleId, Schedule>,
     /// Calls that run once, at compile time.
     pub setup: Vec<Step>,
     pub body: Vec<Step>,
@@ -92,11 +96,26 @@ pub struct Call {
     pub checked: Origin,
     /// For a convolution, why its sums must be the direct ones.
     pub hazard: Option<Hazard>,
+    /// Calls that have the same one also have the same form, and so the same code.
+    pub schedule: Option<ScheduleId>,
+}
+
+/// All that a call's code depends on: the kernel, and its buffers but not where they lie.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct CallForm<'a>(KernelId, Vec<BufferForm<'a>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct BufferForm<'a> {
+    dtype: DType,
+    shape: &'a [Size],
+    layout: &'a Layout,
+    is_constant: bool,
+    is_scratch: bool,
 }
 
 impl Call {
     pub fn new(kernel: KernelId, buffers: Vec<BufferId>, checked: Origin) -> Self {
-        Self { kernel, buffers, checked, hazard: None }
+        Self { kernel, buffers, checked, hazard: None, schedule: None }
     }
 
     pub fn buffer(&self, place: &Place) -> BufferId {
@@ -219,6 +238,17 @@ impl Plan {
 
     pub fn kernel(&self, call: &Call) -> &Kernel {
         &self.kernels[call.kernel]
+    }
+
+    pub(crate) fn form(&self, call: &Call) -> CallForm<'_> {
+        let forms = call.buffers.iter().map(|&id| &self.buffers[id]).map(|buffer| BufferForm {
+            dtype: buffer.dtype,
+            shape: &buffer.shape,
+            layout: &buffer.layout,
+            is_constant: buffer.is_constant(),
+            is_scratch: buffer.storage == Storage::Scratch,
+        });
+        CallForm(call.kernel, forms.collect())
     }
 
     pub fn reads<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = BufferId> + 'a {

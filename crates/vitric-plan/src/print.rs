@@ -100,7 +100,10 @@ impl Plan {
     fn print_block(&self, f: &mut Formatter<'_>, block: &[Step], depth: usize) -> fmt::Result {
         for step in block {
             let text = match &step.action {
-                Action::Run(call) => format!("{} {}({})", self.label(call), call.kernel, list(&call.buffers)),
+                Action::Run(call) => {
+                    let schedule = call.schedule.map(|it| format!(" by {it}")).unwrap_or_default();
+                    format!("{} {}({}){schedule}", self.label(call), call.kernel, list(&call.buffers))
+                }
                 Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
                 Action::Assert { condition, message } => format!("assert {condition} {message:?}"),
                 Action::Require { zero, message } => format!("require {zero} = 0 {message:?}"),
@@ -134,6 +137,7 @@ impl Display for Plan {
         }
         self.buffers.iter().try_for_each(|(id, buffer)| writeln!(f, "{id}: {buffer}"))?;
         self.kernels.iter().try_for_each(|(id, kernel)| write!(f, "{id}: {kernel}"))?;
+        self.schedules.iter().try_for_each(|(id, schedule)| write!(f, "{id}: {schedule}"))?;
         self.workspace.iter().flatten().try_for_each(|region| writeln!(f, "region {}", list(region)))?;
         if self.workspace.is_some() {
             writeln!(f, "memory is planned")?;

@@ -5,8 +5,10 @@
 //! - Each output is a plain buffer of its own, so none is an input, a constant or another output.
 //! - Once memory is planned, each buffer that a run writes has a region or is allocated, and the buffers of one region
 //!   are never live together.
+//! - Once steps are scheduled, each call has a schedule with a nest for each stage, and shares it only with calls of its form.
 
 use cranelift_entity::{EntityRef, EntitySet};
+use rustc_hash::FxHashMap;
 use vitric_pass::Ir;
 
 use crate::passes::Lifetimes;
@@ -42,6 +44,7 @@ impl Ir for Plan {
             ensure(own && buffer.axis_order().is_sorted(), || format!("output {id} is not a plain buffer of its own"))?;
             self.verify_read(id, &written)?;
         }
+        self.verify_schedules()?;
         self.workspace.as_deref().map_or(Ok(()), |regions| self.verify_memory(regions))
     }
 }
@@ -78,6 +81,17 @@ impl Plan {
             }
             stage.formula.loads().try_for_each(|place| self.verify_read(call.buffer(place), written))?;
             written.insert(target);
+        }
+        Ok(())
+    }
+
+    fn verify_schedules(&self) -> Result<(), String> {
+        let mut forms = FxHashMap::default();
+        for call in self.calls().filter(|call| call.schedule.is_some() || !self.schedules.is_empty()) {
+            let id = call.schedule.ok_or_else(|| format!("a call of {} has no schedule", call.kernel))?;
+            let fits = self.schedules.get(id).is_some_and(|it| it.nests.len() == self.kernel(call).stages.len());
+            let is_alike = *forms.entry(id).or_insert_with(|| self.form(call)) == self.form(call);
+            ensure(fits && is_alike, || format!("{id} does not fit a call of {}", call.kernel))?;
         }
         Ok(())
     }

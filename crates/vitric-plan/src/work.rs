@@ -3,7 +3,7 @@
 use vitric_graph::MapOp;
 use vitric_size::{Name, Size, Var, volume};
 
-use crate::{Call, Expr, ExprId, Kind, Place, Plan, Stage, Storage, estimate};
+use crate::{Call, Expr, ExprId, Kind, Place, Plan, Stage, Storage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -48,9 +48,9 @@ impl Plan {
 }
 
 impl Stage {
-    /// How often its innermost expression is worked out, where sizes are numbers.
+    /// How often its innermost expression is worked out, in a setup, where sizes are numbers.
     pub fn most_trips(&self) -> i64 {
-        let count = |axes: &[ExprId]| estimate(&volume(&self.formula.extents(axes)));
+        let count = |axes: &[ExprId]| evaluate(&volume(&self.formula.extents(axes)), &[]);
         let outer = count(&self.axes);
         if self.formula.exprs.values().all(|(expr, _)| expr.own_axes().is_empty()) {
             return outer;

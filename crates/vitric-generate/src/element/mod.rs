@@ -27,22 +27,6 @@ pub fn register(dtype: DType) -> Scalar {
     }
 }
 
-/// Whether there are vectors of this type.
-pub fn fits_lanes(dtype: DType) -> bool {
-    register(dtype).bits() <= 32
-}
-
-/// Whether [`apply`] takes vectors for this map.
-pub fn vectorizes(op: MapOp, operand: DType, result: DType) -> bool {
-    let needs_scalars = match op {
-        MapOp::Rem | MapOp::Pow => true,
-        MapOp::Div => operand.is_integer(),
-        MapOp::Cast => cast::needs_double(operand, result),
-        _ => false,
-    };
-    fits_lanes(operand) && fits_lanes(result) && !needs_scalars
-}
-
 fn width(dtype: DType) -> Width {
     match (dtype.bytes(), dtype.is_signed()) {
         (1, true) => Width::I8,

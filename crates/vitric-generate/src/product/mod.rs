@@ -6,37 +6,35 @@
 
 mod pack;
 mod tile;
-mod tiling;
 
 use vitric_kernel::{Access, Expr, Type, Value, Values};
-use vitric_plan::{ExprId, Layout, Place, Stage};
-use vitric_size::{Size, delinearize, volume};
+use vitric_plan::{Buffer, DepthLoop, ExprId, Nest, Place, Product, Tiling, depth_loops};
+use vitric_size::Size;
 
 pub use pack::pack;
 
-use self::tile::{Depth, LINE_BYTES, Prefetch, Tile, UNROLL};
-use self::tiling::{Problem, Tiling, div_ceil};
+use self::tile::{Depth, LINE_BYTES, Prefetch, Tile};
 use crate::element;
 use crate::index::{Index, Variables};
-use crate::stage::{Flat, Scope, flatten};
+use crate::stage::Scope;
 use crate::writer::{Chunk, Writer};
 
-/// Vector multiply-adds that a core starts in a cycle.
-const MULTIPLY_ADDS_PER_CYCLE: i64 = 2;
-
-struct Product<'a> {
-    flat: &'a Flat,
-    problem: Problem,
+struct Multiplier<'a> {
+    nest: &'a Nest,
     tiling: Tiling,
     sum: ExprId,
     /// All the row axes, as one.
     row: ExprId,
     column: ExprId,
+    rows: &'a Size,
+    columns: &'a Size,
+    row_tiles: Size,
+    row_blocks: Size,
     /// At the start of the depth.
     left: Place,
     right: &'a Place,
-    /// The extent of each depth loop, and its stride on the left in bytes.
-    depth: Vec<(Size, Size)>,
+    panels: &'a Buffer,
+    depth: Vec<DepthLoop>,
 }
 
 /// One column of tiles within one block.
@@ -51,76 +49,51 @@ struct Unit<'a> {
     prefetch: Option<Prefetch>,
 }
 
-pub fn product(w: &mut Writer<'_>, stage: &Stage, batch: usize) {
-    let mut stage = flatten(stage, w);
-    let column = stage.axes.pop().expect("a product has columns");
-    let rows = stage.axes.split_off(batch);
-    let shape = stage.formula.extents(&rows);
-    let row = stage.formula.axis(volume(&shape));
-    let position = delinearize(&stage.formula.index(row), &shape);
-    stage.substitute(&rows.into_iter().zip(position).collect::<Vec<_>>());
-    stage.axes.extend([row, column]);
-    let flat = Flat::new(stage, w.lanes());
-    let product = Product::new(w, &flat, row, column);
-
-    let (batch, Tiling { blocks, column_tiles, .. }) = (&flat.stage.axes[..batch], &product.tiling);
-    let shape = [flat.formula().extents(batch), vec![blocks.clone(), column_tiles.clone()]].concat();
-    let Problem { rows, columns, depth, .. } = &product.problem;
-    // With few rows, loading the panels takes longer than multiplying.
-    let work = volume(&shape[..batch.len()]) * (rows + rows.minimum(1) * 2) * columns * (depth + 1);
-    w.parallel(&shape, &work.ceil_div(MULTIPLY_ADDS_PER_CYCLE * w.lanes()), |w, position| {
-        let unit = product.unit(w, batch, &position);
-        product.depth_blocks(w, &unit);
+pub fn product(w: &mut Writer<'_>, nest: &Nest) {
+    let (formula, tiling) = (nest.flat.formula(), nest.tiling.expect("a product has tiles"));
+    let Product { sum, depth, left, right, outer, column } = nest.flat.stage.product().expect("it is a product");
+    let (&row, batch) = outer.split_last().expect("a product has rows");
+    let (rows, columns, panels) = (formula.extent(row), formula.extent(column), w.buffer(right.slot));
+    let blocks = tiling.blocks(rows, columns, panels.panel_width());
+    let start = depth.iter().fold(left.index[0].clone(), |offset, axis| offset.with(axis.name(), &Size::ZERO));
+    let multiplier = Multiplier {
+        nest,
+        tiling,
+        sum,
+        row,
+        column,
+        rows,
+        columns,
+        row_tiles: tiling.row_tiles(rows),
+        row_blocks: blocks[0].clone(),
+        left: Place { slot: left.slot, index: vec![start] },
+        right,
+        panels,
+        depth: depth_loops(&nest.flat, panels),
+    };
+    w.parallel(&[&nest.unit_shape()[..], &blocks].concat(), |w, position| {
+        let unit = multiplier.unit(w, batch, &position);
+        multiplier.depth_blocks(w, &unit);
     });
 }
 
-impl<'a> Product<'a> {
-    fn new(w: &Writer<'_>, flat: &'a Flat, row: ExprId, column: ExprId) -> Self {
-        let vitric_plan::Product { sum, depth: axes, left, right, .. } =
-            flat.stage.product().expect("a product kernel has a product");
-        let panels = w.buffer(right.slot);
-        let Layout::Panels { width, .. } = panels.layout else { unreachable!("the right side lies in panels") };
-        let stride = |axis: &ExprId| {
-            left.index[0].stride(axis.name()).expect("the left side has fixed strides") * panels.dtype.bytes() as i64
-        };
-        let loops = axes.iter().map(|axis| (flat.formula().extent(*axis).clone(), stride(axis)));
-        let start = axes.iter().fold(left.index[0].clone(), |offset, axis| offset.with(axis.name(), &Size::ZERO));
-        let problem = Problem {
-            rows: flat.formula().extent(row).clone(),
-            columns: flat.formula().extent(column).clone(),
-            depth: pack::panel_bytes(panels).floor_div(4 * width),
-            panel_width: width,
-            is_cold: panels.is_constant(),
-        };
-        let tiling = Tiling::choose(&problem, w.target);
-        let (left, depth) = (Place { slot: left.slot, index: vec![start] }, join_loops(loops, panels.cell_elements()));
-        Self { flat, problem, tiling, sum, row, column, left, right, depth }
-    }
-
+impl<'a> Multiplier<'a> {
     fn tile_columns(&self) -> i64 {
-        self.tiling.panels * self.problem.panel_width
+        self.tiling.panels * self.panels.panel_width()
     }
 
     fn tile_bytes(&self) -> i64 {
         self.tiling.rows * self.tile_columns() * 4
     }
 
-    /// The trips of the outermost depth loop that make one block, where there are several blocks.
-    fn depth_block(&self, w: &Writer<'_>) -> Option<i64> {
-        let (cells, outer) = (self.problem.depth.known()?, self.depth[0].0.known()?);
-        let trips = div_ceil(outer, div_ceil(cells, self.tiling.depth_block?));
-        let whole_cells = if self.depth.len() == 1 { UNROLL * w.buffer(self.right.slot).cell_elements() } else { 1 };
-        Some(div_ceil(trips, whole_cells) * whole_cells).filter(|&trips| trips < outer)
-    }
-
     fn unit(&self, w: &mut Writer<'_>, batch: &[ExprId], position: &[Index]) -> Unit<'a> {
         let (in_batch, [block, column_tile]) = position.split_last_chunk().expect("a unit has a block and a column");
-        let (tiles, blocks) = (w.size(&self.tiling.row_tiles), w.size(&self.tiling.blocks));
+        let (tiles, blocks) = (w.size(&self.row_tiles), w.size(&self.row_blocks));
         let [first_tile, end_tile] = [block.clone(), block + 1].map(|it| it.times(w, &tiles).over(w, &blocks));
-        let mut scope = Scope::new(self.flat).at_all(batch, in_batch.iter().cloned());
+        let mut scope = Scope::new(self.nest).at_all(batch, in_batch.iter().cloned());
         let on_right: Vec<Index> = self.right.index[..batch.len()].iter().map(|index| scope.size(w, index)).collect();
         let panels = pack::panel_start(w, self.right.slot, &on_right, &(column_tile * self.tiling.panels));
-        let kept = self.depth_block(w).map_or(1, |_| self.tiling.block_tiles);
+        let kept = self.tiling.depth_block.map_or(1, |_| self.tiling.block_tiles);
         let sums = w.slot((kept * self.tile_bytes()) as u32);
         let prefetch = self.tiling.prefetches.then(|| self.prefetch(w, panels));
         Unit { scope, first_column: column_tile * self.tile_columns(), panels, first_tile, end_tile, sums, prefetch }
@@ -128,23 +101,23 @@ impl<'a> Product<'a> {
 
     /// The tiles of a block share the fetching of the next column's panels evenly.
     fn prefetch(&self, w: &mut Writer<'_>, panels: Value) -> Prefetch {
-        let next = (&w.size(&pack::panel_bytes(w.buffer(self.right.slot))) * self.tiling.panels).pointer(w, panels);
+        let next = (&w.size(&self.panels.panel_bytes()) * self.tiling.panels).pointer(w, panels);
         let slot = w.slot(8);
         w.store(next, Access::at(slot, 0));
-        let tiles = self.tiling.row_tiles.floor_div(self.tiling.blocks.maximum(1)).maximum(1);
-        let step = Size::from(UNROLL * self.tile_columns() * 4).ceil_div(tiles);
+        let tiles = self.row_tiles.floor_div(self.row_blocks.maximum(1)).maximum(1);
+        let step = Size::from(self.tiling.unroll * self.tile_columns() * 4).ceil_div(tiles);
         // With open rows, enough for two tiles: few rows lose much by a line too few, and many little by one too many.
-        let bytes = step.known().unwrap_or(step.range().1.min(UNROLL * self.tile_columns() * 2));
-        Prefetch { slot, lines: div_ceil(bytes, LINE_BYTES), step: w.size(&step) }
+        let bytes = step.known().unwrap_or(step.range().1.min(self.tiling.unroll * self.tile_columns() * 2));
+        Prefetch { slot, lines: (bytes + LINE_BYTES - 1) / LINE_BYTES, step: w.size(&step) }
     }
 
     fn depth_blocks(&self, w: &mut Writer<'_>, unit: &Unit<'_>) {
         let mut depth: Vec<Depth> = self
             .depth
             .iter()
-            .map(|(extent, stride)| Depth { extent: w.size(extent), stride: w.size(stride) })
+            .map(|DepthLoop { extent, stride }| Depth { extent: w.size(extent), stride: w.size(stride) })
             .collect();
-        let Some(trips) = self.depth_block(w) else {
+        let Some(trips) = self.tiling.depth_block else {
             return w.each(&unit.first_tile, &unit.end_tile, |w, tile| {
                 let rows = self.rows_of(w, &tile);
                 self.any_tile(w, unit, &Pass { depth: &depth, start: 0.into(), sums: unit.sums, rows: &rows });
@@ -166,7 +139,7 @@ impl<'a> Product<'a> {
 
     /// The first row of a tile, and how many it has. The first few tiles have one more than the rest.
     fn rows_of(&self, w: &mut Writer<'_>, tile: &Index) -> (Index, Index) {
-        let (rows, tiles) = (w.size(&self.problem.rows), w.size(&self.tiling.row_tiles));
+        let (rows, tiles) = (w.size(self.rows), w.size(&self.row_tiles));
         let fewest = rows.over(w, &tiles);
         let longer = &rows - &fewest.times(w, &tiles);
         if longer.known() == Some(0) {
@@ -180,9 +153,9 @@ impl<'a> Product<'a> {
     /// Branches to the tile with just the rows and vectors that are there.
     fn any_tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, pass: &Pass<'_>) {
         let all = self.tile_columns() / w.lanes();
-        let edge = self.problem.columns.remainder(self.tile_columns()).known().filter(|&it| it > 0);
-        let fewest = self.problem.rows.floor_div(&self.tiling.row_tiles).known().unwrap_or(1).max(1);
-        match edge.map(|columns| div_ceil(columns, w.lanes())).filter(|&vectors| vectors < all) {
+        let edge = self.columns.remainder(self.tile_columns()).known().filter(|&it| it > 0);
+        let fewest = self.rows.floor_div(&self.row_tiles).known().unwrap_or(1).max(1);
+        match edge.map(|columns| (columns + w.lanes() - 1) / w.lanes()).filter(|&vectors| vectors < all) {
             None => self.tile_of_height(w, unit, pass, (fewest, self.tiling.rows), all),
             Some(vectors) => {
                 let full = self.is_full(w, unit);
@@ -195,10 +168,10 @@ impl<'a> Product<'a> {
     }
 
     fn is_full(&self, w: &mut Writer<'_>, unit: &Unit<'_>) -> crate::writer::Condition {
-        if self.problem.columns.remainder(self.tile_columns()).is(0) {
+        if self.columns.remainder(self.tile_columns()).is(0) {
             return crate::writer::Condition::Known(true);
         }
-        let columns = w.size(&self.problem.columns);
+        let columns = w.size(self.columns);
         w.less(&(&unit.first_column + (self.tile_columns() - 1)), &columns)
     }
 
@@ -219,26 +192,27 @@ impl<'a> Product<'a> {
     }
 
     fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, pass: &Pass<'_>, height: i64, vectors: i64) {
-        let (panels, ty) = (w.buffer(self.right.slot), self.sum_type(w));
+        let (panels, ty) = (self.panels, self.sum_type(w));
         let skipped = pass.start.times(w, &pass.depth[0].stride);
         let mut row_start = |row: i64| {
             let (pointer, offset) = unit.scope.at(self.row, &pass.rows.0 + row).address(w, &self.left);
             (skipped.pointer(w, pointer), offset)
         };
         let rows = (0..height).map(&mut row_start).collect();
-        let (panel_width, panel_bytes) = (self.problem.panel_width, w.size(&pack::panel_bytes(panels)));
+        let (panel_width, panel_bytes) = (self.panels.panel_width(), w.size(&panels.panel_bytes()));
         let tile = Tile {
             dtype: w.buffer(self.left.slot).dtype,
             rows,
             vectors,
-            is_common: height + 1 >= self.tiling.rows,
+            // Tiles of the rarer heights keep their code short.
+            unroll: (height + 1 >= self.tiling.rows).then_some(self.tiling.unroll),
             panel_width,
             panel_bytes: &panel_bytes,
             prefetch: unit.prefetch.as_ref(),
         };
         let trip_bytes = match &self.depth[..] {
             [_] => Size::from(panel_width * panels.dtype.bytes() as i64),
-            all => pack::panel_bytes(panels).floor_div(&all[0].0),
+            all => panels.panel_bytes().floor_div(&all[0].extent),
         };
         let trip_bytes = w.size(&trip_bytes);
         let right = pass.start.times(w, &trip_bytes).pointer(w, unit.panels);
@@ -257,17 +231,17 @@ impl<'a> Product<'a> {
     }
 
     fn sum_type(&self, w: &Writer<'_>) -> Type {
-        Type { scalar: element::register(self.flat.formula().dtype(self.sum)), lanes: w.target.lanes }
+        Type { scalar: element::register(self.nest.flat.formula().dtype(self.sum)), lanes: w.target.lanes }
     }
 
     fn epilogue(&self, w: &mut Writer<'_>, unit: &Unit<'_>, sums: Value, rows: &(Index, Index)) {
         let mut scope = unit.scope.clone();
-        scope.hoist(w, self.flat.stage.value);
+        scope.hoist(w, self.nest.flat.stage.value);
         // Both vectors of a panel are worked out before either is stored, so that their instructions can interleave.
         let finish = |w: &mut Writer<'_>, columns: &Index, together: i64| {
             w.each(&0.into(), &rows.1, |w, row| {
                 let mut scope = scope.at(self.row, &rows.0 + &row);
-                scope.hoist(w, self.flat.stage.value);
+                scope.hoist(w, self.nest.flat.stage.value);
                 let mut waiting = Vec::new();
                 w.sweep(columns, (w.lanes(), together), &mut Values::new(), &mut |w, chunk, _| {
                     let (pointer, offset) = (&(&(&row * self.tile_columns()) + &chunk.start) * 4).address(w, sums);
@@ -276,7 +250,7 @@ impl<'a> Product<'a> {
                     let mut scope =
                         scope.across(self.column, Chunk { start: &unit.first_column + &chunk.start, ..chunk });
                     scope.give(self.sum, sum);
-                    scope.hoist(w, self.flat.stage.value);
+                    scope.hoist(w, self.nest.flat.stage.value);
                     waiting.push(scope);
                     if waiting.len() as i64 == together {
                         waiting.drain(..).for_each(|mut scope| scope.store(w));
@@ -286,7 +260,7 @@ impl<'a> Product<'a> {
         };
         let full = self.is_full(w, unit);
         let edge = |w: &mut Writer<'_>| {
-            let columns = w.size(&self.problem.columns.remainder(self.tile_columns()));
+            let columns = w.size(&self.columns.remainder(self.tile_columns()));
             finish(w, &columns, 1);
         };
         w.when(full, |w| finish(w, &self.tile_columns().into(), 2), edge);
@@ -301,21 +275,4 @@ struct Pass<'a> {
     sums: Value,
     /// The first, and how many.
     rows: &'a (Index, Index),
-}
-
-/// Joins depth loops that run on from each other on the left side. The panels hold them in order anyway, except that
-/// the innermost loop fills whole cells of `group` elements.
-fn join_loops(loops: impl DoubleEndedIterator<Item = (Size, Size)>, group: i64) -> Vec<(Size, Size)> {
-    let mut joined: Vec<(Size, Size)> = Vec::new();
-    for (extent, stride) in loops.rev() {
-        let fills_cells = joined.len() > 1 || joined.last().is_some_and(|it| it.0.remainder(group).is(0));
-        match joined.last_mut() {
-            Some(_) if extent.is(1) => {}
-            Some(inner) if fills_cells && inner.0.is(1) => *inner = (extent, stride),
-            Some(inner) if fills_cells && stride == &inner.0 * &inner.1 => inner.0 = &inner.0 * extent,
-            _ => joined.push((extent, stride)),
-        }
-    }
-    joined.reverse();
-    joined
 }

@@ -2,13 +2,12 @@
 
 use vitric_graph::DType;
 use vitric_kernel::{Access, Binary, Type, Value, Values};
-use vitric_plan::{Buffer, ExprId, Layout, Slot, Stage};
-use vitric_size::{Size, volume};
+use vitric_plan::{ExprId, Flat, Nest, Slot};
 
+use crate::element;
 use crate::index::{Index, Variables};
-use crate::stage::{Costs, Flat, Scope, flatten};
+use crate::stage::Scope;
 use crate::writer::{Chunk, Writer};
-use crate::{element, nest};
 
 struct Packer<'a> {
     flat: &'a Flat,
@@ -24,22 +23,18 @@ struct Columns {
     count: Option<Index>,
 }
 
-pub fn pack(w: &mut Writer<'_>, stage: &Stage) {
+pub fn pack(w: &mut Writer<'_>, nest: &Nest) {
+    let stage = &nest.flat.stage;
     let buffer = w.buffer(stage.target.slot);
-    let Layout::Panels { batch, width } = buffer.layout else { unreachable!("packing writes panels") };
-    let flat = Flat::new(flatten(stage, w), w.lanes());
-    let (batch, rest) = stage.axes.split_at(batch);
+    let (width, (batch, rest)) = (buffer.panel_width(), stage.axes.split_at(nest.rows));
     let (&column, depth) = rest.split_last().expect("panels have columns");
-    let packer = Packer { flat: &flat, column, width, dtype: buffer.dtype };
+    let packer = Packer { flat: &nest.flat, column, width, dtype: buffer.dtype };
 
     let columns = stage.formula.extent(column);
-    let mut shape = stage.formula.extents(batch);
-    shape.push(columns.ceil_div(width));
-    let instructions = Costs(&flat).of(stage.value, Some(column)) / w.lanes() as f32 + 0.25;
-    w.parallel(&shape, &nest::cycles(&volume(&buffer.shape), instructions), |w, mut position| {
+    w.parallel(&[nest.unit_shape(), vec![columns.ceil_div(width)]].concat(), |w, mut position| {
         let panel = position.pop().expect("the panel is last");
         let first = &panel * width;
-        let scope = Scope::new(&flat).at_all(batch, position.iter().cloned());
+        let scope = Scope::new(nest).at_all(batch, position.iter().cloned());
         let cursor = panel_start(w, stage.target.slot, &position, &panel);
         let left = &w.size(columns) - &first;
         let full =
@@ -111,24 +106,14 @@ pub fn cell(w: &mut Writer<'_>, parts: &[Value]) -> Value {
     })
 }
 
-/// The bytes of one panel.
-pub fn panel_bytes(buffer: &Buffer) -> Size {
-    let Layout::Panels { batch, .. } = buffer.layout else { unreachable!("the buffer lies in panels") };
-    let mut one = buffer.clone();
-    let last = one.shape.len() - 1;
-    (0..batch).chain([last]).for_each(|axis| one.shape[axis] = Size::ONE);
-    one.bytes()
-}
-
 pub fn panel_start(w: &mut Writer<'_>, slot: Slot, batch: &[Index], panel: &Index) -> Value {
     let (buffer, base) = (w.buffer(slot), w.pointer(slot));
-    let Layout::Panels { width, .. } = buffer.layout else { unreachable!("the buffer lies in panels") };
-    let panels = buffer.shape[buffer.shape.len() - 1].ceil_div(width);
+    let panels = buffer.shape[buffer.shape.len() - 1].ceil_div(buffer.panel_width());
     let sizes = buffer.shape[..batch.len()].iter().chain([&panels]);
     let number = sizes.zip(batch.iter().chain([panel])).fold(Index::default(), |before, (size, index)| {
         let size = w.size(size);
         &before.times(w, &size) + index
     });
-    let bytes = w.size(&panel_bytes(buffer));
+    let bytes = w.size(&buffer.panel_bytes());
     number.times(w, &bytes).pointer(w, base)
 }

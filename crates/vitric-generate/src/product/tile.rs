@@ -3,15 +3,14 @@
 use std::ops::Range;
 
 use vitric_graph::DType;
-use vitric_kernel::{Access, Dot, Expr, Locality, Signedness, Statement, Type, Value, Values};
+use vitric_kernel::{Access, Expr, Locality, Signedness, Statement, Type, Value, Values};
+use vitric_target::Dot;
 
 use super::pack;
 use crate::element;
 use crate::index::Index;
 use crate::writer::Writer;
 
-/// Cells of depth in each trip of the innermost loop.
-pub const UNROLL: i64 = 4;
 pub const LINE_BYTES: i64 = 64;
 
 /// One loop over the depth.
@@ -39,8 +38,8 @@ pub struct Tile<'a> {
     /// Where each row of the left side starts.
     pub rows: Vec<(Value, i32)>,
     pub vectors: i64,
-    /// Otherwise its code is kept short, and it takes one cell on each trip.
-    pub is_common: bool,
+    /// Cells of depth in each trip of the innermost loop. `None` takes them one by one, and fetches nothing ahead.
+    pub unroll: Option<i64>,
     pub panel_width: i64,
     /// From one panel of the tile to the next.
     pub panel_bytes: &'a Index,
@@ -80,12 +79,13 @@ impl Tile<'_> {
     fn innermost(&self, w: &mut Writer<'_>, depth: &Depth, state: &mut Values) {
         let group = 4 / self.dtype.bytes() as i64;
         let cells = depth.extent.over(w, &group.into());
-        let trips = if self.is_common { cells.over(w, &UNROLL.into()) } else { 0.into() };
+        let unroll = self.unroll.unwrap_or(1);
+        let trips = if self.unroll.is_some() { cells.over(w, &unroll.into()) } else { 0.into() };
         w.repeat(&0.into(), &trips, 1, state, |w, _, state| {
-            self.steps(w, &depth.stride, (UNROLL, group), state);
+            self.steps(w, &depth.stride, (unroll, group), state);
             self.fetch_ahead(w, state);
         });
-        let rest = &cells - &(&trips * UNROLL);
+        let rest = &cells - &(&trips * unroll);
         w.repeat(&0.into(), &rest, 1, state, |w, _, state| self.steps(w, &depth.stride, (1, group), state));
         // Bytes always fill their cells.
         if group == 2 {

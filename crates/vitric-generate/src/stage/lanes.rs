@@ -2,7 +2,7 @@
 
 use vitric_graph::DType;
 use vitric_kernel::{Expr as Operation, Type, Value};
-use vitric_plan::{Expr, ExprId, Product};
+use vitric_plan::{Expr, ExprId, Product, fits_lanes};
 
 use super::scope::{Scope, Vector};
 use crate::element;
@@ -68,7 +68,7 @@ impl Scope<'_> {
     pub(super) fn store_lane_by_lane(&mut self, w: &mut Writer<'_>, vector: Vector) {
         let stage = &self.flat.stage;
         let dtype = stage.formula.dtype(stage.value);
-        let computed = element::fits_lanes(dtype).then(|| {
+        let computed = fits_lanes(dtype).then(|| {
             let value = self.wide_value(w, stage.value);
             Spill::of(w, dtype, value)
         });

@@ -2,55 +2,33 @@
 
 use vitric_graph::{Combine, DType, Literal, MapOp};
 use vitric_kernel::{Binary, Compare, Convert, Expr as Operation, Scalar, Type, Value, Values};
-use vitric_plan::{Expr, ExprId, estimate};
-use vitric_size::{Size, volume};
+use vitric_plan::{Expr, ExprId, Reduction};
+use vitric_target::Style;
 
-use super::Costs;
 use super::scope::Scope;
 use crate::element;
 use crate::writer::Writer;
 
-/// Partial results in flight, which hide the latency of combining.
-const ACCUMULATORS: i64 = 4;
-/// Source code has one partial result, so a sum of floats that may be longer than this is kept as a double.
-const LONGEST_SINGLE_SUM: i64 = 4096;
-/// Instructions, up to which a reduction's loop is written out.
-const UNROLL_BUDGET: f32 = 64.0;
-
 #[derive(Clone, Copy)]
-struct Reduction {
+struct Reducer {
+    schedule: Reduction,
     combine: Combine,
+    /// Of the partial results.
     dtype: DType,
     body: ExprId,
-    /// The axis of its own that vectors run along.
-    folded: Option<ExprId>,
-    /// The instructions for each element or vector.
-    cost: f32,
 }
 
 impl Scope<'_> {
     pub(super) fn reduce(&mut self, w: &mut Writer<'_>, id: ExprId) -> Value {
         let formula = self.flat.formula();
         let Expr::Reduce { combine, ref axes, body } = *formula.expr(id) else { unreachable!("{id} is a reduction") };
-        let (vector, terms) = (self.vector_of(id), volume(&formula.extents(axes)));
-        let reduction = if w.target.is_source() {
-            Reduction::plain(combine, formula.dtype(id), body, &terms)
-        } else {
-            let folded = if vector.is_some() { None } else { Costs(self.flat).of_reduction(id).0 };
-            let cost = Costs(self.flat).of(body, folded.or(vector.map(|it| it.axis))) + 1.0;
-            Reduction { combine, dtype: formula.dtype(id), body, folded, cost }
-        };
-        let Reduction { folded, cost, .. } = reduction;
+        let vector = self.vector_of(id);
+        let schedule @ Reduction { folded, accumulators, .. } = self.nest.reduction(id, vector.map(|it| it.axis));
+        let dtype = if schedule.is_double { DType::F64 } else { formula.dtype(id) };
+        let reduction = Reducer { schedule, combine, dtype, body };
 
         let axes: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
-        let trips = estimate(&terms) / folded.map_or(1, |_| w.lanes());
-        let start = identity(
-            w,
-            combine,
-            reduction.dtype,
-            if folded.is_some() || vector.is_some() { w.target.lanes } else { 1 },
-        );
-        let accumulators = if trips >= 2 * ACCUMULATORS && cost < UNROLL_BUDGET / 2.0 { ACCUMULATORS } else { 1 };
+        let start = identity(w, combine, dtype, if folded.is_some() || vector.is_some() { w.target.lanes } else { 1 });
         let mut sums: Values = (0..accumulators).map(|_| start).collect();
         if !axes.iter().any(|&axis| formula.extent(axis).is(0)) {
             let mut scope = self.clone();
@@ -60,21 +38,17 @@ impl Scope<'_> {
         while sums.len() > 1 {
             sums = sums.chunks(2).map(|pair| reduction.combined(w, pair[0], pair[1])).collect();
         }
-        w.label(sums[0], reduction.label());
-        if reduction.dtype != formula.dtype(id) {
+        if w.target.style == Style::PlainLoops {
+            w.label(sums[0], reduction.label());
+        }
+        if schedule.is_double {
             return w.convert(Convert::Numeric, sums[0], Scalar::F32);
         }
         if folded.is_some() { reduction.fold(w, sums[0]) } else { sums[0] }
     }
 }
 
-impl Reduction {
-    /// Source code is neither unrolled nor interleaved, as if each element were too costly for that.
-    fn plain(combine: Combine, dtype: DType, body: ExprId, terms: &Size) -> Self {
-        let widens = combine == Combine::Add && dtype == DType::F32 && !terms.at_most(LONGEST_SINGLE_SUM);
-        Self { combine, dtype: if widens { DType::F64 } else { dtype }, body, folded: None, cost: f32::INFINITY }
-    }
-
+impl Reducer {
     fn over(self, w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId], sums: &mut Values) {
         let Some((&axis, inner)) = axes.split_first() else {
             let mut element = scope.wide_value(w, self.body);
@@ -85,12 +59,10 @@ impl Reduction {
             return;
         };
         scope.hoist(w, self.body);
-        let (extent, is_folded) = (scope.extent(w, axis), self.folded == Some(axis));
+        let (extent, is_folded) = (scope.extent(w, axis), self.schedule.folded == Some(axis));
         let lanes = if is_folded { w.lanes() } else { 1 };
-        let written_out = volume(&scope.flat.formula().extents(axes))
-            .known()
-            .filter(|&all| !is_folded && all as f32 * self.cost <= UNROLL_BUDGET);
-        let unroll = written_out.and(extent.known()).unwrap_or(if inner.is_empty() { sums.len() as i64 } else { 1 });
+        let written_out = extent.known().filter(|_| !is_folded && axes.len() <= self.schedule.unrolled);
+        let unroll = written_out.unwrap_or(if inner.is_empty() { sums.len() as i64 } else { 1 });
         w.sweep(&extent, (lanes, unroll), sums, &mut |w, chunk, sums| {
             let (copy, count) = (chunk.copy % sums.len(), chunk.count);
             if !is_folded {

@@ -4,10 +4,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 use vitric_graph::MapOp;
 use vitric_kernel::{Builder, Compare, Value};
-use vitric_plan::{Expr, ExprId, Place};
+use vitric_plan::{Expr, ExprId, Flat, Nest, Place, fits_lanes};
 use vitric_size::{Size, Var};
 
-use super::Flat;
 use crate::element;
 use crate::index::{Index, Variables};
 use crate::writer::{Chunk, Fault, Writer};
@@ -17,6 +16,8 @@ use crate::writer::{Chunk, Fault, Writer};
 /// An expression's value is a vector if it varies along the vector axis, and otherwise a scalar.
 #[derive(Clone)]
 pub struct Scope<'a> {
+    pub nest: &'a Nest,
+    /// The nest's.
     pub flat: &'a Flat,
     indices: SmallVec<[(ExprId, Index); 4]>,
     pub(super) values: SecondaryMap<ExprId, Option<Value>>,
@@ -31,8 +32,8 @@ pub(super) struct Vector {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(flat: &'a Flat) -> Self {
-        Self { flat, indices: SmallVec::new(), values: SecondaryMap::new(), vector: None }
+    pub fn new(nest: &'a Nest) -> Self {
+        Self { nest, flat: &nest.flat, indices: SmallVec::new(), values: SecondaryMap::new(), vector: None }
     }
 
     /// With an axis at another index, and whatever depended on it forgotten.
@@ -91,8 +92,8 @@ impl<'a> Scope<'a> {
             {
                 continue;
             }
-            let has_value = self.vector_of(id).is_none() || element::fits_lanes(flat.formula().dtype(id));
-            if has_value && flat.axes_of[id].iter().all(|&axis| self.index(axis).is_some()) {
+            let has_value = self.vector_of(id).is_none() || fits_lanes(flat.formula().dtype(id));
+            if has_value && flat.axes_of(id).iter().all(|&axis| self.index(axis).is_some()) {
                 self.value(w, id);
             } else if !matches!(expr, Expr::Guard { .. })
                 && !expr.own_axes().iter().any(|&it| flat.formula().extent(it).is(0))
@@ -195,7 +196,7 @@ impl<'a> Scope<'a> {
         let stage = &self.flat.stage;
         let dtype = stage.formula.dtype(stage.value);
         match self.vector {
-            Some(vector) if !element::fits_lanes(dtype) || !self.flat.is_contiguous(&stage.target, vector.axis) => {
+            Some(vector) if !fits_lanes(dtype) || !self.flat.is_contiguous(&stage.target, vector.axis) => {
                 self.store_lane_by_lane(w, vector);
             }
             vector => {

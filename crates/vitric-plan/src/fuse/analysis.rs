@@ -9,7 +9,7 @@ use vitric_size::volume;
 
 use super::geometry::right_side;
 use super::{Fusion, product, total};
-use crate::estimate;
+use crate::cost::estimate;
 
 /// The longest chain of nodes in one formula. It bounds the size of a kernel, and the recursion that builds it.
 const DEEPEST_FORMULA: u32 = 48;
@@ -158,7 +158,7 @@ impl Analyzer<'_> {
             }
             Op::Gather => {
                 let readers = self.settle(id);
-                let elements = |value| estimate(&volume(&graph.ty(value).shape));
+                let elements = |value| estimate(&graph.facts, &volume(&graph.ty(value).shape));
                 let repeats = elements(node.results[0]) > elements(node.operands[0]);
                 let of_data = readers.through(id, repeats).map(|it| Reader { takes_constants: true, ..it });
                 self.read(node.operands[0], of_data);

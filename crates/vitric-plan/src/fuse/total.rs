@@ -6,7 +6,8 @@ use vitric_size::{Size, volume};
 
 use super::stage::StageBuilder;
 use super::steps::Lowerer;
-use crate::{Buffer, BufferId, Expr, Kind, estimate};
+use crate::cost::estimate;
+use crate::{Buffer, BufferId, Expr, Kind};
 
 /// Elements, from which a second thread repays a second step.
 const SHORTEST_SHARED: i64 = 1 << 15;
@@ -20,7 +21,7 @@ pub fn is_split(graph: &Graph, node: &Node) -> bool {
     let is_narrow = result.dtype.is_float() && result.dtype.bytes() < 4;
     // A lone open axis is more often a row to normalise than a whole tensor.
     let is_open = volume(&operand.shape).known().is_none() && operand.shape.iter().filter(|it| !it.is(1)).count() > 1;
-    let is_long = estimate(&volume(&operand.shape)) >= SHORTEST_SHARED || is_open;
+    let is_long = estimate(&graph.facts, &volume(&operand.shape)) >= SHORTEST_SHARED || is_open;
     volume(&result.shape).is(1) && is_long && !is_narrow
 }
 

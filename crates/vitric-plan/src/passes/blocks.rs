@@ -10,28 +10,25 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Name, Size, Var, volume};
+use vitric_target::Target;
 
 use super::locality::{follows, locals, mentions, shrink};
 use super::{CLEAN_UP, counted, past_probes};
-use crate::{Action, Blocks, BufferId, Call, Expr, Kernel, Kind, Plan, Step, Storage, estimate};
+use crate::cost::{CostModel, Level};
+use crate::{Action, Blocks, BufferId, Call, Expr, Kernel, Kind, Plan, Step, Storage};
 
 /// How many steps a chain may be moved past, to stand next to its reader.
 const REACH: usize = 8;
 const LONGEST_CHAIN: usize = 4;
-/// Blocks that give the threads enough to share.
-const ENOUGH_BLOCKS: i64 = 12;
 /// Rows of a product that repay fetching its panels, and that suit any length of row.
 const FEWEST_ROWS: i64 = 12;
 const USUAL_ROWS: i64 = 48;
-/// Each block fetches the weights again. Reading is this many times cheaper than the writing and reading that it saves.
-const WEIGHTS_PER_BYTE_SAVED: i64 = 3;
 
-/// `cache_bytes` is the size of the largest cache that a core has to itself.
-pub fn merge_blocks(cache_bytes: i64) -> Pass<'static, Plan> {
+pub fn merge_blocks(target: Target) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-blocks", "merged", "Number of steps merged into a chain of blocks");
     let merge = move |plan: &mut Plan| {
         let (mentions, mut body) = (mentions(plan), std::mem::take(&mut plan.body));
-        let merged = Merger { plan, mentions, budget: cache_bytes / 2 }.merge(&mut body);
+        let merged = Merger { plan, mentions, model: CostModel { target } }.merge(&mut body);
         plan.body = body;
         merged
     };
@@ -41,7 +38,7 @@ pub fn merge_blocks(cache_bytes: i64) -> Pass<'static, Plan> {
 struct Merger<'a> {
     plan: &'a mut Plan,
     mentions: SecondaryMap<BufferId, usize>,
-    budget: i64,
+    model: CostModel,
 }
 
 /// Steps that run together. Most chains are a single step.
@@ -161,16 +158,17 @@ impl Merger<'_> {
 
     /// How to cut a chain into blocks, if that pays.
     fn cut(&self, chain: &Chain) -> Option<Cut> {
-        let extents = self.extents(chain);
+        let (extents, budget) = (self.extents(chain), self.model.cache_budget());
+        let enough_blocks = self.model.target.tuning.enough_blocks;
         let last = extents.len().checked_sub(1)?;
         let bytes: Size = self.locals(chain).iter().map(|&(_, id)| self.plan.buffers[id].bytes()).sum();
         let per_index = |axis: usize| bytes.floor_div(volume(&extents[..=axis]));
-        let axis = (0..last).find(|&axis| per_index(axis).known().is_some_and(|it| it <= self.budget)).unwrap_or(last);
+        let axis = (0..last).find(|&axis| per_index(axis).known().is_some_and(|it| it <= budget)).unwrap_or(last);
 
-        let rows_within = estimate(&volume(&extents[axis + 1..])).max(1);
-        let fitting = per_index(axis).known().map_or(USUAL_ROWS, |bytes| self.budget / bytes.max(1));
+        let rows_within = self.plan.estimate(&volume(&extents[axis + 1..])).max(1);
+        let fitting = per_index(axis).known().map_or(USUAL_ROWS, |bytes| budget / bytes.max(1));
         let indices = volume(&extents[..=axis]).known();
-        let plentiful = indices.map_or((USUAL_ROWS / rows_within).max(1), |indices| indices / ENOUGH_BLOCKS);
+        let plentiful = indices.map_or((USUAL_ROWS / rows_within).max(1), |indices| indices / enough_blocks);
         let longest =
             fitting.min(plentiful).max((FEWEST_ROWS + rows_within - 1) / rows_within).min(extents[axis].range().1);
         let even = (longest * 2 / 3 + 1..=longest).rev().find(|&it| extents[axis].remainder(it).is(0));
@@ -179,10 +177,12 @@ impl Merger<'_> {
         let right_sides = chain
             .calls()
             .filter_map(|call| Some(&self.plan.buffers[call.buffer(self.plan.kernel(call).product()?.right)]));
-        let weights: i64 = right_sides.filter(|it| it.is_constant()).map(|it| estimate(&it.bytes())).sum();
-        let weights_repaid = weights <= self.budget.max(WEIGHTS_PER_BYTE_SAVED * length * estimate(&per_index(axis)));
-        let enough = indices.is_none_or(|indices| indices >= length * ENOUGH_BLOCKS / 2);
-        (length > 0 && !bytes.at_most(self.budget) && weights_repaid && enough).then_some(Cut { axis, length })
+        let weights: i64 = right_sides.filter(|it| it.is_constant()).map(|it| self.plan.estimate(&it.bytes())).sum();
+        // Each block fetches the weights again, unless they stay cached.
+        let saved = self.model.round_trip(length * self.plan.estimate(&per_index(axis)));
+        let weights_repaid = weights <= budget || self.model.read(weights, Level::Memory) <= saved;
+        let enough = indices.is_none_or(|indices| indices >= length * enough_blocks / 2);
+        (length > 0 && !bytes.at_most(budget) && weights_repaid && enough).then_some(Cut { axis, length })
     }
 
     fn fuse(&mut self, chain: &Chain) -> Step {

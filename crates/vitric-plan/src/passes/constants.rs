@@ -5,7 +5,7 @@ use vitric_pass::{Counter, Pass};
 use vitric_size::{Size, volume};
 
 use super::{CLEAN_UP, counted};
-use crate::{Action, Buffer, BufferId, Call, Layout, Plan, Stage, Step, Storage, estimate};
+use crate::{Action, Buffer, BufferId, Call, Layout, Plan, Stage, Step, Storage};
 
 /// Moves the steps that depend on no input into the setup.
 pub fn hoist_constants() -> Pass<'static, Plan> {
@@ -81,11 +81,11 @@ fn strided_constants(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
     let target = plan.buffers[call.buffer(&stage.target)].offset(&stage.target.index);
     let inner = stage.axes.iter().find(|axis| target.stride(axis.name()).is_some_and(|stride| stride.is(1)));
     let Some(inner) = inner.map(|axis| axis.name()) else { return Vec::new() };
-    let elements = estimate(&volume(&stage.formula.extents(&stage.axes)));
+    let elements = plan.estimate(&volume(&stage.formula.extents(&stage.axes)));
     let preferred = |place: &crate::Place| {
         let buffer = &plan.buffers[call.buffer(place)];
         let axis = place.index.iter().position(|index| index.stride(inner).is_some_and(|stride| stride.is(1)))?;
-        let reread = buffer.is_constant() && estimate(&volume(&buffer.shape)) < elements;
+        let reread = buffer.is_constant() && plan.estimate(&volume(&buffer.shape)) < elements;
         (reread && buffer.axis_order().last() != Some(&axis))
             .then(|| (place.slot.index(), Layout::with_last(place.index.len(), axis)))
     };

@@ -6,9 +6,7 @@ use vitric_pass::{Counter, Pass};
 use vitric_size::{Size, volume};
 
 use super::{CLEAN_UP, counted};
-use crate::{
-    Action, Buffer, BufferId, Call, Convolution, ExprId, Kind, Layout, Plan, Product, Stage, Storage, estimate,
-};
+use crate::{Action, Buffer, BufferId, Call, Convolution, ExprId, Kind, Layout, Plan, Product, Stage, Storage};
 
 /// Has each convolution work on copies of its images with the channels last. A pixel's channels are then the depth of a
 /// product, and its filters a vector of columns.
@@ -120,7 +118,7 @@ fn spread(plan: &mut Plan) -> bool {
 fn following(plan: &Plan, call: &Call, stage: &Stage) -> Option<Layout> {
     let buffer = |place| &plan.buffers[call.buffer(place)];
     let converted = stage.formula.loads().filter(|&place| !buffer(place).axis_order().is_sorted());
-    let leader = converted.max_by_key(|&place| estimate(&volume(&buffer(place).shape)))?;
+    let leader = converted.max_by_key(|&place| plan.estimate(&volume(&buffer(place).shape)))?;
     let offset = buffer(leader).offset(&leader.index);
     let is_innermost = |axis: &&ExprId| offset.stride(axis.name()).is_some_and(|stride| stride.is(1));
     let innermost = stage.axes.iter().find(is_innermost)?;

@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Pass};
 
-use crate::{Action, BufferId, Plan, Step, Storage, estimate};
+use crate::{Action, BufferId, Plan, Step, Storage};
 
 const REGIONS: Counter = Counter::new("plan-memory", "regions", "Number of regions in the workspace");
 const PLACED: Counter = Counter::new("plan-memory", "placed", "Number of buffers with a place in the workspace");
@@ -135,7 +135,7 @@ fn share_regions(plan: &Plan, lifetimes: &Lifetimes, mut buffers: Vec<BufferId>)
             busy.pop();
             free.push(region);
         }
-        let bytes = estimate(&plan.buffers[id].bytes()).max(1);
+        let bytes = plan.estimate(&plan.buffers[id].bytes()).max(1);
         let mismatch = |&at: &usize| {
             let size = regions[free[at]].1;
             // A small buffer must not hold on to a large region that the next large one wants.

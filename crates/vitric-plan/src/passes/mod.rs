@@ -9,6 +9,7 @@ mod locality;
 mod memory;
 mod probes;
 mod rows;
+mod schedule;
 mod winograd;
 
 pub use blocks::merge_blocks;
@@ -22,6 +23,7 @@ pub use memory::plan_memory;
 use probes::past_probes;
 pub use probes::{ProbeFilter, clean_up_probes, insert_probes, name_probes};
 pub use rows::merge_rows;
+pub use schedule::schedule_steps;
 pub use winograd::use_winograd;
 
 use vitric_pass::{Counter, Pass};
@@ -38,4 +40,5 @@ fn counted(counter: Counter, transform: impl Fn(&mut Plan) -> usize + Sync + 'st
 }
 
 /// The passes that must run again once steps have been added, removed or rewritten.
-const CLEAN_UP: &[&str] = &["drop-dead-steps", "drop-unused-kernels", "drop-unused-buffers", "plan-memory"];
+const CLEAN_UP: &[&str] =
+    &["drop-dead-steps", "drop-unused-kernels", "drop-unused-buffers", "plan-memory", "schedule-steps"];

@@ -3,29 +3,30 @@
 
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Size, volume};
+use vitric_target::{Target, Tuning};
 
 use super::locality::{follows, locals, mentions, shrink};
 use super::{CLEAN_UP, counted, past_probes};
-use crate::{Action, Call, ExprId, Kernel, Kind, Plan, Stage, Step, estimate};
+use crate::{Action, Call, ExprId, Kernel, Kind, Plan, Stage, Step};
 
 /// With fewer rows than this, threads would go idle that the separate steps could use.
 const FEWEST_ROWS: i64 = 4;
-/// Elements in a row, below which the loop around a plain map costs more than the cache gains.
-const SHORTEST_ROW: i64 = 64;
 /// Bounds the size of a kernel.
 const MOST_STAGES: usize = 12;
 
 /// Values that only the merged kernel reads shrink to one row for each worker.
-pub fn merge_rows() -> Pass<'static, Plan> {
+pub fn merge_rows(target: Target) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-rows", "merged", "Number of steps merged into the one before");
-    past_probes(counted(MERGED, merge)).undoes(CLEAN_UP)
+    past_probes(counted(MERGED, move |plan| merge(plan, &target.tuning))).undoes(CLEAN_UP)
 }
 
-fn merge(plan: &mut Plan) -> usize {
+fn merge(plan: &mut Plan, tuning: &Tuning) -> usize {
     let mut merged = 0;
     plan.rebuild_body(|plan, step, block| {
         let pair = block.last().and_then(Step::call).zip(step.call());
-        let Some(call) = pair.and_then(|(first, second)| join(plan, first, second)) else { return block.push(step) };
+        let Some(call) = pair.and_then(|(first, second)| join(plan, tuning, first, second)) else {
+            return block.push(step);
+        };
         let first = block.pop().expect("there was a step to join");
         block.push(Step { action: Action::Run(call), origin: Origin::union([&first.origin, &step.origin]) });
         merged += 1;
@@ -36,7 +37,7 @@ fn merge(plan: &mut Plan) -> usize {
     merged
 }
 
-fn join(plan: &mut Plan, first: &Call, second: &Call) -> Option<Call> {
+fn join(plan: &mut Plan, tuning: &Tuning, first: &Call, second: &Call) -> Option<Call> {
     let (group, stage) = (plan.kernel(first), plan.kernel(second).as_map()?);
     let Kind::Nest { rows } = group.kind else { return None };
     let lead = group.stages.first().filter(|_| rows > 0 || group.stages.len() == 1)?;
@@ -49,7 +50,7 @@ fn join(plan: &mut Plan, first: &Call, second: &Call) -> Option<Call> {
 
     let count = volume(&stage.formula.extents(&shared.iter().map(|it| it.1).collect::<Vec<_>>()));
     let distinct = shared.iter().all(|a| shared.iter().filter(|b| a.1 == b.1).count() == 1);
-    let fits = if rows == 0 { repays(lead, stage, &count) } else { shared.len() == rows };
+    let fits = if rows == 0 { repays(plan, tuning, lead, stage, &count) } else { shared.len() == rows };
     if shared.is_empty() || !distinct || !fits || group.stages.len() >= MOST_STAGES {
         return None;
     }
@@ -91,12 +92,14 @@ fn keep_vector_axes_free(
     });
 }
 
-fn repays(first: &Stage, second: &Stage, rows: &Size) -> bool {
+fn repays(plan: &Plan, tuning: &Tuning, first: &Stage, second: &Stage, rows: &Size) -> bool {
     let reduces = |stage: &Stage| stage.formula.exprs.values().any(|(expr, _)| !expr.own_axes().is_empty());
-    let row_length = |stage: &Stage| estimate(&volume(&stage.formula.extents(&stage.axes))) / estimate(rows).max(1);
-    let worthwhile = reduces(first) || reduces(second) || row_length(first).min(row_length(second)) >= SHORTEST_ROW;
+    let row_length =
+        |stage: &Stage| plan.estimate(&volume(&stage.formula.extents(&stage.axes))) / plan.estimate(rows).max(1);
+    let worthwhile =
+        reduces(first) || reduces(second) || row_length(first).min(row_length(second)) >= tuning.shortest_row;
     // A lone symbolic axis in front of long rows is a batch, which is often 1.
-    let plenty = estimate(rows) >= FEWEST_ROWS && (rows.known().is_some() || row_length(second) < 1 << 14);
+    let plenty = plan.estimate(rows) >= FEWEST_ROWS && (rows.known().is_some() || row_length(second) < 1 << 14);
     worthwhile && plenty
 }
 

@@ -10,10 +10,11 @@ mod program;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use vitric_abi::CommonStatus;
 use vitric_graph::Tensor;
-use vitric_kernel::{Access, Export, FunctionId, Module, Statement, Target, Value};
+use vitric_kernel::{Access, Export, FunctionId, Module, Statement, Value};
 use vitric_pass::Origin;
 use vitric_plan::{BufferId, Plan};
 use vitric_runtime::Pool;
+use vitric_target::Target;
 
 pub(super) use self::placement::Placement;
 use super::{Failure, table_entry};
@@ -73,7 +74,7 @@ pub fn export(plans: &[Prepared], contract: &Contract<'_>, target: Target, pool:
         Program { function, launches }
     };
     let programs: Vec<Program> = plans.iter().zip(&placements).map(&mut add).collect();
-    let calls = calls::Calls { plans, placements: &placements, contract, has_threads: !target.is_source() };
+    let calls = calls::Calls { plans, placements: &placements, contract, has_threads: target.has_threads };
     Exported {
         exports: calls.add_to(&mut module, &programs),
         module,

@@ -3,10 +3,11 @@
 use cranelift_entity::EntitySet;
 use vitric_abi::{CommonStatus, Host, Status};
 use vitric_graph::Source;
-use vitric_kernel::{Builder, Compare, Module, Target, Type, Value};
+use vitric_kernel::{Builder, Compare, Module, Type, Value};
 use vitric_pass::Origin;
 use vitric_plan::Storage;
 use vitric_runtime::Pool;
+use vitric_target::Target;
 
 use super::{Contract, Placement, Prepared, Tensors};
 use crate::entry::memory::area_starts;

@@ -4,14 +4,14 @@ use vitric_graph::DType;
 use vitric_size::Size;
 
 use super::transform::Transform;
-use crate::{Call, Convolution, ExprId, Plan, Product, estimate};
+use crate::cost::{CostModel, Level, ProductSize};
+use crate::{Call, Convolution, ExprId, Plan, Product};
 
 /// Rounding errors grow with the points, and multiply across axes. These keep them near 1e-5 of the largest output.
 const MOST_POINTS_ALONG_ONE_AXIS: i64 = 8;
 const MOST_POINTS_ALONG_SEVERAL: i64 = 6;
-/// In multiply-adds: taking one element through one axis's transform, and fetching one weight from memory.
-const TRANSFORM_COST: f64 = 10.0;
-const FETCH_COST: f64 = 10.0;
+/// To take one vector through one axis's transform.
+const TRANSFORM_INSTRUCTIONS: f32 = 7.5;
 /// A transformed layer costs memory and compile time, so it must be clearly faster.
 const WORST_RATIO: f64 = 0.68;
 
@@ -42,20 +42,21 @@ impl Axis {
     }
 }
 
-pub fn choose(plan: &Plan, call: &Call) -> Option<Vec<Axis>> {
+pub fn choose(plan: &Plan, call: &Call, model: CostModel) -> Option<Vec<Axis>> {
     let convolution @ Convolution { stage, image, filter, channel, .. } = plan.kernel(call).convolution()?;
     let direct = axes_of(plan, call, convolution)?;
-    let count = |axis| estimate(stage.formula.extent(axis)) as f64;
-    let (channels, filters) = (count(channel), count(filter));
+    let (channels, filters) = (stage.formula.extent(channel), stage.formula.extent(filter));
     // An open batch is often 1.
-    let images = stage.formula.extent(image).known().unwrap_or(1) as f64;
+    let images = stage.formula.extent(image).known().unwrap_or(1);
     let transformed = direct.iter().filter(|axis| axis.is_transformed()).count();
+    // A product for each point. The direct method's points are its taps, and it has no transforms.
     let cost = |axes: &[Axis], transforms: usize| {
-        let tiles = images * axes.iter().map(|axis| estimate(&axis.tiles()) as f64).product::<f64>();
-        let points = axes.iter().map(|axis| axis.transform.points() as f64).product::<f64>();
-        points
-            * (channels * filters * (tiles + FETCH_COST)
-                + tiles * (channels + filters) * transforms as f64 * TRANSFORM_COST)
+        let rows = Size::from(images * axes.iter().map(|axis| plan.estimate(&axis.tiles())).product::<i64>());
+        let batch = Size::from(axes.iter().map(|axis| axis.transform.points()).product::<i64>());
+        let moved = &batch * &rows * (channels + filters) * transforms as i64;
+        let products = ProductSize { batch, rows, columns: filters.clone(), depth: channels.clone() };
+        let transforming = model.elements(&moved, TRANSFORM_INSTRUCTIONS / model.lanes() as f32);
+        plan.estimate(&(model.product(&products, Level::Memory) + transforming)) as f64
     };
     let with_points = |points: i64| {
         let widen = |axis: &Axis| {

@@ -13,10 +13,12 @@ use rustc_hash::FxHashMap;
 use vitric_graph::DType;
 use vitric_pass::{Counter, Counters, Origin, Pass};
 use vitric_size::{Shape, Size, delinearize, volume};
+use vitric_target::Target;
 
 use self::choose::Axis;
 use self::draft::Draft;
 use super::{CLEAN_UP, past_probes};
+use crate::cost::CostModel;
 use crate::formula::with_axes;
 use crate::{
     Action, Buffer, BufferId, Call, Convolution, Expr, ExprId, Hazard, Kernel, Kind, Plan, Stage, Step, Storage,
@@ -25,8 +27,10 @@ use crate::{
 const PASS: &str = "use-winograd";
 const TRANSFORMED: Counter = Counter::new(PASS, "transformed", "Number of convolutions transformed");
 
-pub fn use_winograd() -> Pass<'static, Plan> {
-    past_probes(Pass::new(PASS, transform_all)).after(&["hoist-constants"]).undoes(CLEAN_UP)
+pub fn use_winograd(target: Target) -> Pass<'static, Plan> {
+    past_probes(Pass::new(PASS, move |plan, counters| transform_all(plan, CostModel { target }, counters)))
+        .after(&["hoist-constants"])
+        .undoes(CLEAN_UP)
 }
 
 fn forgone(hazard: Hazard) -> Counter {
@@ -38,12 +42,12 @@ fn forgone(hazard: Hazard) -> Counter {
     Counter::new(PASS, name, meaning)
 }
 
-fn transform_all(plan: &mut Plan, counters: &mut Counters) -> bool {
+fn transform_all(plan: &mut Plan, model: CostModel, counters: &mut Counters) -> bool {
     let packs: FxHashMap<BufferId, Call> =
         plan.setup.iter().filter_map(Step::call).map(|it| (it.buffers[0], it.clone())).collect();
     let mut transformed = 0;
     plan.rebuild_body(|plan, step, block| {
-        let Some((call, axes)) = step.call().and_then(|call| Some((call, choose::choose(plan, call)?))) else {
+        let Some((call, axes)) = step.call().and_then(|call| Some((call, choose::choose(plan, call, model)?))) else {
             return block.push(step);
         };
         if let Some(hazard) = call.hazard {

@@ -1,36 +1,38 @@
 //! Reshapes a stage's loops to fit its buffers' layouts.
 
-use vitric_plan::{Expr, ExprId, Layout, Stage, estimate};
 use vitric_size::{Atom, Size};
 
-use crate::writer::Writer;
+use super::Chooser;
+use crate::{Expr, ExprId, Layout, Plan, Stage};
 
-/// Makes each place's index a single offset, in elements. Panels keep theirs: the code that uses them knows their form.
-pub fn flatten(stage: &Stage, w: &Writer<'_>) -> Stage {
-    let mut stage = stage.clone();
-    for place in stage.places_mut() {
-        let buffer = w.buffer(place.slot);
-        if let Layout::Order(_) = buffer.layout {
-            place.index = vec![buffer.offset(&place.index)];
+impl Chooser<'_> {
+    /// Makes each place's index a single offset, in elements. Panels keep theirs: the code that uses them knows their form.
+    pub(super) fn flatten(self, stage: &Stage) -> Stage {
+        let mut stage = stage.clone();
+        for place in stage.places_mut() {
+            let buffer = self.buffer(place);
+            if let Layout::Order(_) = buffer.layout {
+                place.index = vec![buffer.offset(&place.index)];
+            }
         }
+        stage
     }
-    stage
+
+    /// Gives the stage's axes after the first `fixed`, and those of its reductions, their best form: split where that
+    /// removes a division, ordered by their strides, and joined where every offset runs on from one into the next.
+    pub(super) fn simplify_axes(self, stage: &mut Stage, fixed: usize) {
+        arrange(self.plan, stage, fixed, true);
+    }
+
+    /// The same, but no axes are joined.
+    pub(super) fn order_axes(self, stage: &mut Stage, fixed: usize) {
+        arrange(self.plan, stage, fixed, false);
+    }
 }
 
-/// Gives the stage's axes after the first `fixed`, and those of its reductions, their best form: split where that
-/// removes a division, ordered by their strides, and joined where every offset runs on from one into the next.
-pub fn simplify_axes(stage: &mut Stage, fixed: usize) {
-    arrange(stage, fixed, true);
-}
-
-/// The same, but no axes are joined.
-pub fn order_axes(stage: &mut Stage, fixed: usize) {
-    arrange(stage, fixed, false);
-}
-
-fn arrange(stage: &mut Stage, fixed: usize, joins: bool) {
+fn arrange(plan: &Plan, stage: &mut Stage, fixed: usize, joins: bool) {
     let (free, target) = (stage.axes.split_off(fixed), stage.target.clone());
-    let free = simplify(stage, free, joins, |stage| {
+    let free = simplify(plan, stage, free, joins, |stage| {
         stage.places().find(|it| it.slot == target.slot).map(|it| it.index[0].clone())
     });
     stage.axes.extend(free);
@@ -38,7 +40,7 @@ fn arrange(stage: &mut Stage, fixed: usize, joins: bool) {
         let Expr::Reduce { axes, .. } = stage.formula.expr(id) else { continue };
         let (own, names): (_, Vec<_>) = (axes.clone(), axes.iter().map(|axis| axis.name()).collect());
         let leader = stage.formula.loads().position(|place| names.iter().all(|&name| place.index[0].mentions(name)));
-        let new = simplify(stage, own, joins, |stage| Some(stage.formula.loads().nth(leader?)?.index[0].clone()));
+        let new = simplify(plan, stage, own, joins, |stage| Some(stage.formula.loads().nth(leader?)?.index[0].clone()));
         if let Expr::Reduce { axes, .. } = &mut stage.formula.exprs[id].0 {
             *axes = new;
         }
@@ -47,6 +49,7 @@ fn arrange(stage: &mut Stage, fixed: usize, joins: bool) {
 
 /// `leader` gives the offset whose strides set the order.
 fn simplify(
+    plan: &Plan,
     stage: &mut Stage,
     mut axes: Vec<ExprId>,
     joins: bool,
@@ -58,7 +61,7 @@ fn simplify(
     }
     if let Some(offset) = leader(stage) {
         axes.sort_by_key(|axis| {
-            std::cmp::Reverse(offset.stride(axis.name()).map_or(i64::MAX, |it| estimate(&it).abs()))
+            std::cmp::Reverse(offset.stride(axis.name()).map_or(i64::MAX, |it| plan.estimate(&it).abs()))
         });
     }
     for inner in (1..axes.len()).rev().filter(|_| joins) {

@@ -1,30 +1,39 @@
-//! Chooses the axis that vectors run along, by counting instructions roughly.
+//! Counts a formula's instructions roughly, for the cost model, with vectors along each axis that might have them.
 
 use cranelift_entity::EntitySet;
 use vitric_graph::{Combine, DType};
-use vitric_plan::{Expr, ExprId, estimate};
 use vitric_size::volume;
+use vitric_target::Tuning;
 
-use super::Flat;
-use crate::element;
-
-/// A store of part of a vector, which is slow on some processors.
-const MASKED_STORE: f32 = 12.0;
-/// Combining the lanes of a vector.
-const FOLD: f32 = 12.0;
+use super::Chooser;
+use crate::{Expr, ExprId, Flat, Plan, fits_lanes};
 
 #[derive(Clone, Copy)]
-pub struct Costs<'a>(pub &'a Flat);
+pub struct Instructions<'a> {
+    flat: &'a Flat,
+    plan: &'a Plan,
+    tuning: &'a Tuning,
+}
 
-impl Costs<'_> {
+impl Chooser<'_> {
+    pub(super) fn instructions<'a>(&'a self, flat: &'a Flat) -> Instructions<'a> {
+        Instructions { flat, plan: self.plan, tuning: &self.model.target.tuning }
+    }
+}
+
+impl Instructions<'_> {
     /// The best of `axes` for the stage's own vectors, if any beats scalars, and the instructions for each element.
     pub fn of_stage(self, axes: &[ExprId]) -> (Option<ExprId>, f32) {
-        let stage = &self.0.stage;
-        let fits = element::fits_lanes(stage.formula.dtype(stage.value));
+        let stage = &self.flat.stage;
+        let fits = fits_lanes(stage.formula.dtype(stage.value));
         let along = |&axis: &ExprId| {
             let (vectors, extent) = self.vectors(axis);
-            let store = if self.0.is_contiguous(&stage.target, axis) { 1.0 } else { 3.0 * self.0.lanes as f32 };
-            let tail = if vectors * self.0.lanes as f32 > extent { MASKED_STORE } else { 0.0 };
+            let store = if self.flat.is_contiguous(&stage.target, axis) { 1.0 } else { 3.0 * self.flat.lanes as f32 };
+            let tail = if vectors * self.flat.lanes as f32 > extent {
+                self.tuning.masked_store_instructions as f32
+            } else {
+                0.0
+            };
             (Some(axis), (vectors * (self.of(stage.value, Some(axis)) + store) + tail) / extent)
         };
         cheapest((None, self.of(stage.value, None) + 1.0), axes.iter().filter(|_| fits).map(along))
@@ -32,16 +41,18 @@ impl Costs<'_> {
 
     /// The same for a reduction whose result is a scalar, with the instructions for all of it.
     pub fn of_reduction(self, id: ExprId) -> (Option<ExprId>, f32) {
-        let formula = self.0.formula();
+        let formula = self.flat.formula();
         let Expr::Reduce { combine, axes, body } = formula.expr(id) else { unreachable!("{id} is a reduction") };
         let dtype = formula.dtype(id);
         // Lanes are compared as signed.
-        let fits =
-            element::fits_lanes(dtype) && !(dtype == DType::U32 && matches!(combine, Combine::Min | Combine::Max));
+        let fits = fits_lanes(dtype) && !(dtype == DType::U32 && matches!(combine, Combine::Min | Combine::Max));
         let trips = self.trips(axes);
         let along = |&axis: &ExprId| {
             let (vectors, extent) = self.vectors(axis);
-            (Some(axis), trips * vectors / extent * (self.of(*body, Some(axis)) + 1.0) + FOLD)
+            (
+                Some(axis),
+                trips * vectors / extent * (self.of(*body, Some(axis)) + 1.0) + self.tuning.fold_instructions as f32,
+            )
         };
         cheapest((None, trips * (self.of(*body, None) + 1.0)), axes.iter().filter(|_| fits).map(along))
     }
@@ -56,11 +67,11 @@ impl Costs<'_> {
             return 0.0;
         }
         match axis {
-            Some(axis) if !self.0.varies(id, axis) => return self.unseen(id, None, seen) / self.vectors(axis).0,
-            Some(axis) if !self.0.vectorizes(id, axis) => return self.0.lanes as f32 * (self.of(id, None) + 0.5),
+            Some(axis) if !self.flat.varies(id, axis) => return self.unseen(id, None, seen) / self.vectors(axis).0,
+            Some(axis) if !self.flat.vectorizes(id, axis) => return self.flat.lanes as f32 * (self.of(id, None) + 0.5),
             _ => {}
         }
-        let own = match self.0.formula().expr(id) {
+        let own = match self.flat.formula().expr(id) {
             Expr::Axis(_) | Expr::Literal(_) => return 0.0,
             Expr::Product { .. } => return 1.0,
             Expr::Reduce { .. } if axis.is_none() => return self.of_reduction(id).1,
@@ -70,18 +81,19 @@ impl Costs<'_> {
             Expr::Choice { options, .. } => options.len() as f32,
             Expr::Position { .. } | Expr::Guard { .. } => 2.0,
         };
-        let inputs = self.0.inputs(id).into_iter().filter(|&it| !matches!(self.0.formula().expr(it), Expr::Axis(_)));
+        let inputs =
+            self.flat.inputs(id).into_iter().filter(|&it| !matches!(self.flat.formula().expr(it), Expr::Axis(_)));
         own + inputs.map(|input| self.unseen(input, axis, seen)).sum::<f32>()
     }
 
     fn trips(self, axes: &[ExprId]) -> f32 {
-        estimate(&volume(&self.0.formula().extents(axes))) as f32
+        self.plan.estimate(&volume(&self.flat.formula().extents(axes))) as f32
     }
 
     /// How many vectors cover an axis, and its extent.
     fn vectors(self, axis: ExprId) -> (f32, f32) {
         let extent = self.trips(&[axis]).max(1.0);
-        ((extent / self.0.lanes as f32).ceil(), extent)
+        ((extent / self.flat.lanes as f32).ceil(), extent)
     }
 }
 

@@ -1,0 +1,135 @@
+//! Chooses a [`Schedule`] for each call. Layouts must be settled, since it judges accesses by their strides.
+
+mod instructions;
+mod jam;
+mod nest;
+mod plain;
+mod reductions;
+mod reshape;
+mod tiling;
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use vitric_pass::{Counter, Pass};
+use vitric_runtime::Pool;
+use vitric_size::{Size, volume};
+use vitric_target::{Style, Target};
+
+use crate::cost::CostModel;
+use crate::plan::walk_mut;
+use crate::{
+    Action, Blocks, Buffer, Call, Flat, Kind, Nest, Place, Plan, Schedule, ScheduleId, Sharing, Stage, Vectors,
+};
+
+/// For each element that is sorted, over the ten or so rounds of a long row.
+const SORT_INSTRUCTIONS: f32 = 150.0;
+
+/// Calls of one kernel on buffers of the same form share a schedule. Any earlier schedules are dropped.
+pub fn schedule_steps(target: Target, pool: &Pool) -> Pass<'_, Plan> {
+    const CHOSEN: Counter = Counter::new("schedule-steps", "schedules", "Number of distinct schedules chosen");
+    let choose = move |plan: &mut Plan, counters: &mut vitric_pass::Counters| {
+        let (mut numbers, mut distinct) = (FxHashMap::default(), Vec::new());
+        let mut number = |call| {
+            *numbers.entry(plan.form(call)).or_insert_with(|| {
+                distinct.push(call);
+                ScheduleId::new(distinct.len() - 1)
+            })
+        };
+        let mut ids = plan.calls().map(&mut number).collect::<Vec<_>>().into_iter();
+        let schedules = pool.map(distinct, |call| Chooser { plan, call, model: CostModel { target } }.schedule());
+        plan.schedules = schedules.into_iter().collect();
+        for block in [&mut plan.setup, &mut plan.body] {
+            walk_mut(block, &mut |step| {
+                if let Action::Run(call) = &mut step.action {
+                    call.schedule = ids.next();
+                }
+            });
+        }
+        counters.add(CHOSEN, plan.schedules.len());
+        !plan.schedules.is_empty()
+    };
+    Pass::new(CHOSEN.component, choose).required()
+}
+
+#[derive(Clone, Copy)]
+struct Chooser<'a> {
+    plan: &'a Plan,
+    call: &'a Call,
+    model: CostModel,
+}
+
+/// The loops of a kernel, or of one part of its blocks.
+struct Loops {
+    nests: Vec<Nest>,
+    units: Size,
+    cycles: Size,
+}
+
+impl<'a> Chooser<'a> {
+    fn schedule(self) -> Schedule {
+        let kernel = self.plan.kernel(self.call);
+        let Loops { mut nests, units, cycles } = self.loops(&kernel.kind, &kernel.stages, true);
+        nests.iter_mut().for_each(|nest| nest.reductions = self.reductions(nest));
+        let has_threads = self.model.target.has_threads;
+        let tasks = if has_threads { self.model.tasks(&cycles, &units) } else { Size::ONE };
+        let sharing = match kernel.kind {
+            _ if !has_threads => Sharing::NoThreads,
+            _ if !tasks.at_most(1) && tasks.known().is_some() => Sharing::Repaid,
+            _ if !tasks.at_most(1) => Sharing::WhereRepaid,
+            _ if !units.at_most(1) => Sharing::TooLittleWork,
+            Kind::Serial { .. } | Kind::Sort { .. } => Sharing::OneOrderedRow,
+            _ => Sharing::OnePiece,
+        };
+        Schedule { cycles, units, tasks, sharing, nests }
+    }
+
+    /// Unless it `is_shared` among tasks, one task runs it all.
+    fn loops(self, kind: &Kind, stages: &[Stage], is_shared: bool) -> Loops {
+        let is_plain = self.model.target.style == Style::PlainLoops;
+        match *kind {
+            Kind::Nest { rows } if is_plain => self.plain_nests(stages, rows),
+            Kind::Product { batch, .. } if is_plain => self.plain_product(&stages[0], batch),
+            Kind::Pack if is_plain => self.plain_pack(&stages[0]),
+            Kind::Nest { rows } => self.nests(stages, rows, is_shared),
+            Kind::Serial { ordered } => self.serial(&stages[0], ordered),
+            Kind::Product { batch, .. } => self.product(&stages[0], batch),
+            Kind::Pack => self.pack(&stages[0]),
+            Kind::Sort { .. } => {
+                let nest = Nest::new(self.flat(self.flatten(&stages[0])), stages[0].axes.len() - 1, Vectors::Sorted);
+                Loops::of(self.cycles(&nest.flat, SORT_INSTRUCTIONS), vec![nest])
+            }
+            Kind::Blocks(ref blocks) => self.blocks(blocks, stages),
+        }
+    }
+
+    /// A block fills a good part of a cache, so each repays a task.
+    fn blocks(self, blocks: &Blocks, mut stages: &[Stage]) -> Loops {
+        let mut nests = Vec::new();
+        for (kind, count) in &blocks.parts {
+            nests.extend(self.loops(kind, stages.split_off(..*count).expect("each part has its stages"), false).nests);
+        }
+        let units = volume(&blocks.counts());
+        Loops { nests, cycles: &units * self.model.target.tuning.cycles_per_task, units }
+    }
+
+    fn buffer(self, place: &Place) -> &'a Buffer {
+        &self.plan.buffers[self.call.buffer(place)]
+    }
+
+    fn flat(self, stage: Stage) -> Flat {
+        Flat::new(stage, self.model.lanes())
+    }
+
+    /// For all of a stage's elements. An extent that depends on a position is longest at the first.
+    fn cycles(self, flat: &Flat, instructions: f32) -> Size {
+        let elements = volume(&flat.formula().extents(&flat.stage.axes));
+        self.model.elements(&elements.substitute(&mut |var| var.is_index().then_some(Size::ZERO)), instructions)
+    }
+}
+
+impl Loops {
+    /// For nests whose rows are the units.
+    fn of(cycles: Size, nests: Vec<Nest>) -> Self {
+        Self { units: volume(&nests[0].unit_shape()), nests, cycles }
+    }
+}

@@ -1,0 +1,78 @@
+//! The loops of maps, reductions, scans and scatters.
+
+use vitric_size::{Size, volume};
+
+use super::reshape::cut_axis;
+use super::{Chooser, Loops};
+use crate::{Nest, Stage, Vectors, fits_lanes};
+
+/// Instructions in one piece of a long axis that is dealt out.
+const INSTRUCTIONS_PER_PIECE: f32 = 2048.0;
+/// A scalar loop is written out up to this many trips, if each has fewer instructions than that.
+const LONGEST_UNROLLED: i64 = 4;
+const LIGHT_BODY: f32 = 8.0;
+
+impl Chooser<'_> {
+    /// The stages share their first `rows` axes.
+    pub(super) fn nests(self, stages: &[Stage], rows: usize, is_shared: bool) -> Loops {
+        let (mut nests, mut cycles) = (Vec::new(), Size::ZERO);
+        for stage in stages {
+            let (mut nest, instructions) = self.arranged(stage, rows);
+            cycles = cycles + self.cycles(&nest.flat, instructions);
+            nest = self.jammed(nest);
+            if is_shared && rows == 0 && stages.len() == 1 {
+                nest = self.with_rows(nest, instructions);
+            }
+            nests.push(unrolled(nest, instructions));
+        }
+        Loops::of(cycles, nests)
+    }
+
+    pub(super) fn serial(self, stage: &Stage, ordered: usize) -> Loops {
+        let nest = Nest::new(self.flat(self.flatten(stage)), stage.axes.len() - ordered, Vectors::Ordered);
+        let (_, instructions) = self.instructions(&nest.flat).of_stage(&[]);
+        Loops::of(self.cycles(&nest.flat, instructions), vec![unrolled(nest, instructions)])
+    }
+
+    /// With the axes after the first `rows` in their best form. Also gives the instructions for each element.
+    fn arranged(self, stage: &Stage, rows: usize) -> (Nest, f32) {
+        let mut stage = self.flatten(stage);
+        let chosen = stage.formula.choice().map(|(axis, _)| axis);
+        stage.axes.retain(|&axis| Some(axis) != chosen);
+        self.simplify_axes(&mut stage, rows);
+        let mut flat = self.flat(stage);
+        let (vector, instructions) = self.instructions(&flat).of_stage(&flat.stage.axes[rows..]);
+        flat.stage.axes.sort_by_key(|&axis| Some(axis) == vector);
+        let vectors = match vector {
+            Some(_) => Vectors::CheapestAxis,
+            None if volume(&flat.formula().extents(&flat.stage.axes)).at_most(1) => Vectors::OneElement,
+            None if !fits_lanes(flat.formula().dtype(flat.stage.value)) => Vectors::WideElements,
+            None => Vectors::ScalarsCheaper,
+        };
+        (Nest::new(flat, rows, vectors), instructions)
+    }
+
+    /// Chooses the leading axes that tasks share, cutting the last axis into pieces if they are too few.
+    fn with_rows(self, nest: Nest, instructions: f32) -> Nest {
+        let extents = nest.flat.formula().extents(&nest.flat.stage.axes);
+        let Some(last) = extents.len().checked_sub(1) else { return nest };
+        let enough = self.model.target.tuning.enough_rows;
+        let is_enough = |rows: usize| volume(&extents[..rows]).known().is_some_and(|it| it >= enough);
+        let rows = (0..=last).find(|&rows| is_enough(rows)).unwrap_or(last);
+        let piece = ((INSTRUCTIONS_PER_PIECE / instructions) as u64).next_power_of_two() as i64;
+        let piece = if nest.vectors.are_used() { piece.max(2 * self.model.lanes()) } else { piece };
+        if is_enough(rows) || extents[last].at_most(piece) {
+            return Nest { rows, ..nest };
+        }
+        let mut stage = nest.flat.stage;
+        cut_axis(&mut stage, last, piece);
+        Nest { flat: self.flat(stage), rows: rows + 1, ..nest }
+    }
+}
+
+fn unrolled(nest: Nest, instructions: f32) -> Nest {
+    let innermost = nest.flat.stage.axes[nest.rows..].last().filter(|_| !nest.vectors.are_used());
+    let trips = innermost.and_then(|&axis| nest.flat.formula().extent(axis).known());
+    let short = trips.filter(|it| (1..=LONGEST_UNROLLED).contains(it) && instructions < LIGHT_BODY);
+    Nest { unroll: short.unwrap_or(1), ..nest }
+}

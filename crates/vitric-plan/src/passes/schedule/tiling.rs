@@ -1,0 +1,98 @@
+//! The register tiles and cache blocks of a product, and the loops that pack its right side.
+
+use vitric_size::{Size, delinearize, volume};
+
+use super::{Chooser, Loops};
+use crate::cost::{Level, ProductSize};
+use crate::{Buffer, DepthLoop, Layout, Nest, Stage, Tiling, Vectors, depth_loops};
+
+/// The most tiles in a block whose left side is to stay in the first-level cache.
+const MOST_TILES_NEARBY: i64 = 8;
+
+impl Chooser<'_> {
+    /// All the row axes become one.
+    pub(super) fn product(self, stage: &Stage, batch: usize) -> Loops {
+        let mut stage = self.flatten(stage);
+        let column = stage.axes.pop().expect("a product has columns");
+        let rows = stage.axes.split_off(batch);
+        let shape = stage.formula.extents(&rows);
+        let row = stage.formula.axis(volume(&shape));
+        let position = delinearize(&stage.formula.index(row), &shape);
+        stage.substitute(&rows.into_iter().zip(position).collect::<Vec<_>>());
+        stage.axes.extend([row, column]);
+
+        let mut nest = Nest::new(self.flat(stage), batch, Vectors::TileColumns);
+        let panels = self.buffer(nest.flat.stage.product().expect("a product kernel has a product").right);
+        let [rows, columns] = [row, column].map(|axis| nest.flat.formula().extent(axis).clone());
+        let size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth: panels.panel_depth() };
+        let tiling = self.tiling(&size, panels, &depth_loops(&nest.flat, panels));
+        nest.tiling = Some(tiling);
+        let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, panels.panel_width()));
+        // Tasks must repay themselves even when the panels are at hand.
+        Loops { nests: vec![nest], units, cycles: self.model.product(&size, Level::Cache) }
+    }
+
+    /// Each panel is a unit.
+    pub(super) fn pack(self, stage: &Stage) -> Loops {
+        let panels = self.buffer(&stage.target);
+        let Layout::Panels { batch, width } = panels.layout else { unreachable!("packing writes panels") };
+        let nest = Nest::new(self.flat(self.flatten(stage)), batch, Vectors::PanelColumns);
+        let column = nest.vector_axis().expect("panels have columns");
+        let instructions =
+            self.instructions(&nest.flat).of(stage.value, Some(column)) / self.model.lanes() as f32 + 0.25;
+        let units = volume(&nest.unit_shape()) * stage.formula.extent(column).ceil_div(width);
+        Loops { nests: vec![nest], units, cycles: self.model.elements(&volume(&panels.shape), instructions) }
+    }
+
+    fn tiling(self, size: &ProductSize, right: &Buffer, loops: &[DepthLoop]) -> Tiling {
+        let (tuning, budget) = (&self.model.target.tuning, self.model.cache_budget());
+        let row_tiles = size.rows.ceil_div(tuning.tile_rows);
+        let even = size.rows.known().zip(row_tiles.known()).map(|(rows, tiles)| div_ceil(rows, tiles));
+        let rows = even.unwrap_or(tuning.tile_rows).max(1);
+        let panels = self.panels_across(&size.columns, rows, right.panel_width());
+
+        let depth = self.plan.estimate(&size.depth).max(1);
+        let stays_cached = depth * self.plan.estimate(&size.columns) * 4 <= budget;
+        let tiles_within = |bytes: i64| bytes / (rows * depth * 4);
+        let block_tiles = match stays_cached {
+            true => tiles_within(i64::from(tuning.l1_bytes) / 2).clamp(1, MOST_TILES_NEARBY),
+            // The right side is fetched several times anyway, so the left side had better stay near.
+            false if row_tiles.at_least(tuning.most_tiles_per_fetch + 1) => {
+                tiles_within(budget).clamp(tuning.fewest_tiles_per_fetch, tuning.most_tiles_per_fetch)
+            }
+            false => tuning.most_tiles_per_fetch,
+        };
+        let is_one_tile = row_tiles.at_most(1);
+        let cached_depth = budget / 2 / (panels * right.panel_width() * 4);
+        Tiling {
+            rows,
+            panels,
+            unroll: tuning.tile_unroll,
+            block_tiles,
+            depth_block: self.depth_block(cached_depth, right, loops).filter(|_| !is_one_tile),
+            // A weight is probably in no cache.
+            prefetches: right.is_constant() && !stays_cached && !is_one_tile,
+        }
+    }
+
+    /// The trips of the outermost depth loop that make even blocks of about `cells`, where there are several.
+    fn depth_block(self, cells: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
+        let (all, outer) = (right.panel_depth().known()?, loops[0].extent.known()?);
+        let trips = div_ceil(outer, div_ceil(all, cells));
+        let whole = if loops.len() == 1 { self.model.target.tuning.tile_unroll * right.cell_elements() } else { 1 };
+        Some(div_ceil(trips, whole) * whole).filter(|&trips| all > cells && trips < outer)
+    }
+
+    /// As many as the registers hold: two accumulators for each row and panel, one broadcast, and the panels' own
+    /// vectors where several rows share them.
+    fn panels_across(self, columns: &Size, rows: i64, panel_width: i64) -> i64 {
+        let (Some(columns), target) = (columns.known(), self.model.target) else { return 1 };
+        let for_each_panel = 2 * (rows + i64::from(rows > 1));
+        let fitting = (i64::from(target.vector_registers) - 2) / for_each_panel;
+        fitting.min(target.tuning.tile_panels).min(div_ceil(columns, panel_width)).max(1)
+    }
+}
+
+fn div_ceil(dividend: i64, divisor: i64) -> i64 {
+    (dividend + divisor - 1) / divisor.max(1)
+}

@@ -1,0 +1,57 @@
+//! A schedule in words, for reports: whether it has vectors and threads, and why.
+
+use super::{Nest, Schedule, Sharing, Vectors};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Decision {
+    pub taken: bool,
+    pub reason: &'static str,
+    /// Of the loop in question. `None` where a run decides.
+    pub trips: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Decisions {
+    pub vectors: Decision,
+    /// 0 without vectors.
+    pub lanes: u8,
+    pub threads: Decision,
+}
+
+impl Schedule {
+    /// Of several stages, the one with the longest loop over vectors speaks for all.
+    pub fn decisions(&self) -> Decisions {
+        let weight = |it: &Decision| (it.taken, it.trips.unwrap_or(i64::MAX));
+        let vectors = self.nests.iter().rev().map(vectors).max_by_key(weight).expect("a kernel has a stage");
+        let reason = match self.sharing {
+            Sharing::Repaid => "the work repays sharing",
+            Sharing::WhereRepaid => "shared when the sizes of a run repay it",
+            Sharing::TooLittleWork => "too little work to repay a second task",
+            Sharing::OnePiece => "the work is a single piece",
+            Sharing::OneOrderedRow => "its one row must go in order",
+            Sharing::NoThreads => "the target has no threads",
+        };
+        let taken = matches!(self.sharing, Sharing::Repaid | Sharing::WhereRepaid);
+        let lanes = if vectors.taken { self.nests[0].flat.lanes as u8 } else { 0 };
+        Decisions { vectors, lanes, threads: Decision { taken, reason, trips: self.units.known() } }
+    }
+}
+
+fn vectors(nest: &Nest) -> Decision {
+    let (trips, taken) = (|axis| nest.flat.formula().extent(axis).known(), nest.vectors.are_used());
+    if let Some(axis) = nest.reductions.iter().find_map(|it| it.folded).filter(|_| !taken) {
+        return Decision { taken: true, reason: "along the axis that it reduces", trips: trips(axis) };
+    }
+    let reason = match nest.vectors {
+        Vectors::CheapestAxis => "along the cheapest axis",
+        Vectors::TileColumns => "register tiles along the columns",
+        Vectors::PanelColumns => "along the columns of a panel",
+        Vectors::ScalarsCheaper => "scalars are cheaper on these short or strided axes",
+        Vectors::OneElement => "there is only one element",
+        Vectors::WideElements => "64-bit elements have no vectors",
+        Vectors::Ordered => "an element may depend on the one before",
+        Vectors::Sorted => "sorting is scalar",
+        Vectors::LeftToCompiler => "left to the compiler of the source",
+    };
+    Decision { taken, reason, trips: nest.flat.stage.axes.last().map_or(Some(1), |&axis| trips(axis)) }
+}

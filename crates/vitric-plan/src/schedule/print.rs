@@ -1,0 +1,48 @@
+//! The printed form of a schedule. What is at its default is left out.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Jam, Nest, Reduction, Schedule, Tiling};
+
+impl Display for Schedule {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "cycles({}) units({}) tasks({}) {:?}", self.cycles, self.units, self.tasks, self.sharing)?;
+        self.nests.iter().try_for_each(|nest| nest.fmt(f))
+    }
+}
+
+impl Display for Nest {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "  nest rows({}) lanes({}) {:?}", self.rows, self.flat.lanes, self.vectors)?;
+        if self.unroll > 1 {
+            write!(f, " unroll({})", self.unroll)?;
+        }
+        writeln!(f)?;
+        self.flat.stage.fmt(f)?;
+        if let Some(Jam { reduction, axis, width, is_unrolled }) = self.jam {
+            let (extent, unrolled) = (self.flat.formula().extent(axis), if is_unrolled { " unrolled" } else { "" });
+            writeln!(f, "    jam {reduction} width({width}){unrolled} over {} < {extent}", axis.name())?;
+        }
+        self.tiling.iter().try_for_each(|tiling| writeln!(f, "    {tiling}"))?;
+        self.reductions.iter().try_for_each(|reduction| writeln!(f, "    {reduction}"))
+    }
+}
+
+impl Display for Tiling {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Tiling { rows, panels, unroll, block_tiles, depth_block, prefetches } = self;
+        write!(f, "tile rows({rows}) panels({panels}) unroll({unroll}) block({block_tiles})")?;
+        depth_block.iter().try_for_each(|trips| write!(f, " depth({trips})"))?;
+        f.write_str(if *prefetches { " prefetch" } else { "" })
+    }
+}
+
+impl Display for Reduction {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "reduce {}", self.expr)?;
+        self.within.iter().try_for_each(|axis| write!(f, " within({})", axis.name()))?;
+        self.folded.iter().try_for_each(|axis| write!(f, " folded({})", axis.name()))?;
+        write!(f, " accumulators({}) unrolled({})", self.accumulators, self.unrolled)?;
+        f.write_str(if self.is_double { " double" } else { "" })
+    }
+}
