@@ -8,7 +8,7 @@ use crate::writer::Writer;
 
 /// The nests share their rows.
 pub fn nests(w: &mut Writer<'_>, nests: &[Nest]) {
-    let is_empty = |nest: &Nest| nest.flat.stage.axes.iter().any(|&axis| nest.flat.formula().extent(axis).is(0));
+    let is_empty = |nest: &Nest| nest.flat.stage.axes.iter().any(|&axis| nest.flat.formula().extent(axis).at_most(0));
     w.parallel(&nests[0].unit_shape(), |w, row| {
         for nest in nests.iter().filter(|nest| !is_empty(nest)) {
             let (shared, own) = nest.flat.stage.axes.split_at(nest.rows);

@@ -4,13 +4,17 @@ use cranelift_entity::entity_impl;
 use vitric_graph::{DType, Tensor};
 use vitric_size::{Shape, Size, volume};
 
+use crate::Encoding;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BufferId(u32);
 entity_impl!(BufferId, "b");
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Buffer {
+    /// What its elements are computed as.
     pub dtype: DType,
+    pub encoding: Encoding,
     pub shape: Shape,
     pub layout: Layout,
     pub storage: Storage,
@@ -20,9 +24,9 @@ pub struct Buffer {
 pub enum Layout {
     /// Dense, with the axes in this order from outermost to innermost.
     Order(Vec<usize>),
-    /// The right side of a product, `[batch.., depth.., columns]`, as `[batch.., panel, depth.., width]` in four-byte
-    /// cells. A cell holds one float, or neighbours along the last depth axis: two of 16 bits, or four of 8. Spare lanes
-    /// are 0.
+    /// The right side of a product, `[batch.., depth.., columns]`, as `[batch.., panel, depth.., width]` in cells, each
+    /// of which fills a lane once it is decoded. A cell holds one float, or integers that are neighbours along the last
+    /// depth axis: two of 16 bits, or four of 8. Spare lanes are 0.
     Panels { batch: usize, width: i64 },
 }
 
@@ -55,7 +59,18 @@ impl Buffer {
     pub const ALIGNMENT: i64 = 64;
 
     pub fn temporary(dtype: DType, shape: Shape) -> Self {
-        Self { dtype, layout: Layout::plain(shape.len()), shape, storage: Storage::Temporary }
+        Self {
+            dtype,
+            encoding: Encoding::Plain,
+            layout: Layout::plain(shape.len()),
+            shape,
+            storage: Storage::Temporary,
+        }
+    }
+
+    /// What lies in memory for each element.
+    pub fn stored_type(&self) -> DType {
+        self.encoding.stored_type(self.dtype)
     }
 
     pub fn is_constant(&self) -> bool {
@@ -91,8 +106,8 @@ impl Buffer {
 
     pub fn bytes(&self) -> Size {
         match self.layout {
-            Layout::Order(_) => volume(&self.shape) * self.dtype.bytes() as i64,
-            Layout::Panels { batch, width } => volume(&self.cells(batch, width)) * 4,
+            Layout::Order(_) => volume(&self.shape) * self.stored_type().bytes() as i64,
+            Layout::Panels { batch, width } => volume(&self.cells(batch, width)) * self.cell_bytes(),
         }
     }
 
@@ -104,6 +119,10 @@ impl Buffer {
     /// How many elements a panel's cell holds.
     pub fn cell_elements(&self) -> i64 {
         4 / self.dtype.bytes() as i64
+    }
+
+    pub fn cell_bytes(&self) -> i64 {
+        self.cell_elements() * self.stored_type().bytes() as i64
     }
 
     /// The columns of one panel.
@@ -120,7 +139,7 @@ impl Buffer {
     }
 
     pub fn panel_bytes(&self) -> Size {
-        self.panel_depth() * (4 * self.panel_width())
+        self.panel_depth() * (self.cell_bytes() * self.panel_width())
     }
 
     fn cells(&self, batch: usize, width: i64) -> Shape {

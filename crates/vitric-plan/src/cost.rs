@@ -42,7 +42,7 @@ pub struct ProductSize {
     pub batch: Size,
     pub rows: Size,
     pub columns: Size,
-    /// In four-byte cells.
+    /// In cells.
     pub depth: Size,
 }
 

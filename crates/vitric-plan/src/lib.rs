@@ -5,6 +5,7 @@
 mod buffer;
 mod cost;
 mod draw;
+mod encoding;
 mod extent;
 mod formula;
 mod fuse;
@@ -19,6 +20,7 @@ mod verify;
 mod work;
 
 pub use buffer::{Buffer, BufferId, Layout, Storage};
+pub use encoding::{Encoding, Exact};
 pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};

@@ -9,7 +9,8 @@ use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
 use crate::{
-    Buffer, BufferId, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Schedule, ScheduleId, Slot, Storage,
+    Buffer, BufferId, Encoding, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Schedule, ScheduleId, Slot,
+    Storage,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -107,6 +108,7 @@ pub(crate) struct CallForm<'a>(KernelId, Vec<BufferForm<'a>>);
 #[derive(PartialEq, Eq, Hash)]
 struct BufferForm<'a> {
     dtype: DType,
+    encoding: Encoding,
     shape: &'a [Size],
     layout: &'a Layout,
     is_constant: bool,
@@ -243,6 +245,7 @@ impl Plan {
     pub(crate) fn form(&self, call: &Call) -> CallForm<'_> {
         let forms = call.buffers.iter().map(|&id| &self.buffers[id]).map(|buffer| BufferForm {
             dtype: buffer.dtype,
+            encoding: buffer.encoding,
             shape: &buffer.shape,
             layout: &buffer.layout,
             is_constant: buffer.is_constant(),

@@ -17,6 +17,9 @@ fn ranges(formula: &Formula, axes: &[ExprId]) -> String {
 impl Display for Buffer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.dtype, list(&self.shape))?;
+        if self.encoding != crate::Encoding::Plain {
+            write!(f, " as {}", self.stored_type())?;
+        }
         match &self.layout {
             Layout::Order(order) if order.is_sorted() => {}
             Layout::Order(order) => write!(f, " order({})", list(order))?,

@@ -2,6 +2,7 @@
 //!
 //! - A kernel's places have their buffers' ranks and types, and only products and packing see panels.
 //! - Inputs and constants are never written, prepared buffers only by the setup, and nothing is read before a write.
+//! - Only prepared floats are encoded, and none is the left side of a product.
 //! - Each output is a plain buffer of its own, so none is an input, a constant or another output.
 //! - Once memory is planned, each buffer that a run writes has a region or is allocated, and the buffers of one region
 //!   are never live together.
@@ -9,10 +10,11 @@
 
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
+use vitric_graph::DType;
 use vitric_pass::Ir;
 
 use crate::passes::Lifetimes;
-use crate::{Action, BufferId, Call, Kind, Layout, Plan, Storage};
+use crate::{Action, BufferId, Call, Encoding, Kind, Layout, Plan, Storage};
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(complaint()) }
@@ -68,6 +70,12 @@ impl Plan {
                 ensure(typed && place.index.len() == buffer.shape.len(), || format!("{place} does not fit {buffer}"))?;
                 let sees_panels = matches!(kernel.kind, Kind::Product { .. } | Kind::Pack | Kind::Blocks(_));
                 ensure(sees_panels || matches!(buffer.layout, Layout::Order(_)), || format!("{id} lies in panels"))?;
+            }
+            for place in stage.places().filter(|it| self.buffers[call.buffer(it)].encoding != Encoding::Plain) {
+                let (buffer, is_left) =
+                    (&self.buffers[call.buffer(place)], stage.product().is_some_and(|it| it.left == place));
+                let is_weight = buffer.storage == Storage::Prepared && buffer.dtype == DType::F32;
+                ensure(is_weight && !is_left, || format!("{} may not be encoded", call.buffer(place)))?;
             }
             let target = call.buffer(&stage.target);
             let writable = match self.buffers[target].storage {

@@ -36,6 +36,8 @@ pub struct Tuning {
     /// Tiles that run on one panel before the next is fetched, when the right side does not stay in the cache.
     pub fewest_tiles_per_fetch: i64,
     pub most_tiles_per_fetch: i64,
+    /// The fewest tiles that repay decoding their panels once, where each would otherwise decode them as it loads.
+    pub tiles_per_decoding: i64,
 
     /// Work that repays a task of its own: about ten times what claiming one costs.
     pub cycles_per_task: i64,
@@ -65,6 +67,7 @@ impl Tuning {
         tile_unroll: 4,
         fewest_tiles_per_fetch: 10,
         most_tiles_per_fetch: 32,
+        tiles_per_decoding: 4,
         cycles_per_task: 4000,
         most_tasks: 128,
         enough_rows: 32,

@@ -5,6 +5,7 @@
 //! epilogue and stores them; so tiles of every shape share that code.
 
 mod pack;
+mod panels;
 mod tile;
 
 use vitric_kernel::{Access, Expr, Type, Value, Values};
@@ -13,6 +14,7 @@ use vitric_size::Size;
 
 pub use pack::pack;
 
+use self::panels::Panels;
 use self::tile::{Depth, LINE_BYTES, Prefetch, Tile};
 use crate::element;
 use crate::index::{Index, Variables};
@@ -41,6 +43,7 @@ struct Multiplier<'a> {
 struct Unit<'a> {
     scope: Scope<'a>,
     first_column: Index,
+    first_panel: Index,
     panels: Value,
     first_tile: Index,
     end_tile: Index,
@@ -92,11 +95,21 @@ impl<'a> Multiplier<'a> {
         let [first_tile, end_tile] = [block.clone(), block + 1].map(|it| it.times(w, &tiles).over(w, &blocks));
         let mut scope = Scope::new(self.nest).at_all(batch, in_batch.iter().cloned());
         let on_right: Vec<Index> = self.right.index[..batch.len()].iter().map(|index| scope.size(w, index)).collect();
-        let panels = pack::panel_start(w, self.right.slot, &on_right, &(column_tile * self.tiling.panels));
+        let first_panel = column_tile * self.tiling.panels;
+        let panels = pack::panel_start(w, self.right.slot, &on_right, &first_panel);
         let kept = self.tiling.depth_block.map_or(1, |_| self.tiling.block_tiles);
         let sums = w.slot((kept * self.tile_bytes()) as u32);
         let prefetch = self.tiling.prefetches.then(|| self.prefetch(w, panels));
-        Unit { scope, first_column: column_tile * self.tile_columns(), panels, first_tile, end_tile, sums, prefetch }
+        Unit {
+            scope,
+            first_column: column_tile * self.tile_columns(),
+            first_panel,
+            panels,
+            first_tile,
+            end_tile,
+            sums,
+            prefetch,
+        }
     }
 
     /// The tiles of a block share the fetching of the next column's panels evenly.
@@ -105,9 +118,10 @@ impl<'a> Multiplier<'a> {
         let slot = w.slot(8);
         w.store(next, Access::at(slot, 0));
         let tiles = self.row_tiles.floor_div(self.row_blocks.maximum(1)).maximum(1);
-        let step = Size::from(self.tiling.unroll * self.tile_columns() * 4).ceil_div(tiles);
+        let trip_bytes = self.tiling.unroll * self.tile_columns() * self.panels.cell_bytes();
+        let step = Size::from(trip_bytes).ceil_div(tiles);
         // With open rows, enough for two tiles: few rows lose much by a line too few, and many little by one too many.
-        let bytes = step.known().unwrap_or(step.range().1.min(self.tiling.unroll * self.tile_columns() * 2));
+        let bytes = step.known().unwrap_or(step.range().1.min(trip_bytes / 2));
         Prefetch { slot, lines: (bytes + LINE_BYTES - 1) / LINE_BYTES, step: w.size(&step) }
     }
 
@@ -118,23 +132,57 @@ impl<'a> Multiplier<'a> {
             .map(|DepthLoop { extent, stride }| Depth { extent: w.size(extent), stride: w.size(stride) })
             .collect();
         let Some(trips) = self.tiling.depth_block else {
+            let decoded = self.decode(w, unit, &0.into(), &depth[0].extent);
             return w.each(&unit.first_tile, &unit.end_tile, |w, tile| {
-                let rows = self.rows_of(w, &tile);
-                self.any_tile(w, unit, &Pass { depth: &depth, start: 0.into(), sums: unit.sums, rows: &rows });
-                self.epilogue(w, unit, unit.sums, &rows);
+                let (rows, decoded) = (&self.rows_of(w, &tile), decoded.as_ref());
+                self.any_tile(w, unit, &Pass { depth: &depth, start: 0.into(), decoded, sums: unit.sums, rows });
+                self.epilogue(w, unit, unit.sums, rows);
             });
         };
         let whole = depth[0].extent.clone();
         w.repeat(&0.into(), &whole, trips, &mut Values::new(), |w, start, _| {
             depth[0].extent = (&whole - &start).min(w, &trips.into());
+            let decoded = self.decode(w, unit, &start, &depth[0].extent);
             w.each(&unit.first_tile, &unit.end_tile, |w, tile| {
-                let rows = self.rows_of(w, &tile);
+                let (rows, decoded) = (&self.rows_of(w, &tile), decoded.as_ref());
                 let sums = (&(&tile - &unit.first_tile) * self.tile_bytes()).pointer(w, unit.sums);
-                self.any_tile(w, unit, &Pass { depth: &depth, start: start.clone(), sums, rows: &rows });
+                self.any_tile(w, unit, &Pass { depth: &depth, start: start.clone(), decoded, sums, rows });
                 let unfinished = w.less(&(&start + trips), &whole);
-                w.when(unfinished, |_| {}, |w| self.epilogue(w, unit, sums, &rows));
+                w.when(unfinished, |_| {}, |w| self.epilogue(w, unit, sums, rows));
             });
         });
+    }
+
+    /// The unit's panels as the buffer has them, from a trip of the outermost depth loop on.
+    fn stored_panels(&self, w: &mut Writer<'_>, unit: &Unit<'_>, trip: &Index) -> (Panels, Value) {
+        let (width, bytes) = (self.panels.panel_width(), self.panels.panel_bytes());
+        let panels = Panels { cell: pack::cell_type(self.panels), width, stride: w.size(&bytes) };
+        let trip_bytes = match &self.depth[..] {
+            [_] => Size::from(width * self.panels.stored_type().bytes() as i64),
+            all => bytes.floor_div(&all[0].extent),
+        };
+        let trip_bytes = w.size(&trip_bytes);
+        (panels, trip.times(w, &trip_bytes).pointer(w, unit.panels))
+    }
+
+    /// Decodes what some trips of the outermost depth loop read, if the schedule says so.
+    fn decode(&self, w: &mut Writer<'_>, unit: &Unit<'_>, start: &Index, trips: &Index) -> Option<(Panels, Value)> {
+        self.tiling.decodes_first.then(|| {
+            let known = |size: &Size| size.known().expect("a weight's sizes are numbers");
+            let all_trips = known(&self.depth[0].extent);
+            let rows_per_trip = known(&self.panels.panel_depth()) / all_trips;
+            let most_rows = self.tiling.depth_block.unwrap_or(all_trips) * rows_per_trip;
+            let (stored, from) = self.stored_panels(w, unit, start);
+            let (decoded, to) = (stored.decoded(most_rows), w.slot((most_rows * self.tile_columns() * 4) as u32));
+            // The last column of tiles may have fewer.
+            let all = known(&self.columns.ceil_div(stored.width));
+            let count = match all % self.tiling.panels {
+                0 => self.tiling.panels.into(),
+                _ => (&Index::from(all) - &unit.first_panel).min(w, &self.tiling.panels.into()),
+            };
+            stored.decode(w, &decoded, [from, to], &count, &(trips * rows_per_trip));
+            (decoded, to)
+        })
     }
 
     /// The first row of a tile, and how many it has. The first few tiles have one more than the rest.
@@ -192,30 +240,23 @@ impl<'a> Multiplier<'a> {
     }
 
     fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, pass: &Pass<'_>, height: i64, vectors: i64) {
-        let (panels, ty) = (self.panels, self.sum_type(w));
+        let ty = self.sum_type(w);
         let skipped = pass.start.times(w, &pass.depth[0].stride);
         let mut row_start = |row: i64| {
             let (pointer, offset) = unit.scope.at(self.row, &pass.rows.0 + row).address(w, &self.left);
             (skipped.pointer(w, pointer), offset)
         };
         let rows = (0..height).map(&mut row_start).collect();
-        let (panel_width, panel_bytes) = (self.panels.panel_width(), w.size(&panels.panel_bytes()));
+        let (panels, right) = pass.decoded.cloned().unwrap_or_else(|| self.stored_panels(w, unit, &pass.start));
         let tile = Tile {
             dtype: w.buffer(self.left.slot).dtype,
             rows,
             vectors,
             // Tiles of the rarer heights keep their code short.
             unroll: (height + 1 >= self.tiling.rows).then_some(self.tiling.unroll),
-            panel_width,
-            panel_bytes: &panel_bytes,
+            panels: &panels,
             prefetch: unit.prefetch.as_ref(),
         };
-        let trip_bytes = match &self.depth[..] {
-            [_] => Size::from(panel_width * panels.dtype.bytes() as i64),
-            all => panels.panel_bytes().floor_div(&all[0].extent),
-        };
-        let trip_bytes = w.size(&trip_bytes);
-        let right = pass.start.times(w, &trip_bytes).pointer(w, unit.panels);
 
         let (row_bytes, vector_bytes) = (4 * self.tile_columns(), 4 * w.lanes());
         let place = |at: i64| Access::at(pass.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
@@ -272,6 +313,8 @@ struct Pass<'a> {
     depth: &'a [Depth],
     /// The trips of the outermost depth loop that earlier passes made.
     start: Index,
+    /// The panels for just these trips, if they have been decoded, and where they start.
+    decoded: Option<&'a (Panels, Value)>,
     sums: Value,
     /// The first, and how many.
     rows: &'a (Index, Index),

@@ -1,8 +1,8 @@
 //! Writes the right side of a product into panels.
 
 use vitric_graph::DType;
-use vitric_kernel::{Access, Binary, Type, Value, Values};
-use vitric_plan::{ExprId, Flat, Nest, Slot};
+use vitric_kernel::{Binary, Type, Value, Values};
+use vitric_plan::{Buffer, ExprId, Flat, Nest, Slot};
 
 use crate::element;
 use crate::index::{Index, Variables};
@@ -13,7 +13,7 @@ struct Packer<'a> {
     flat: &'a Flat,
     column: ExprId,
     width: i64,
-    dtype: DType,
+    panels: &'a Buffer,
 }
 
 /// Where in the source the columns of one panel are.
@@ -28,7 +28,7 @@ pub fn pack(w: &mut Writer<'_>, nest: &Nest) {
     let buffer = w.buffer(stage.target.slot);
     let (width, (batch, rest)) = (buffer.panel_width(), stage.axes.split_at(nest.rows));
     let (&column, depth) = rest.split_last().expect("panels have columns");
-    let packer = Packer { flat: &nest.flat, column, width, dtype: buffer.dtype };
+    let packer = Packer { flat: &nest.flat, column, width, panels: buffer };
 
     let columns = stage.formula.extent(column);
     w.parallel(&[nest.unit_shape(), vec![columns.ceil_div(width)]].concat(), |w, mut position| {
@@ -51,7 +51,7 @@ impl Packer<'_> {
     fn rows(&self, w: &mut Writer<'_>, mut scope: Scope<'_>, depth: &[ExprId], columns: &Columns, cursor: &mut Values) {
         let (&axis, inner) = depth.split_first().expect("a product has depth");
         let extent = scope.extent(w, axis);
-        let group = if inner.is_empty() { 4 / self.dtype.bytes() as i64 } else { 1 };
+        let group = if inner.is_empty() { self.panels.cell_elements() } else { 1 };
         let is_odd = !self.flat.formula().extent(axis).remainder(group).is(0);
         w.repeat(&0.into(), &extent, group, cursor, |w, index, cursor| {
             let here = scope.at(axis, index.clone());
@@ -65,10 +65,10 @@ impl Packer<'_> {
                     let next = scope.at(axis, &index + part);
                     parts.push(w.choose(exists, |w| self.vector(w, &next, columns, start), |w| self.zero(w)));
                 }
-                let cells = cell(w, &parts);
-                w.store(cells, Access::at(cursor[0], 4 * start as i32));
+                let (cells, offset) = (cell(w, &parts), self.panels.cell_bytes() * start);
+                element::store(w, cell_type(self.panels), cells, cursor[0], offset as i32, None);
             }
-            cursor[0] = Index::from(4 * self.width).pointer(w, cursor[0]);
+            cursor[0] = Index::from(self.panels.cell_bytes() * self.width).pointer(w, cursor[0]);
         });
     }
 
@@ -90,9 +90,14 @@ impl Packer<'_> {
     }
 
     fn zero(&self, w: &mut Writer<'_>) -> Value {
-        let ty = Type { scalar: element::register(self.dtype), lanes: w.target.lanes };
+        let ty = Type { scalar: element::register(self.panels.dtype), lanes: w.target.lanes };
         w.define(ty, vitric_kernel::Expr::Const(0))
     }
+}
+
+/// What a cell is loaded and stored as.
+pub fn cell_type(panels: &Buffer) -> DType {
+    if panels.cell_elements() > 1 { DType::I32 } else { panels.stored_type() }
 }
 
 /// Elements side by side in one cell, the first lowest.

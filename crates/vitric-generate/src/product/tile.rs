@@ -7,6 +7,7 @@ use vitric_kernel::{Access, Expr, Locality, Signedness, Statement, Type, Value, 
 use vitric_target::Dot;
 
 use super::pack;
+use super::panels::Panels;
 use crate::element;
 use crate::index::Index;
 use crate::writer::Writer;
@@ -40,9 +41,7 @@ pub struct Tile<'a> {
     pub vectors: i64,
     /// Cells of depth in each trip of the innermost loop. `None` takes them one by one, and fetches nothing ahead.
     pub unroll: Option<i64>,
-    pub panel_width: i64,
-    /// From one panel of the tile to the next.
-    pub panel_bytes: &'a Index,
+    pub panels: &'a Panels,
     pub prefetch: Option<&'a Prefetch>,
 }
 
@@ -102,17 +101,22 @@ impl Tile<'_> {
         if w.target.multiplies_by_lane && self.dtype != DType::I16 && is_dense && cells == w.lanes() {
             self.by_lanes(w, &along, panel, state);
         } else {
+            // A cell that is decoded needs a register. One row has so many sums that there is room for only a few.
+            let is_crowded = self.rows.len() == 1 && self.panels.cell.is_half();
+            let together = if is_crowded { self.panels.width / w.lanes() } else { self.vectors };
             for cell in 0..cells {
-                let columns = self.right_cells(w, panel, cell, 0..self.vectors);
-                let along = &along + &(stride * (cell * filled));
-                for (&row, sums) in self.rows.iter().zip(state.chunks_mut(columns.len())) {
-                    let scalar = self.left_cell(w, row, &along, stride, filled);
-                    self.multiply_add(w, scalar, &columns, sums);
+                for first in (0..self.vectors).step_by(together as usize) {
+                    let columns = self.right_cells(w, panel, cell, first..self.vectors.min(first + together));
+                    let along = &along + &(stride * (cell * filled));
+                    for (&row, sums) in self.rows.iter().zip(state.chunks_mut(self.vectors as usize)) {
+                        let scalar = self.left_cell(w, row, &along, stride, filled);
+                        self.multiply_add(w, scalar, &columns, &mut sums[first as usize..]);
+                    }
                 }
             }
         }
         state[left] = (&along + &(stride * (cells * filled))).value(w);
-        state[right] = Index::from(cells * 4 * self.panel_width).pointer(w, panel);
+        state[right] = Index::from(cells * self.panels.row_bytes()).pointer(w, panel);
     }
 
     /// Loads a vector of cells from each row, and multiplies by one lane after another. The rows thus stay in registers,
@@ -124,7 +128,7 @@ impl Tile<'_> {
             w.load(ty, Access::at(pointer, offset + start))
         };
         let rows: Values = self.rows.iter().map(load).collect();
-        let together = self.panel_width / w.lanes();
+        let together = self.panels.width / w.lanes();
         for lane in 0..ty.lanes {
             for first in (0..self.vectors).step_by(together as usize) {
                 let columns = self.right_cells(w, panel, lane.into(), first..self.vectors.min(first + together));
@@ -142,14 +146,7 @@ impl Tile<'_> {
 
     /// Some vectors of one row of cells across the tile's panels.
     fn right_cells(&self, w: &mut Writer<'_>, panel: Value, cell: i64, vectors: Range<i64>) -> Values {
-        let ty = self.cells_type(w);
-        let load = |vector: i64| {
-            let column = vector * i64::from(ty.lanes);
-            let within = 4 * (cell * self.panel_width + column % self.panel_width);
-            let (pointer, offset) = (&(self.panel_bytes * (column / self.panel_width)) + within).address(w, panel);
-            w.load(ty, Access::at(pointer, offset))
-        };
-        vectors.map(load).collect()
+        vectors.map(|vector| self.panels.load(w, panel, cell, vector * w.lanes())).collect()
     }
 
     /// Where a cell is not full, the panel holds 0 for the rest.

@@ -78,7 +78,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn address(&mut self, w: &mut Writer<'_>, place: &Place) -> (Value, i32) {
-        let (bytes, base) = (w.buffer(place.slot).dtype.bytes() as i64, w.pointer(place.slot));
+        let (bytes, base) = (w.buffer(place.slot).stored_type().bytes() as i64, w.pointer(place.slot));
         (&self.size(w, &place.index[0]) * bytes).address(w, base)
     }
 
@@ -123,7 +123,7 @@ impl<'a> Scope<'a> {
 
     fn compute(&mut self, w: &mut Writer<'_>, id: ExprId, vector: Option<Vector>) -> Value {
         let formula = self.flat.formula();
-        let (dtype, lanes) = (formula.dtype(id), if vector.is_some() { w.target.lanes } else { 1 });
+        let lanes = if vector.is_some() { w.target.lanes } else { 1 };
         match formula.expr(id) {
             Expr::Literal(literal) => element::constant(w, *literal, 1),
             Expr::Size(size) => self.size(w, size).value(w),
@@ -136,8 +136,9 @@ impl<'a> Scope<'a> {
             Expr::Load(place) => {
                 let (pointer, offset) = self.address(w, place);
                 let run = vector.filter(|vector| self.flat.is_contiguous(place, vector.axis));
+                let stored = w.buffer(place.slot).stored_type();
                 let value =
-                    element::load(w, dtype, run.map_or(1, |_| lanes), pointer, offset, run.and_then(|it| it.count));
+                    element::load(w, stored, run.map_or(1, |_| lanes), pointer, offset, run.and_then(|it| it.count));
                 w.splat(value, lanes)
             }
             Expr::Map(op, operands) => self.map(w, id, *op, operands, lanes),
@@ -202,7 +203,8 @@ impl<'a> Scope<'a> {
             vector => {
                 let value = self.wide_value(w, stage.value);
                 let (pointer, offset) = self.address(w, &stage.target);
-                element::store(w, dtype, value, pointer, offset, vector.and_then(|it| it.count));
+                let stored = w.buffer(stage.target.slot).stored_type();
+                element::store(w, stored, value, pointer, offset, vector.and_then(|it| it.count));
             }
         }
     }

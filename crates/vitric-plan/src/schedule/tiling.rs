@@ -20,6 +20,8 @@ pub struct Tiling {
     pub depth_block: Option<i64>,
     /// Whether a block fetches the next column's panels while it works.
     pub prefetches: bool,
+    /// Whether a block decodes its panels into the cache, once for all its tiles. Otherwise a tile decodes as it loads.
+    pub decodes_first: bool,
 }
 
 impl Tiling {

@@ -21,7 +21,15 @@ impl Chooser<'_> {
         let row_axes = &stage.axes[batch..stage.axes.len() - 1];
         let tiled = row_axes.iter().map(|&axis| stage.formula.extent(axis)).rfind(|extent| !extent.is(1));
         let rows = TILE_ROWS.into_iter().find(|&rows| tiled.is_some_and(|it| it.remainder(rows).is(0))).unwrap_or(1);
-        let tiling = Tiling { rows, panels: 1, unroll: 1, block_tiles: 1, depth_block: None, prefetches: false };
+        let tiling = Tiling {
+            rows,
+            panels: 1,
+            unroll: 1,
+            block_tiles: 1,
+            depth_block: None,
+            prefetches: false,
+            decodes_first: false,
+        };
         self.plain_loops(vec![Nest { tiling: Some(tiling), ..self.with_offsets(stage, batch) }])
     }
 

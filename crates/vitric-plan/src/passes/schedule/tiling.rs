@@ -4,10 +4,12 @@ use vitric_size::{Size, delinearize, volume};
 
 use super::{Chooser, Loops};
 use crate::cost::{Level, ProductSize};
-use crate::{Buffer, DepthLoop, Layout, Nest, Stage, Tiling, Vectors, depth_loops};
+use crate::{Buffer, DepthLoop, Encoding, Layout, Nest, Stage, Tiling, Vectors, depth_loops};
 
 /// The most tiles in a block whose left side is to stay in the first-level cache.
 const MOST_TILES_NEARBY: i64 = 8;
+/// Decoded panels lie on the stack, so the depth is cut into blocks that keep them near this size, or below.
+const MOST_BYTES_DECODED: i64 = 32 << 10;
 
 impl Chooser<'_> {
     /// All the row axes become one.
@@ -63,24 +65,38 @@ impl Chooser<'_> {
             false => tuning.most_tiles_per_fetch,
         };
         let is_one_tile = row_tiles.at_most(1);
-        let cached_depth = budget / 2 / (panels * right.panel_width() * 4);
+        let row_bytes = panels * right.panel_width() * 4;
+        let is_shared = block_tiles.min(self.plan.estimate(&row_tiles)) >= tuning.tiles_per_decoding;
+        let decoded = (right.encoding != Encoding::Plain && is_shared).then(|| self.decoded_trips(row_bytes, right, loops));
+        let (trips, decodes_first) = match decoded.flatten() {
+            Some(trips) => (Some(trips), true),
+            None => (self.block_trips(budget / 2 / row_bytes, right, loops).filter(|_| !is_one_tile), false),
+        };
         Tiling {
             rows,
             panels,
             unroll: tuning.tile_unroll,
             block_tiles,
-            depth_block: self.depth_block(cached_depth, right, loops).filter(|_| !is_one_tile),
+            depth_block: trips.filter(|&trips| !loops[0].extent.at_most(trips)),
+            decodes_first,
             // A weight is probably in no cache.
             prefetches: right.is_constant() && !stays_cached && !is_one_tile,
         }
     }
 
-    /// The trips of the outermost depth loop that make even blocks of about `cells`, where there are several.
-    fn depth_block(self, cells: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
+    /// The trips of the outermost depth loop that make even blocks of about `cells`, where the depth is a number.
+    fn block_trips(self, cells: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
         let (all, outer) = (right.panel_depth().known()?, loops[0].extent.known()?);
         let trips = div_ceil(outer, div_ceil(all, cells));
         let whole = if loops.len() == 1 { self.model.target.tuning.tile_unroll * right.cell_elements() } else { 1 };
-        Some(div_ceil(trips, whole) * whole).filter(|&trips| all > cells && trips < outer)
+        Some(outer.min(div_ceil(trips, whole) * whole))
+    }
+
+    /// The same for blocks that are decoded, unless a single trip reads too much for the stack.
+    fn decoded_trips(self, row_bytes: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
+        let cells = MOST_BYTES_DECODED.min(self.model.target.tuning.l1_bytes.into()) / row_bytes;
+        let cells_per_trip = right.panel_depth().known()? / loops[0].extent.known()?;
+        self.block_trips(cells, right, loops).filter(|_| cells_per_trip <= cells)
     }
 
     /// As many as the registers hold: two accumulators for each row and panel, one broadcast, and the panels' own
