@@ -1,9 +1,13 @@
-//! What compiled code and its callers agree on: the host table, statuses and calling forms. This crate has no logic.
+//! What compiled code and its callers agree on: the host table, statuses, calling forms and declared sizes.
 //!
 //! Internal to vitric, but compiled libraries embody it: a change here is a change of their format.
 
+mod dim;
+mod gate;
 mod host;
 mod status;
 
+pub use dim::Dim;
+pub use gate::{RunGate, SeededRunGate, WorkspaceGate};
 pub use host::{Host, Purpose, Task};
 pub use status::{CommonStatus, Status};

@@ -11,21 +11,20 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use vitric_graph::Graph;
-use vitric_machine::Isa;
-use vitric_pass::{Counters, Limits, Observer, Snapshot};
+use vitric_pass::{Counters, Limits, Observer, Snapshot, check_disabled};
+use vitric_target::Target;
 
-use super::pipeline::Recipe;
-use super::{Compiler, Effort};
-use crate::{Error, ErrorKind, Result};
+use crate::hooks::HOOKS;
+use crate::pipeline::{IMPORT, Recipe, checked};
+use crate::{Compiler, Effort, Error, ErrorKind, Result};
 
 const TITLE: &str = "// A reproducer of a bug in vitric";
-const IMPORT: &str = "import";
 const ELSEWHERE: &str = "a part that did not fail a second time";
 const EFFORTS: [Effort; 3] = [Effort::O0, Effort::O1, Effort::O2];
 
 struct Reproducer {
     fault: Fault,
-    isa: Option<Isa>,
+    target: Target,
     effort: Effort,
     pipeline: Vec<&'static str>,
     /// `None` where the importer has made none.
@@ -39,18 +38,17 @@ struct Fault {
 
 impl Compiler {
     /// Runs `compile`, and turns its panic into an error that names a reproducer. `import` makes the graph once more.
-    /// `isa` is given where the code is not for this compiler's own.
     pub fn catching_bugs<T>(
         &self,
-        isa: Option<Isa>,
-        compile: impl FnOnce() -> T,
+        target: Target,
+        compile: impl FnOnce() -> Result<T>,
         import: impl FnOnce() -> Option<Graph>,
     ) -> Result<T> {
         let panic = match catch_unwind(AssertUnwindSafe(compile)) {
-            Ok(outcome) => return Ok(outcome),
+            Ok(outcome) => return outcome,
             Err(panic) => panic,
         };
-        let reproducer = self.narrow_down(isa.or(self.isa), first_line(&*panic), caught(import).ok().flatten());
+        let reproducer = self.narrow_down(target, first_line(&*panic), caught(import).ok().flatten());
         // The second compilation goes without the user's observers, whose panics are their own.
         if reproducer.fault.pass == ELSEWHERE && self.observer.is_some() {
             resume_unwind(panic);
@@ -62,19 +60,21 @@ impl Compiler {
         Err(Error::new(ErrorKind::Internal, format!("{}\nThis is a bug in vitric; {saved}", reproducer.fault)))
     }
 
-    fn narrow_down(&self, isa: Option<Isa>, message: String, imported: Option<Graph>) -> Reproducer {
-        let recipe = Recipe { probes: self.probes.as_deref(), ..Recipe::new(isa, self.effort, Some(self), &self.pool) };
-        let schedule = recipe.schedule();
-        let names = schedule.passes().iter().map(|pass| pass.name);
-        let pipeline = names.filter(|name| !self.limits.disabled.iter().any(|it| it == name)).collect();
+    fn narrow_down(&self, target: Target, message: String, imported: Option<Graph>) -> Reproducer {
+        // A replay goes as a session does, which writes no source code.
+        let target = if target.is_machine() { HOOKS.tuned_here(target) } else { self.settings.target };
+        let recipe = Recipe { target, ..self.recipe() };
+        let mut passes = checked(recipe.pipeline()).passes().to_vec();
+        passes.retain(|pass| !self.limits.disabled.iter().any(|it| it == pass.name));
+        let pipeline = passes.iter().map(|pass| pass.name).collect();
         let fault = Fault { pass: IMPORT, message };
-        let mut found = Reproducer { fault, isa, effort: self.effort, pipeline, graph: imported.clone() };
+        let mut found = Reproducer { fault, target, effort: recipe.effort, pipeline, graph: imported.clone() };
         let Some(imported) = imported else { return found };
         match watch(recipe, self.limits.clone(), imported, None) {
             Ok(_) => found.fault.pass = ELSEWHERE,
             Err((fault, graph)) => {
                 // The graph's passes go round, so those before the one that failed may be due again.
-                let of_graph = found.pipeline.iter().position(|name| *name == "fuse").unwrap_or(0);
+                let of_graph = passes.iter().take_while(|pass| pass.leaves::<Graph>()).count();
                 if !found.pipeline[..of_graph].contains(&fault.pass) && fault.pass != IMPORT {
                     found.pipeline.drain(..of_graph);
                     found.graph = Some(graph);
@@ -86,17 +86,19 @@ impl Compiler {
     }
 
     /// The code is not run, so the processor need not be the one that it names.
-    pub fn replay(&self, text: &str, graph: Graph, observer: Option<&Observer<'_>>) -> Result<Counters> {
-        let isa = choice(text, "target", Isa::ALL.map(Some).into_iter().chain([None]), |&isa| target_name(isa))?;
+    pub fn replay(&self, text: &str, graph: Graph) -> Result<Counters> {
+        let targets = Target::machines().chain([Target::INTERPRETER]);
+        let target = HOOKS.tuned_here(choice(text, "target", targets, |target| target.name.into())?);
         let effort = choice(text, "level", EFFORTS, |effort| format!("{effort:?}"))?;
         let named: Vec<&str> = field(text, "pipeline").split(',').map(str::trim).collect();
         let probes = named.contains(&"insert-probes").then_some(&(|_: &str, _: &_| true) as _);
-        let recipe = Recipe { probes, ..Recipe::new(isa, effort, Some(self), &self.pool) };
-        let schedule = recipe.schedule();
+        let recipe = Recipe { target, effort, probes, ..self.recipe() };
+        let schedule = checked(recipe.pipeline());
         let unnamed = schedule.passes().iter().filter(|pass| !pass.required && !named.contains(&pass.name));
-        let disabled: Vec<String> = unnamed.map(|pass| pass.name.into()).chain(self.limits.disabled.clone()).collect();
-        schedule.check_disabled(&disabled)?;
-        watch(recipe, Limits { disabled, ..self.limits.clone() }, graph, observer)
+        let mut disabled: Vec<String> = unnamed.map(|pass| pass.name.into()).collect();
+        disabled.extend_from_slice(&self.limits.disabled);
+        check_disabled(&recipe.all_passes(), &disabled)?;
+        watch(recipe, Limits { disabled, ..self.limits.clone() }, graph, self.observer.as_deref())
             .map_err(|(fault, _)| Error::new(ErrorKind::Internal, fault.to_string()))
     }
 }
@@ -126,7 +128,7 @@ impl Reproducer {
 impl Display for Reproducer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{TITLE} {}. `vitric opt` replays it.\n// {}", env!("CARGO_PKG_VERSION"), self.fault)?;
-        writeln!(f, "// target: {}\n// level: {:?}", target_name(self.isa), self.effort)?;
+        writeln!(f, "// target: {}\n// level: {:?}", self.target.name, self.effort)?;
         writeln!(f, "// pipeline: {}", self.pipeline.join(","))?;
         match &self.graph {
             Some(graph) => write!(f, "{graph:#}"),
@@ -153,14 +155,13 @@ fn watch(
     let observer = |snapshot @ Snapshot { ir, changed, .. }: Snapshot<'_>| {
         outer.iter().for_each(|outer| outer(snapshot));
         ir.verify().unwrap_or_else(|fault| panic!("the IR is invalid: {fault}"));
-        if let Some(graph) = (ir as &dyn Any).downcast_ref::<Graph>().filter(|_| changed) {
+        if let Some(graph) = snapshot.level::<Graph>().filter(|_| changed) {
             last.lock().unwrap_or_else(PoisonError::into_inner).clone_from(graph);
         }
     };
     let outcome = caught(|| {
-        observer(Snapshot { pass: IMPORT, changed: false, ir: &graph });
         let limits = Limits { on_last_step: None, ..limits };
-        recipe.schedule().limited(limits).run(graph, &mut counters, Some(&observer));
+        checked(recipe.pipeline()).limited(limits).run(graph, &mut counters, Some(&observer));
     });
     let fault = |message| Fault { pass: counters.last_begun().unwrap_or(IMPORT), message };
     outcome.map_err(|message| (fault(message), last.into_inner().unwrap_or_else(PoisonError::into_inner)))?;
@@ -174,10 +175,6 @@ fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 fn first_line(panic: &(dyn Any + Send)) -> String {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     message.and_then(|it| it.lines().next()).unwrap_or("a panic").replace(char::is_control, " ")
-}
-
-fn target_name(isa: Option<Isa>) -> String {
-    isa.map_or("interpreter", Isa::name).into()
 }
 
 fn field<'a>(text: &'a str, key: &str) -> &'a str {

@@ -1,17 +1,18 @@
 //! A session's packed weights and folded constants, which its programs share.
 
 use std::cmp::Reverse;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
+use vitric_generate::Failure;
 use vitric_pass::{Counter, Counters};
 use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan};
-use vitric_runtime::{Block, Budget};
+use vitric_runtime::{Budget, Slot, WeakSlot};
 
-use super::executable::Executable;
-use super::setup::{Setup, Share, Shares, allocate, bytes_of, calls, check_work, source, target};
-use super::{Compiler, Failure};
+use crate::Compiler;
+use crate::executable::Executable;
+use crate::setup::{Setup, Slots, bytes_of, calls, short_of_memory, source, target};
 
 const PREPARED_BYTES: Counter = Counter::new("weights", "prepared_bytes", "Number of bytes packed or folded");
 const SHARED: Counter = Counter::new("weights", "shared", "Number of packed weights that were already there");
@@ -31,14 +32,14 @@ type HistoryId = usize;
 #[derive(Default)]
 pub struct Weights {
     histories: FxHashMap<History, HistoryId>,
-    prepared: FxHashMap<HistoryId, (Weak<Block>, u64)>,
+    prepared: FxHashMap<HistoryId, WeakSlot>,
 }
 
 /// The address of each constant or prepared buffer that a program reads, and what keeps them valid.
 pub struct Constants {
     addresses: Vec<u64>,
     _sources: Vec<vitric_graph::Tensor>,
-    _blocks: Vec<Arc<Block>>,
+    _slots: Vec<Slot>,
 }
 
 impl Constants {
@@ -47,17 +48,17 @@ impl Constants {
     }
 }
 
-/// The calls' numbers, with the largest weights first: a source is in memory beside its packed form, which costs least
-/// while little else is.
-fn order(plan: &Plan, calls: &[&Call]) -> Vec<usize> {
+/// What the calls write, in the order of their last writes, but with the largest packed weights first: a source is in
+/// memory beside its packed form, which costs least while little else is.
+fn order(plan: &Plan, calls: &[&Call]) -> Vec<BufferId> {
     let is_first = |call: &Call| {
         let from_sources = plan.reads(call).all(|id| source(&plan.buffers[id]).is_some());
         from_sources && plan.kernel(call).kind == Kind::Pack
     };
-    let mut order: Vec<usize> = (0..calls.len()).collect();
-    order.sort_by_cached_key(|&it| {
-        Reverse(is_first(calls[it]).then(|| bytes_of(&plan.buffers[target(plan, calls[it])])))
-    });
+    let (mut calls, mut seen) = (calls.to_vec(), EntitySet::new());
+    calls.sort_by_cached_key(|call| Reverse(is_first(call).then(|| bytes_of(&plan.buffers[target(plan, call)]))));
+    let mut order = Vec::from_iter(calls.iter().rev().map(|call| target(plan, call)).filter(|&id| seen.insert(id)));
+    order.reverse();
     order
 }
 
@@ -72,27 +73,21 @@ impl Weights {
     ) -> Result<Constants, Failure> {
         let plan = &executable.interface.plan;
         let calls = calls(plan);
-        let (history, order) = (self.trace(plan, &calls), order(plan, &calls));
-        let mut kept = EntitySet::new();
+        let (history, mut needed, mut kept) = (self.trace(plan, &calls), order(plan, &calls), EntitySet::new());
         kept.extend(plan.steps().skip(calls.len()).flat_map(|step| step.buffers()));
-        let targets = order.iter().map(|&number| target(plan, calls[number]));
-        let needed: Vec<BufferId> = targets.filter(|&id| kept.contains(id)).collect();
-        let (shares, wanted) = self.place(plan, &history, &needed, &compiler.budget, counters)?;
-        check_work(plan)?;
+        needed.retain(|&id| kept.contains(id));
+        let (slots, wanted) = self.place(plan, &history, &needed, &compiler.budget, counters)?;
 
-        let mut setup = Setup { executable, compiler, shares, kept };
-        setup.copy_small_constants()?;
-        release();
-        setup.run(order.into_iter().map(|number| (number, calls[number])), wanted, release)?;
+        let mut setup = Setup::new(executable, compiler, release, &wanted, slots, kept)?;
+        wanted.iter().try_for_each(|_| setup.advance().map(drop))?;
         release();
         for &id in &needed {
-            let share = setup.shares[id].as_ref().expect("it has been placed");
-            self.prepared.insert(history[id], (Arc::downgrade(&share.block), share.address));
+            self.prepared.insert(history[id], setup.slots[id].as_ref().expect("it has been placed").downgrade());
         }
         Ok(Constants {
             addresses: plan.buffers.keys().map(|id| setup.address(id)).collect(),
             _sources: plan.buffers.values().filter_map(source).cloned().collect(),
-            _blocks: setup.shares.values().flatten().map(|share| Arc::clone(&share.block)).collect(),
+            _slots: setup.slots.values().flatten().cloned().collect(),
         })
     }
 
@@ -134,22 +129,18 @@ impl Weights {
         needed: &[BufferId],
         budget: &Arc<Budget>,
         counters: &mut Counters,
-    ) -> Result<(Shares, EntitySet<BufferId>), Failure> {
-        let earlier = |id: BufferId| {
-            let (block, address) = self.prepared.get(&history[id])?;
-            Some((history[id], Share { block: block.upgrade()?, address: *address }))
-        };
-        let mut found: FxHashMap<HistoryId, Share> = needed.iter().filter_map(|&id| earlier(id)).collect();
+    ) -> Result<(Slots, Vec<BufferId>), Failure> {
+        let earlier = |id: BufferId| Some((history[id], self.prepared.get(&history[id])?.upgrade()?));
+        let mut found: FxHashMap<HistoryId, Slot> = needed.iter().filter_map(|&id| earlier(id)).collect();
         let mut seen: rustc_hash::FxHashSet<HistoryId> = found.keys().copied().collect();
         let new: Vec<BufferId> = needed.iter().copied().filter(|&id| seen.insert(history[id])).collect();
         let sizes: Vec<usize> = new.iter().map(|&id| bytes_of(&plan.buffers[id])).collect();
-        found.extend(new.iter().map(|&id| history[id]).zip(allocate(&sizes, budget)?));
+        found.extend(new.iter().map(|&id| history[id]).zip(Slot::allocate(budget, &sizes).map_err(short_of_memory)?));
         counters.add(PREPARED_BYTES, sizes.iter().sum());
         counters.add(SHARED, needed.len() - new.len());
 
-        let (mut shares, mut wanted) = (SecondaryMap::new(), EntitySet::new());
-        needed.iter().for_each(|&id| shares[id] = Some(found[&history[id]].clone()));
-        wanted.extend(new);
-        Ok((shares, wanted))
+        let mut slots = Slots::new();
+        needed.iter().for_each(|&id| slots[id] = Some(found[&history[id]].clone()));
+        Ok((slots, new))
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use vitric_graph::DType;
 
 use crate::text::{Identifiers, commented};
-use crate::{Port, Signature};
+use crate::{Member, Signature};
 
 pub const HOST_FILE_NAME: &str = "vitric_host.c";
 
@@ -29,7 +29,7 @@ pub fn element_type(dtype: DType) -> String {
 
 impl Signature {
     /// The members of the struct of these ports.
-    pub fn members(ports: &[Port]) -> Vec<String> {
+    pub fn members(ports: &[Member]) -> Vec<String> {
         let mut identifiers = Identifiers::default();
         ports.iter().map(|port| identifiers.for_name(&port.name)).collect()
     }
@@ -72,8 +72,8 @@ fn conditions(signature: &Signature) -> String {
     text
 }
 
-fn members(ports: &[Port], qualifier: &str) -> String {
-    let member = |(port, identifier): (&Port, String)| {
+fn members(ports: &[Member], qualifier: &str) -> String {
+    let member = |(port, identifier): (&Member, String)| {
         let note = match &port.value {
             Some(value) => format!(", always {value}"),
             None if port.is_allocated => ", from the host's allocator".into(),

@@ -13,5 +13,5 @@ mod weights;
 pub use elf::{Contents, Loadable, object_file, read_library, shared_library};
 pub use header::{HOST_FILE_NAME, element_type, header, host_source};
 pub use onnx_mlir::Adapter;
-pub use signature::{Dim, FORMAT, Port, Signature};
+pub use signature::{FORMAT, Member, Signature};
 pub use weights::{Packer, Weights};

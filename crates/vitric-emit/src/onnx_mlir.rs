@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use vitric_abi::Dim;
 use vitric_graph::DType;
 
 use crate::c::strings;
 use crate::text::quoted;
-use crate::{Dim, HOST_FILE_NAME, Port, Signature};
+use crate::{HOST_FILE_NAME, Member, Signature};
 
 /// Each element type's number in ONNX, and its name in a signature.
 const TYPES: [(DType, u8, &str); 13] = [
@@ -96,13 +97,13 @@ impl Adapter<'_> {
     }
 }
 
-fn element(port: &Port) -> Result<(u8, &'static str), String> {
+fn element(port: &Member) -> Result<(u8, &'static str), String> {
     let found = TYPES.iter().find(|(dtype, ..)| *dtype == port.dtype).map(|&(_, number, name)| (number, name));
     found.ok_or_else(|| format!("{:?} is of the type {}, which onnx-mlir's interface lacks", port.name, port.dtype))
 }
 
 /// A line for each port, from its number, its member, and the arguments for its shape, rank and type.
-fn each(ports: &[Port], owner: &str, line: impl Fn(usize, &str, &str) -> String) -> Result<String, String> {
+fn each(ports: &[Member], owner: &str, line: impl Fn(usize, &str, &str) -> String) -> Result<String, String> {
     let mut lines = vec![format!("    (void){owner};")];
     for (number, (port, member)) in ports.iter().zip(Signature::members(ports)).enumerate() {
         let member = format!("{owner}->{member}");
@@ -116,8 +117,8 @@ fn each(ports: &[Port], owner: &str, line: impl Fn(usize, &str, &str) -> String)
 }
 
 /// JSON, spaced as onnx-mlir spaces it, since programs search it as text.
-fn described(ports: &[Port]) -> Result<String, String> {
-    let entry = |port: &Port| {
+fn described(ports: &[Member]) -> Result<String, String> {
+    let entry = |port: &Member| {
         let size = |dim: &Dim| if let Dim::Fixed(size) = dim { size.to_string() } else { "-1".into() };
         let dims = port.shape.iter().map(size).collect::<Vec<_>>().join(" , ");
         let (ty, name) = (element(port)?.1, Value::from(port.name.as_str()));

@@ -3,19 +3,19 @@
 use std::fmt;
 
 use serde_json::{Value, json};
-use vitric_abi::CommonStatus;
+use vitric_abi::{CommonStatus, Dim};
 use vitric_graph::DType;
 
 /// Rises with any change that an older vitric, or a program built against an older header, could not follow.
 pub const FORMAT: u64 = 1;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
     /// The prefix of its symbols.
     pub name: String,
     pub target: String,
-    pub inputs: Vec<Port>,
-    pub outputs: Vec<Port>,
+    pub inputs: Vec<Member>,
+    pub outputs: Vec<Member>,
     /// What named sizes must satisfy besides being at least 1, in words. Any one entry will do; none means no limit.
     pub conditions: Vec<String>,
     pub weights_bytes: u64,
@@ -30,8 +30,9 @@ pub struct Signature {
     pub seed: Option<u64>,
 }
 
+/// One tensor in the header's struct of inputs, or of outputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Port {
+pub struct Member {
     pub name: String,
     pub dtype: DType,
     pub shape: Vec<Dim>,
@@ -39,13 +40,6 @@ pub struct Port {
     pub is_allocated: bool,
     /// For an input: the only value that it may have, in words.
     pub value: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Dim {
-    Fixed(usize),
-    Named(String),
-    Open,
 }
 
 impl Signature {
@@ -63,13 +57,14 @@ impl Signature {
             CommonStatus::Processor => format!("this processor cannot run the target {}", self.target),
             CommonStatus::Argument => "a pointer is null, or the host has too many workers".into(),
             CommonStatus::Shape => {
-                let inputs: Vec<String> = self.inputs.iter().map(Port::to_string).collect();
+                let inputs: Vec<String> = self.inputs.iter().map(Member::to_string).collect();
                 let conditions = self.conditions.join("; or where ");
                 let link = if conditions.is_empty() { "" } else { ", where " };
                 format!("the inputs' sizes do not fit: the model takes {}{link}{conditions}", inputs.join(", "))
             }
             CommonStatus::Value => {
-                let fixed = |port: &Port| Some(format!("{} = {}", port.name.escape_debug(), port.value.as_ref()?));
+                let fixed =
+                    |member: &Member| Some(format!("{} = {}", member.name.escape_debug(), member.value.as_ref()?));
                 let values: Vec<String> = self.inputs.iter().filter_map(fixed).collect();
                 format!("an input lacks the value that the model was compiled for: {}", values.join(", "))
             }
@@ -81,13 +76,13 @@ impl Signature {
     }
 
     pub fn to_json(&self) -> String {
-        let ports = |ports: &[Port]| Value::from_iter(ports.iter().map(Port::to_json));
+        let members = |members: &[Member]| Value::from_iter(members.iter().map(Member::to_json));
         let mut object = json!({
             "format": FORMAT,
             "name": self.name,
             "target": self.target,
-            "inputs": ports(&self.inputs),
-            "outputs": ports(&self.outputs),
+            "inputs": members(&self.inputs),
+            "outputs": members(&self.outputs),
             "conditions": self.conditions,
             "weights_bytes": self.weights_bytes,
             "weights_file": self.weights_file,
@@ -108,8 +103,8 @@ impl Signature {
         Some(Self {
             name: string(&object["name"])?,
             target: string(&object["target"])?,
-            inputs: list(&object["inputs"], Port::from_json)?,
-            outputs: list(&object["outputs"], Port::from_json)?,
+            inputs: list(&object["inputs"], Member::from_json)?,
+            outputs: list(&object["outputs"], Member::from_json)?,
             conditions: list(&object["conditions"], string)?,
             weights_bytes: object["weights_bytes"].as_u64()?,
             weights_file: string(&object["weights_file"]),
@@ -121,7 +116,7 @@ impl Signature {
     }
 }
 
-impl Port {
+impl Member {
     fn to_json(&self) -> Value {
         let dim = |dim: &Dim| match dim {
             Dim::Fixed(size) => json!(size),
@@ -163,14 +158,9 @@ fn list<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Vec<T>> 
     value.as_array()?.iter().map(read).collect()
 }
 
-impl fmt::Display for Port {
+impl fmt::Display for Member {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dim = |dim: &Dim| match dim {
-            Dim::Fixed(size) => size.to_string(),
-            Dim::Named(name) => name.escape_debug().to_string(),
-            Dim::Open => "?".into(),
-        };
-        let shape: Vec<String> = self.shape.iter().map(dim).collect();
+        let shape: Vec<String> = self.shape.iter().map(Dim::to_string).collect();
         write!(f, "{}: {}[{}]", self.name.escape_debug(), self.dtype, shape.join(", "))
     }
 }

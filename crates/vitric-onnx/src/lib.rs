@@ -20,5 +20,6 @@ pub use flow::Flow;
 pub use import::{Assumed, Attempt, Cut, Generalization, Imported, Interruption};
 pub use model::{Model, NodeInfo, Unsupported};
 pub use ops::operator_table;
-pub use signature::{Dim, Port, Type};
+pub use signature::{Port, Type};
 pub use value::{Form, Value};
+pub use vitric_abi::Dim;

@@ -99,17 +99,22 @@ impl Model {
 
     /// A model that has nothing but its signature, to stand for one that is already compiled.
     pub fn declaring(inputs: Vec<Port>, outputs: Vec<Port>, weight_bytes: u64) -> Self {
-        let (functions, nodes, opsets, files) = Default::default();
         Self {
-            content: Bytes::new(),
             main: Body { inputs, outputs, ..Body::default() },
-            functions,
-            nodes,
-            opsets,
+            functions: Functions::default(),
+            nodes: Vec::new(),
+            opsets: Vec::new(),
             weight_bytes,
-            files,
+            content: Bytes::new(),
+            files: Files::default(),
             splice: Splice::None,
         }
+    }
+
+    /// The outputs may name any values of the main graph.
+    pub fn with_outputs(mut self, outputs: Vec<Port>) -> Self {
+        self.main.outputs = outputs;
+        self
     }
 
     /// All of the graph's inputs, those with defaults included.
@@ -170,6 +175,10 @@ impl Model {
         Ok(())
     }
 
+    pub fn unknown_input(&self, name: &str) -> Error {
+        Error::Input(format!("the model has no input {name:?}; it takes {}", Port::listed(self.inputs())))
+    }
+
     /// Checks a call, which has a place for each of [`Model::inputs`]. One with a default, or an optional, may be `None`.
     pub fn check_inputs(&self, inputs: &[Option<Value>]) -> Result<()> {
         if inputs.len() != self.inputs().len() {
@@ -177,7 +186,7 @@ impl Model {
         }
         self.inputs().iter().zip(inputs).try_for_each(|(port, value)| match value {
             Some(value) => port.check(value),
-            None if port.has_default || matches!(port.ty, Type::Optional(_)) => Ok(()),
+            None if port.has_default || port.is_optional() => Ok(()),
             None => Err(Error::Input(format!("input {:?} is missing; it must be {}", port.name, port.ty))),
         })
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use vitric_abi::Dim;
 use vitric_graph::{DType, Tensor};
 
 use crate::error::{Error, Result};
@@ -29,16 +30,32 @@ pub enum Type {
     Unsupported(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Dim {
-    Fixed(usize),
-    Named(String),
-    Open,
-}
-
 impl Port {
     pub(crate) fn from_proto(info: proto::ValueInfo) -> Self {
         Self { name: info.name, ty: Type::from_proto(info.ty), has_default: false }
+    }
+
+    pub fn dtype(&self) -> Option<DType> {
+        self.ty.tensor().0
+    }
+
+    pub fn shape(&self) -> Option<&[Dim]> {
+        self.ty.tensor().1
+    }
+
+    /// Whether it is a sequence, or an optional one.
+    pub fn is_sequence(&self) -> bool {
+        matches!(if let Type::Optional(content) = &self.ty { content } else { &self.ty }, Type::Sequence(_))
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self.ty, Type::Optional(_))
+    }
+
+    /// The names that a message offers in place of a wrong one.
+    pub fn listed<'a>(ports: impl IntoIterator<Item = &'a Port>) -> String {
+        let names = Vec::from_iter(ports.into_iter().filter(|it| !it.has_default).map(|it| format!("{:?}", it.name)));
+        if names.is_empty() { "none".into() } else { names.join(", ") }
     }
 
     /// Refuses a value that the declared type does not admit. Sizes of one name may differ: exporters reuse names loosely.
@@ -139,16 +156,6 @@ impl fmt::Display for Type {
             Type::Sequence(element) => write!(f, "sequence<{element}>"),
             Type::Optional(element) => write!(f, "optional<{element}>"),
             Type::Unsupported(name) => f.write_str(name),
-        }
-    }
-}
-
-impl fmt::Display for Dim {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Dim::Fixed(size) => write!(f, "{size}"),
-            Dim::Named(name) => write!(f, "{}", name.escape_debug()),
-            Dim::Open => f.write_str("?"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The chores around each pass: skipping, counting, timing, verifying and showing the result.
 
+use std::any::Any;
 use std::time::Instant;
 
 use crate::steps::Allowance;
@@ -13,7 +14,21 @@ const MOST_ROUNDS: usize = 32;
 pub struct Snapshot<'a> {
     pub pass: &'static str,
     pub changed: bool,
+    /// Whether the IR has only now reached its level.
+    pub is_new: bool,
     pub ir: &'a dyn Ir,
+}
+
+impl<'a> Snapshot<'a> {
+    /// The IR, if it is of this level.
+    pub fn level<T: Ir>(&self) -> Option<&'a T> {
+        (self.ir as &dyn Any).downcast_ref()
+    }
+
+    /// The same, but only before any of that level's passes has run.
+    pub fn new_level<T: Ir>(&self) -> Option<&'a T> {
+        self.level().filter(|_| self.is_new)
+    }
 }
 
 /// Called after each pass, before the IR is verified.
@@ -47,7 +62,7 @@ impl<'a> Manager<'a> {
         let changed = (pass.run)(ir, self.counters);
         self.counters.add_run(name, start.elapsed(), changed);
         self.count_steps(name, changed, ir);
-        self.inspect(name, changed, ir);
+        self.inspect(Snapshot { pass: name, changed, is_new: false, ir });
         if let Some(before) = before {
             let differs = before != ir.to_string();
             assert!(changed || !differs, "`{name}` changed the IR without saying so:\n{before}\nbecame\n{ir}");
@@ -87,8 +102,20 @@ impl<'a> Manager<'a> {
         let lowered = plain.unwrap_or(&lowering.run)(ir, self.counters);
         self.counters.add_run(name, start.elapsed(), true);
         self.count_steps(name, plain.is_none(), &lowered);
-        self.inspect(name, true, &lowered);
+        self.arrive(name, &lowered);
         lowered
+    }
+
+    pub fn arrive(&self, pass: &'static str, ir: &impl Ir) {
+        self.inspect(Snapshot { pass, changed: true, is_new: true, ir });
+    }
+
+    /// For work that is no pass, but is timed as one.
+    pub fn timed<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Counters) -> T) -> T {
+        let start = self.begin(name);
+        let outcome = work(self.counters);
+        self.counters.add_run(name, start.elapsed(), false);
+        outcome
     }
 
     fn is_optional(&self, name: &str) -> bool {
@@ -122,9 +149,9 @@ impl<'a> Manager<'a> {
         }
     }
 
-    fn inspect(&self, pass: &'static str, changed: bool, ir: &impl Ir) {
+    fn inspect(&self, snapshot @ Snapshot { pass, ir, .. }: Snapshot<'_>) {
         if let Some(observer) = self.observer {
-            observer(Snapshot { pass, changed, ir });
+            observer(snapshot);
         }
         if cfg!(debug_assertions)
             && let Err(fault) = ir.verify()

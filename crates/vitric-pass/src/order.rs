@@ -1,5 +1,9 @@
 //! The checks that each pass has what it needs: in the pipeline's order, and with some passes disabled.
 
+use std::any::TypeId;
+
+use crate::Ir;
+
 /// Why a pipeline was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OrderError {
@@ -24,6 +28,8 @@ pub(crate) struct Place {
     pub after: &'static [&'static str],
     pub undoes: &'static [&'static str],
     pub required: bool,
+    /// The type of the IR that it leaves.
+    pub level: TypeId,
 }
 
 /// A pass of a pipeline.
@@ -33,6 +39,14 @@ pub struct Listed {
     /// Whether correctness needs it, or needs a pass that needs it.
     pub required: bool,
     pub needed_by: Vec<&'static str>,
+    level: TypeId,
+}
+
+impl Listed {
+    /// Whether it works on this level, or lowers to it.
+    pub fn leaves<T: Ir>(&self) -> bool {
+        self.level == TypeId::of::<T>()
+    }
 }
 
 /// Each pass once, where it first runs. The order must have been checked.
@@ -45,9 +59,9 @@ pub(crate) fn list(places: &[Place]) -> Vec<Listed> {
         }
     }
     let mut listed: Vec<Listed> = Vec::new();
-    for &Place { name, after, .. } in places {
+    for &Place { name, after, level, .. } in places {
         if listed.iter().all(|it| it.name != name) {
-            listed.push(Listed { name, required: required.contains(&name), needed_by: Vec::new() });
+            listed.push(Listed { name, required: required.contains(&name), needed_by: Vec::new(), level });
         }
         for needed in listed.iter_mut().filter(|it| after.contains(&it.name) && !it.needed_by.contains(&name)) {
             needed.needed_by.push(name);
@@ -56,11 +70,12 @@ pub(crate) fn list(places: &[Place]) -> Vec<Listed> {
     listed
 }
 
-pub(crate) fn check_disabled(passes: &[Listed], disabled: &[String]) -> Result<(), OrderError> {
+/// Refuses an unknown name, and a pass that cannot be left out.
+pub fn check_disabled(passes: &[Listed], disabled: &[String]) -> Result<(), OrderError> {
     let find = |name: &str| passes.iter().find(|it| it.name == name);
     for name in disabled {
         let unknown = || OrderError::Unknown { name: name.clone(), known: passes.iter().map(|it| it.name).collect() };
-        let &Listed { name: pass, required, ref needed_by } = find(name).ok_or_else(unknown)?;
+        let &Listed { name: pass, required, ref needed_by, .. } = find(name).ok_or_else(unknown)?;
         if let Some(by) = needed_by.iter().find(|by| find(by).is_some_and(|it| it.required)) {
             return Err(OrderError::Needed { pass, by });
         }

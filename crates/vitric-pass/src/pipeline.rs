@@ -1,5 +1,7 @@
 //! Passes chained into a pipeline, from one level of IR to another.
 
+use std::any::TypeId;
+
 use crate::manager::Manager;
 use crate::order::{self, Place};
 use crate::{Counters, Ir, Limits, Listed, Lowering, Observer, OrderError, Pass};
@@ -23,6 +25,16 @@ pub struct Schedule<'a, From, To> {
 impl<'a, T: 'a> Pipeline<'a, T> {
     pub fn new() -> Self {
         Self { places: Vec::new(), stages: Box::new(|ir, _| ir) }
+    }
+}
+
+impl<'a, T: Ir + 'a> Pipeline<'a, T> {
+    /// One that first shows and verifies its input, as the result of `maker`.
+    pub fn starting_from(maker: &'static str) -> Self {
+        Self::new().then([], move |ir, manager| {
+            manager.arrive(maker, &ir);
+            ir
+        })
     }
 }
 
@@ -58,9 +70,20 @@ impl<'a, From: 'a, To: Ir + 'a> Pipeline<'a, From, To> {
 
 impl<'a, From: 'a, To: 'a> Pipeline<'a, From, To> {
     pub fn lower<Next: Ir + 'a>(self, lowering: Lowering<'a, To, Next>) -> Pipeline<'a, From, Next> {
-        let place =
-            Place { name: lowering.name, after: lowering.after, undoes: &[], required: lowering.plain.is_none() };
+        let (required, level) = (lowering.plain.is_none(), TypeId::of::<Next>());
+        let place = Place { name: lowering.name, after: lowering.after, undoes: &[], required, level };
         self.then([place], move |ir, manager| manager.lower(&lowering, ir))
+    }
+
+    /// Does work that may fail, which a pass cannot, and then goes on with `rest`.
+    pub fn and_then<Middle: 'a, Next: 'a, E: 'a>(
+        self,
+        name: &'static str,
+        work: impl Fn(To, &mut Counters) -> Result<Middle, E> + Sync + 'a,
+        rest: Pipeline<'a, Middle, Next>,
+    ) -> Pipeline<'a, From, Result<Next, E>> {
+        let Pipeline { places, stages } = rest;
+        self.then(places, move |ir, manager| Ok(stages(manager.timed(name, |counters| work(ir, counters))?, manager)))
     }
 
     /// Takes the IR apart with `split`, sends each part through `each`, and hands the results, in order, to `join`.
@@ -115,11 +138,6 @@ impl<From, To> Schedule<'_, From, To> {
         &self.passes
     }
 
-    /// Refuses an unknown name, and a pass that cannot be left out.
-    pub fn check_disabled(&self, disabled: &[String]) -> Result<(), OrderError> {
-        order::check_disabled(&self.passes, disabled)
-    }
-
     /// The disabled passes must have been checked, against this schedule or a fuller one.
     pub fn limited(self, limits: Limits) -> Self {
         Self { limits, ..self }
@@ -131,6 +149,11 @@ impl<From, To> Schedule<'_, From, To> {
     }
 }
 
-fn place<T>(pass: &Pass<'_, T>) -> Place {
-    Place { name: pass.name, after: pass.after, undoes: pass.undoes, required: pass.required }
+fn place<T: Ir>(&Pass { name, after, undoes, required, .. }: &Pass<'_, T>) -> Place {
+    Place { name, after, undoes, required, level: TypeId::of::<T>() }
+}
+
+/// A `map` for [`Pipeline::each_part`] that stays on this thread.
+pub fn in_turn<Part, Done>(parts: Vec<Part>, f: &(dyn Fn(Part) -> Done + Sync)) -> Vec<Done> {
+    parts.into_iter().map(f).collect()
 }

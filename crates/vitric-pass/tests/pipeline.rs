@@ -44,7 +44,7 @@ fn refusal(pipeline: Pipeline<'_, Number>) -> Option<String> {
 fn a_fixed_point_stops_once_every_pass_is_quiet() {
     let (seen, mut counters) = (Mutex::new(Vec::new()), Counters::default());
     let observer =
-        |Snapshot { pass, changed, ir }: Snapshot| seen.lock().unwrap().push(format!("{pass} {changed} {ir}"));
+        |Snapshot { pass, changed, ir, .. }: Snapshot| seen.lock().unwrap().push(format!("{pass} {changed} {ir}"));
     assert_eq!(divide_out().build().unwrap().run(Number(60), &mut counters, Some(&observer)), Number(5));
     let expected = ["twos true 30", "threes true 10", "twos true 5", "threes false 5", "twos false 5"];
     assert_eq!(*seen.lock().unwrap(), expected);

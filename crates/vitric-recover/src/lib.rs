@@ -22,12 +22,6 @@ pub use trace::{Form, Operator};
 pub use types::{Field, Primitive, Step, Type, TypeId, Typed, Types};
 pub use vitric_size::range::Range;
 
-// SHIM: delete once the C printer calls `vitric_size::range::sum`.
-pub use vitric_size::range::sum as sum_range;
-
-/// SHIM: delete once callers say [`LaunchSite`].
-pub type Site = LaunchSite;
-
 /// From a module, as the generator wrote it, to its types and the findings of the check.
 pub fn recovery<'a>() -> Pipeline<'a, Subject, Typed> {
     Pipeline::new()

@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use crate::memory::{HUGE_PAGE, Memory};
-use crate::{Budget, Pool, Shortage};
+use crate::memory::{CACHE_LINE, HUGE_PAGE, Memory};
+use crate::{Budget, Policy, Pool, Shortage};
 
 /// Bytes that start at a multiple of 64 and are not cleared.
 #[derive(Debug)]
@@ -24,15 +24,8 @@ impl Block {
         Some(Self::lent(Memory::new(bytes)?, bytes, Weak::new()))
     }
 
-    pub fn copied(bytes: &[u8]) -> Option<Self> {
-        let block = Self::new(bytes.len())?;
-        // SAFETY: the block is new, and of this length.
-        unsafe { block.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Some(block)
-    }
-
     /// One that counts against the budget for as long as it lives.
-    pub fn within(budget: &Arc<Budget>, bytes: usize) -> Result<Self, Shortage> {
+    pub(crate) fn within(budget: &Arc<Budget>, bytes: usize) -> Result<Self, Shortage> {
         let mut block = budget.spend(bytes, || Self::new(bytes))?;
         block.budget = Some((Arc::clone(budget), bytes));
         Ok(block)
@@ -61,7 +54,7 @@ impl Block {
 
     /// Readies the pages of a block that is being filled in order, as far as `bytes` and a little beyond, each on one
     /// thread. Threads that fault on one huge page together each clear a page for it, and all but one are thrown away.
-    pub fn populate(&self, bytes: Range<usize>, pool: &Pool) {
+    fn populate(&self, bytes: Range<usize>, pool: &Pool) {
         let Some(memory) = &self.memory else { return };
         let group = HUGE_PAGE * pool.threads();
         let end = bytes.end.next_multiple_of(group).min(self.len);
@@ -76,7 +69,7 @@ impl Block {
     /// Keeps the first `len` bytes, and lets safe code read them.
     ///
     /// # Safety
-    /// They have all been written, and nothing writes to them again.
+    /// They have all been written, and nothing else writes to them again.
     pub unsafe fn filled(mut self, len: usize) -> Filled {
         assert!(len <= self.len, "a block of {} bytes cannot hold {len}", self.len);
         self.len = len;
@@ -101,10 +94,88 @@ impl Drop for Block {
 #[derive(Debug)]
 pub struct Filled(Block);
 
+impl Filled {
+    pub fn copied(bytes: &[u8]) -> Option<Self> {
+        let block = Block::new(bytes.len())?;
+        // SAFETY: the block is new, and of this length.
+        unsafe { block.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Some(Self(block))
+    }
+
+    pub fn zeroed(len: usize) -> Option<Self> {
+        let block = Block::new(len)?;
+        // SAFETY: the block is new, and of this length.
+        unsafe { block.start().write_bytes(0, len) };
+        Some(Self(block))
+    }
+}
+
+impl AsMut<[u8]> for Filled {
+    fn as_mut(&mut self) -> &mut [u8] {
+        // SAFETY: these bytes are initialised, and reached only through `self`.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start(), self.0.len) }
+    }
+}
+
 impl AsRef<[u8]> for Filled {
     fn as_ref(&self) -> &[u8] {
-        // SAFETY: `Block::filled` was promised that these bytes are initialised and no longer change.
+        // SAFETY: these bytes are initialised, and change only through `self`.
         unsafe { std::slice::from_raw_parts(self.0.as_ptr(), self.0.len) }
+    }
+}
+
+/// One buffer's bytes, within a block that several share so that it is worth huge pages.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    block: Arc<Block>,
+    bytes: Range<usize>,
+}
+
+/// Does not keep its block alive.
+pub struct WeakSlot(Weak<Block>, Range<usize>);
+
+impl Slot {
+    /// One for each size.
+    pub fn allocate(budget: &Arc<Budget>, sizes: &[usize]) -> Result<Vec<Self>, Shortage> {
+        let (together, alignment) = if Policy::current().is_pooled() { (usize::MAX, CACHE_LINE) } else { (1, 1) };
+        let mut slots = Vec::new();
+        for sizes in sizes.chunks(together) {
+            let total = sizes.iter().fold(0, |sum: usize, size| sum.saturating_add(size.next_multiple_of(alignment)));
+            let (block, mut start) = (Arc::new(Block::within(budget, total)?), 0);
+            for size in sizes {
+                slots.push(Self { block: Arc::clone(&block), bytes: start..start + size });
+                start += size.next_multiple_of(alignment);
+            }
+        }
+        Ok(slots)
+    }
+
+    pub fn copies(budget: &Arc<Budget>, sources: &[&[u8]]) -> Result<Vec<Self>, Shortage> {
+        let slots = Self::allocate(budget, &Vec::from_iter(sources.iter().map(|it| it.len())))?;
+        for (slot, source) in slots.iter().zip(sources) {
+            // SAFETY: the slot is new, and of this length.
+            unsafe { slot.as_ptr().copy_from_nonoverlapping(source.as_ptr(), source.len()) };
+        }
+        Ok(slots)
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.block.start().wrapping_add(self.bytes.start)
+    }
+
+    /// Readies its pages, ahead of its first write.
+    pub fn populate(&self, pool: &Pool) {
+        self.block.populate(self.bytes.clone(), pool);
+    }
+
+    pub fn downgrade(&self) -> WeakSlot {
+        WeakSlot(Arc::downgrade(&self.block), self.bytes.clone())
+    }
+}
+
+impl WeakSlot {
+    pub fn upgrade(&self) -> Option<Slot> {
+        Some(Slot { block: self.0.upgrade()?, bytes: self.1.clone() })
     }
 }
 

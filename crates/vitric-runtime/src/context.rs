@@ -1,6 +1,7 @@
 //! All that one run changes, behind the host table.
 #![allow(unsafe_code)]
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,8 +11,8 @@ use vitric_abi::{Host, Purpose, Status, Task};
 
 use crate::heap::Heap;
 use crate::timeline::{Shift, Timeline};
-use crate::watch::Watch;
-use crate::{Block, Budget, FloatMode, Pool, Shortage};
+use crate::watch::{Stop, Watch};
+use crate::{Block, Budget, Filled, FloatMode, Policy, Pool, Shortage};
 
 /// Serves one run at a time, and keeps its temporary memory for the next.
 #[repr(C)]
@@ -22,14 +23,21 @@ pub struct Context {
     heap: Heap,
     epoch: Instant,
     timeline: Option<Timeline>,
-    watch: Option<Watch>,
+    /// Null, or else on the stack of [`Context::watched`].
+    watch: *mut Watch<'static>,
+    /// Of the inputs, where the policy does not let them be read in place.
+    copies: Vec<Filled>,
 }
+
+// SAFETY: `watch` is null between runs, and a run uses the table only on the thread that started it.
+unsafe impl Send for Context {}
 
 impl Context {
     pub fn new(pool: Arc<Pool>) -> Self {
         let workers = pool.threads() as i64;
         let host = Host { parallel, allocate, free, clock, workers, cancelled: AtomicU32::new(0) };
-        Self { host, pool, heap: Heap::default(), epoch: Instant::now(), timeline: None, watch: None }
+        let (heap, epoch) = (Heap::default(), Instant::now());
+        Self { host, pool, heap, epoch, timeline: None, watch: std::ptr::null_mut(), copies: Vec::new() }
     }
 
     /// Call this before the first run.
@@ -48,23 +56,38 @@ impl Context {
         self.timeline = Some(Timeline::new(self.pool.threads(), self.epoch));
     }
 
-    /// Until [`Context::unwatch`], a long run asks `stop` about once a millisecond whether to set [`Host::cancelled`].
-    ///
-    /// # Safety
-    /// Until then, `stop` lives, and the context serves runs only on this thread.
-    pub unsafe fn watch(&mut self, stop: &mut dyn FnMut() -> bool) {
-        // SAFETY: the caller's promise.
-        self.watch = Some(unsafe { Watch::new(stop) });
+    /// During `run`, a long program asks `stop` about once a millisecond whether to set [`Host::cancelled`]. Also tells
+    /// whether the answer was yes.
+    pub fn watched<T>(&mut self, stop: Option<Stop<'_>>, run: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let Some(mut watch) = stop.map(Watch::new) else { return (run(self), false) };
+        self.watch = (&raw mut watch).cast();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(self)));
+        self.watch = std::ptr::null_mut();
+        (outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)), watch.finish())
     }
 
-    /// Whether `stop` has said yes.
-    pub fn unwatch(&mut self) -> bool {
-        self.watch.take().is_some_and(Watch::finish)
+    /// Where this run is to read an input.
+    pub fn input(&mut self, bytes: &[u8]) -> *const u8 {
+        if !Policy::current().is_pooled()
+            && let Some(copy) = Filled::copied(bytes)
+        {
+            return self.copies.push_mut(copy).as_ref().as_ptr();
+        }
+        bytes.as_ptr()
+    }
+
+    /// As [`Host::allocate`], for a new block.
+    pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Option<*mut u8> {
+        self.heap.allocate(bytes, purpose)
     }
 
     /// Those of this run, if workers are watched.
     pub fn shifts(&self) -> &[Shift] {
         self.timeline.as_ref().map_or(&[], |timeline| &timeline.shifts)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool.threads()
     }
 
     /// When the host's clock read 0.
@@ -95,6 +118,7 @@ impl Context {
     /// Ends a run, failed or not: reclaims every block that was neither freed nor taken.
     pub fn finish(&mut self) {
         self.heap.finish();
+        self.copies.clear();
         self.timeline.iter_mut().for_each(|timeline| timeline.shifts.clear());
         *self.host.cancelled.get_mut() = 0;
     }
@@ -110,7 +134,7 @@ unsafe fn heap<'a>(host: *mut Host) -> &'a mut Heap {
 /// # Safety
 /// As for [`heap`].
 unsafe fn keep_watch(host: *mut Host, now: impl FnOnce() -> Instant) {
-    // SAFETY: the caller's promise; the table is the first field of its context.
+    // SAFETY: the caller's promise; the table is the first field of its context, whose watch lives while it is set.
     unsafe {
         if (*host.cast::<Context>()).watch.as_mut().is_some_and(|watch| watch.stops(now())) {
             (*host).cancelled.store(1, Relaxed);

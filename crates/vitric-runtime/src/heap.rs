@@ -3,7 +3,6 @@
 //! A request that no spare block fits replaces one. So there are never more temporary blocks than were once in use
 //! together, and since they only grow, runs of bounded sizes soon stop allocating. They are given back once many runs
 //! in a row have needed only a small part of them.
-#![allow(unsafe_code)]
 
 use std::sync::{Arc, Weak};
 
@@ -11,7 +10,7 @@ use vitric_abi::Purpose;
 
 use crate::block::Returns;
 use crate::memory::Memory;
-use crate::{Block, Budget, Shortage, has_guard_pages};
+use crate::{Block, Budget, Policy, Shortage};
 
 /// Smaller outputs are left to the global allocator, which reuses them well by itself.
 const LARGE_OUTPUT: usize = 16 << 10;
@@ -51,7 +50,7 @@ impl Heap {
 
     fn allocate_with_room(&mut self, bytes: usize, room: usize, purpose: Purpose) -> Option<*mut u8> {
         let memory = self.budget.spend(bytes, || match purpose {
-            _ if has_guard_pages() => Memory::new(bytes),
+            _ if !Policy::current().is_pooled() => Memory::new(bytes),
             Purpose::Temporary => reuse(&mut self.spare, room, usize::MAX),
             Purpose::Output if room < LARGE_OUTPUT => Memory::new(room),
             // The caller may keep an output for long, so it gets no block far larger than itself.
@@ -69,7 +68,7 @@ impl Heap {
         let index = self.position(previous);
         let old = &mut self.live[index];
         let (kept, capacity) = (old.bytes.min(bytes), old.memory.capacity());
-        if bytes <= capacity && purpose == old.purpose && !has_guard_pages() {
+        if bytes <= capacity && purpose == old.purpose && Policy::current().is_pooled() {
             let growth = self.budget.spend(bytes - kept, || Some(()));
             growth.map_err(|shortage| self.shortage = Some(shortage)).ok()?;
             let before = std::mem::replace(&mut old.bytes, bytes);
@@ -79,8 +78,8 @@ impl Heap {
         }
         let room = if bytes > capacity { bytes.max(capacity + capacity / 2) } else { bytes };
         let start = self.allocate_with_room(bytes, room, purpose)?;
-        // SAFETY: these are two different live blocks, and each holds at least `kept` bytes.
-        unsafe { start.copy_from_nonoverlapping(previous, kept) };
+        let (new, earlier) = self.live.split_last_mut().expect("a block has been added");
+        new.memory.copy_from(&earlier[index].memory, kept);
         self.free(previous);
         Some(start)
     }
@@ -134,7 +133,7 @@ impl Heap {
     fn reclaim(&mut self, live: Live) {
         self.budget.give_back(live.bytes);
         self.count(live.bytes, 0);
-        if live.purpose == Purpose::Temporary && !has_guard_pages() {
+        if live.purpose == Purpose::Temporary && Policy::current().is_pooled() {
             self.spare.push(live.memory);
         }
     }

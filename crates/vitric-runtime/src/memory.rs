@@ -2,19 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
+use std::fs::File;
+use std::io;
+use std::path::Path;
 use std::ptr::NonNull;
 
-use memmap2::MmapMut;
+use memmap2::{Mmap, MmapMut};
 
-use crate::guard;
+use crate::policy::{Policy, Side};
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// A TLB covers this much in plain pages. Those are likelier to be at hand: a host takes back a guest's free huge pages.
 #[cfg(target_os = "linux")]
 const SMALLEST_IN_HUGE_PAGES: usize = 8 << 20;
 /// Below this, a system call and whole pages cost more than a hole in the allocator's heap does.
 const SMALLEST_MAPPING: usize = 128 << 10;
+/// A multiple of any system's page size.
+const GUARD: usize = 64 << 10;
 
 /// At least one whole cache line of uninitialised bytes.
 #[derive(Debug)]
@@ -38,10 +43,8 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     pub fn new(bytes: usize) -> Option<Self> {
-        if guard::has_guard_pages() {
-            let (mut pages, offset) = guard::map(bytes)?;
-            let start = NonNull::new(pages.as_mut_ptr().wrapping_add(offset))?;
-            return Some(Self { start, capacity: bytes, source: Source::Guarded { _pages: pages } });
+        if let Policy::Guarded(side) = Policy::current() {
+            return Self::guarded(bytes, side);
         }
         let capacity = bytes.max(1).checked_next_multiple_of(CACHE_LINE)?;
         if capacity < HUGE_PAGE { Self::allocated(capacity) } else { Self::mapped(capacity) }
@@ -79,6 +82,29 @@ impl Memory {
         Some(Self { start, capacity, source: Source::Mapping(pages) })
     }
 
+    /// Between two guards, and touching one of them.
+    fn guarded(capacity: usize, side: Side) -> Option<Self> {
+        let inside = capacity.checked_next_multiple_of(GUARD)?;
+        let mut pages = MmapMut::map_anon(inside.checked_add(2 * GUARD)?).ok()?;
+        #[cfg(unix)]
+        for start in [0, GUARD + inside] {
+            // SAFETY: these are whole pages of a mapping that nothing else has seen yet.
+            let status = unsafe { libc::mprotect(pages[start..].as_mut_ptr().cast(), GUARD, libc::PROT_NONE) };
+            (status == 0).then_some(())?;
+        }
+        let offset = if side == Side::After { GUARD + inside - capacity } else { GUARD };
+        // Fresh pages are 0, which would hide a read of what was never written.
+        pages[offset..offset + capacity].fill(0xff);
+        let start = NonNull::new(pages.as_mut_ptr().wrapping_add(offset))?;
+        Some(Self { start, capacity, source: Source::Guarded { _pages: pages } })
+    }
+
+    pub fn copy_from(&mut self, other: &Memory, bytes: usize) {
+        assert!(bytes <= self.capacity.min(other.capacity));
+        // SAFETY: each has its own bytes, and at least this many.
+        unsafe { self.start().copy_from_nonoverlapping(other.start(), bytes) };
+    }
+
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()
     }
@@ -108,6 +134,12 @@ impl Drop for Memory {
             unsafe { alloc::dealloc(base, layout) };
         }
     }
+}
+
+/// The file must stay unchanged while the map lives.
+pub fn map_file(path: &Path) -> io::Result<Mmap> {
+    // SAFETY: the map is read-only, and whoever opens a model is asked to leave its files unchanged.
+    unsafe { Mmap::map(&File::open(path)?) }
 }
 
 /// Has the global allocator give its free pages back. glibc would otherwise keep all that a compilation once used.

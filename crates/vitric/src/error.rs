@@ -2,11 +2,7 @@
 
 use std::fmt;
 
-use vitric_runtime::{Code, Shortage};
-
-use crate::Model;
-use crate::remarks::blame;
-use vitric_compile::Failure;
+use vitric_runtime::Shortage;
 
 /// A result whose error is vitric's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -58,30 +54,21 @@ impl Error {
         Self::new(ErrorKind::Memory, format!("{} for {bytes} bytes", Shortage::MESSAGE))
     }
 
-    /// Names the nodes that it stands for. What the system refuses has its own kind, wherever it arises.
-    pub(crate) fn from_failure(kind: ErrorKind, failure: &Failure, model: &Model) -> Self {
-        let refusals = [(Shortage::MESSAGE, ErrorKind::Memory), (Code::FORBIDDEN, ErrorKind::Unsupported)];
-        let kind = refusals.into_iter().find(|(start, _)| failure.message.starts_with(start)).map_or(kind, |it| it.1);
-        Self::new(kind, blame(failure, model))
-    }
-
-    pub(crate) fn from_inner(vitric_compile::Error { kind, message }: vitric_compile::Error) -> Self {
+    pub(crate) fn from_inner(error: impl Into<vitric_compile::Error>) -> Self {
+        use vitric_compile::ErrorKind as Inner;
+        let vitric_compile::Error { kind, message } = error.into();
         let kind = match kind {
-            vitric_compile::ErrorKind::Model => ErrorKind::Model,
-            vitric_compile::ErrorKind::Options => ErrorKind::Options,
-            vitric_compile::ErrorKind::Internal => ErrorKind::Internal,
+            Inner::Io => ErrorKind::Io,
+            Inner::Model => ErrorKind::Model,
+            Inner::Unsupported => ErrorKind::Unsupported,
+            Inner::Value => ErrorKind::Value,
+            Inner::Run => ErrorKind::Run,
+            Inner::Cancelled => ErrorKind::Cancelled,
+            Inner::Options => ErrorKind::Options,
+            Inner::Memory => ErrorKind::Memory,
+            Inner::Internal => ErrorKind::Internal,
         };
         Self { kind, message }
-    }
-
-    pub(crate) fn from_onnx(error: vitric_onnx::Error) -> Self {
-        let kind = match error {
-            vitric_onnx::Error::Read { .. } => ErrorKind::Io,
-            vitric_onnx::Error::Invalid(_) => ErrorKind::Model,
-            vitric_onnx::Error::Input(_) => ErrorKind::Value,
-            vitric_onnx::Error::Unsupported(_) => ErrorKind::Unsupported,
-        };
-        Self::new(kind, error.to_string())
     }
 
     /// Where the cause lies.

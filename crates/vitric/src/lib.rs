@@ -15,45 +15,37 @@
 //! what a file holds without compiling it. The feature `ndarray` converts between [`Tensor`] and that crate's arrays.
 #![deny(missing_docs)]
 
-mod ahead;
 #[cfg(feature = "ndarray")]
 mod array;
-mod check;
+mod build;
 mod element;
 mod error;
-mod explain;
-mod keep;
-mod layout;
 mod metadata;
 mod model;
 mod npy;
 mod options;
 mod outputs;
 mod passes;
-mod printed;
 mod profile;
-mod remarks;
 pub mod report;
 mod session;
 mod statistics;
 mod storage;
 mod tensor;
+mod tools;
 mod value;
 
-pub use ahead::{Abi, Build, Built};
-pub use check::Difference;
+pub use build::{Abi, Build, Built};
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
-pub use explain::Explanation;
-pub use layout::Layout;
 pub use metadata::Metadata;
 pub use model::{Dim, Model, Port, Unsupported};
 pub use options::{OptLevel, Options, Target};
 pub use outputs::Outputs;
-pub use passes::Pass;
+pub use passes::{Pass, Snapshot};
 pub use profile::Profile;
-pub use remarks::Snapshot;
 pub use session::Session;
 pub use statistics::Statistics;
 pub use tensor::Tensor;
+pub use tools::{Difference, Explanation, Layout};
 pub use value::Value;

@@ -27,7 +27,7 @@ pub struct Metadata {
 impl Model {
     /// Reads it from the file, now.
     pub fn metadata(&self) -> Result<Metadata> {
-        let about = self.onnx.about().map_err(Error::from_onnx)?;
+        let about = self.onnx.about().map_err(Error::from_inner)?;
         let (text, graph) = (|bytes: &[u8]| String::from_utf8_lossy(bytes).into(), about.graph.unwrap_or_default());
         Ok(Metadata {
             ir_version: about.ir_version,

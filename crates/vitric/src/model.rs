@@ -5,9 +5,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use vitric_onnx::Type;
+use vitric_compile::Library;
 
-use crate::ahead::Library;
 use crate::{ElementType, Error, ErrorKind, Result};
 
 /// An ONNX model that has been read, but not compiled. A clone shares its weights.
@@ -28,15 +27,15 @@ impl Model {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if !Library::is_named_by(path) {
-            return vitric_onnx::Model::open(path).map(Self::new).map_err(Error::from_onnx);
+            return vitric_onnx::Model::open(path).map(Self::new).map_err(Error::from_inner);
         }
-        let library = Arc::new(Library::open(path)?);
+        let library = Arc::new(Library::open(path).map_err(Error::from_inner)?);
         Ok(Self { library: Some(Arc::clone(&library)), ..Self::new(library.declaration()) })
     }
 
     /// Takes over the contents of a file, without a copy. Such a model can have no external data.
     pub fn from_bytes(file: impl AsRef<[u8]> + Send + 'static) -> Result<Self> {
-        vitric_onnx::Model::from_bytes(bytes::Bytes::from_owner(file)).map(Self::new).map_err(Error::from_onnx)
+        vitric_onnx::Model::from_bytes(bytes::Bytes::from_owner(file)).map(Self::new).map_err(Error::from_inner)
     }
 
     /// Takes over the contents of a file, and those of its external data under the names that the model uses.
@@ -63,7 +62,7 @@ impl Model {
     ) -> Result<Self> {
         let external = external.into_iter().map(|(name, file)| (name, bytes::Bytes::from_owner(file)));
         let onnx = vitric_onnx::Model::from_files(bytes::Bytes::from_owner(file), external, folder);
-        onnx.map(Self::new).map_err(Error::from_onnx)
+        onnx.map(Self::new).map_err(Error::from_inner)
     }
 
     /// The contents of its file, and the names and contents of its external data: all that [`Model::from_files`] needs.
@@ -76,19 +75,25 @@ impl Model {
         self.library.as_ref().map_or(self.onnx.paths(), |library| &library.paths)
     }
 
-    pub(crate) fn new(onnx: vitric_onnx::Model) -> Self {
-        let ports = |ports: &[vitric_onnx::Port]| ports.iter().map(Port::new).collect();
-        Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx: Arc::new(onnx), library: None }
+    pub(crate) fn new(onnx: impl Into<Arc<vitric_onnx::Model>>) -> Self {
+        let (onnx, ports) = (onnx.into(), |ports: &[vitric_onnx::Port]| ports.iter().map(Port::new).collect());
+        Self { inputs: ports(onnx.inputs()), outputs: ports(onnx.outputs()), onnx, library: None }
     }
 
-    pub(crate) fn require_graph(&self, done: &str) -> Result<()> {
+    /// Refuses a library, saying what cannot be `done` with it.
+    pub(crate) fn graph(&self, done: &str) -> Result<&Arc<vitric_onnx::Model>> {
         let refusal =
             || Error::new(ErrorKind::Unsupported, format!("the model is already compiled, so it cannot be {done}"));
-        if self.library.is_some() { Err(refusal()) } else { Ok(()) }
+        if self.library.is_some() { Err(refusal()) } else { Ok(&self.onnx) }
     }
 
-    pub(crate) fn with_outputs(&self, outputs: impl Iterator<Item = Port>) -> Self {
-        Self { outputs: outputs.collect(), ..self.clone() }
+    /// The same model, with more outputs after those that it has.
+    ///
+    /// `pattern` is the name of a value, or else the name of a node, or else a regular expression that is searched for
+    /// in the names of the nodes' outputs. Only values of the main graph can be kept, not those inside a branch, a loop
+    /// or a function. A kept value must be stored, which can change what fuses, and so the speed and the rounding.
+    pub fn keep(&self, pattern: &str) -> Result<Model> {
+        vitric_tools::keep(self.graph("given other outputs")?, pattern).map(Self::new).map_err(Error::from_inner)
     }
 
     /// Every input, those with a default included.
@@ -148,7 +153,7 @@ pub enum Dim {
 }
 
 impl Dim {
-    pub(crate) fn to_onnx(&self) -> vitric_onnx::Dim {
+    pub(crate) fn to_inner(&self) -> vitric_onnx::Dim {
         match self {
             Dim::Fixed(size) => vitric_onnx::Dim::Fixed(*size),
             Dim::Named(name) => vitric_onnx::Dim::Named(name.clone()),
@@ -164,15 +169,7 @@ impl Port {
             vitric_onnx::Dim::Named(name) => Dim::Named(name.clone()),
             vitric_onnx::Dim::Open => Dim::Open,
         };
-        Self { shape: onnx.ty.tensor().1.map(|dims| dims.iter().map(dim).collect()), onnx: onnx.clone() }
-    }
-
-    pub(crate) fn undeclared(name: &str) -> Self {
-        Self::new(&vitric_onnx::Port::undeclared(name))
-    }
-
-    pub(crate) fn ty(&self) -> &Type {
-        &self.onnx.ty
+        Self { shape: onnx.shape().map(|dims| dims.iter().map(dim).collect()), onnx: onnx.clone() }
     }
 
     /// Its name in the model.
@@ -182,7 +179,7 @@ impl Port {
 
     /// The element type of its tensors, if the model declares one that vitric has.
     pub fn element_type(&self) -> Option<ElementType> {
-        self.ty().tensor().0.map(ElementType::from_dtype)
+        self.onnx.dtype().map(ElementType::from_dtype)
     }
 
     /// The shape of its tensors, if the model declares one.
@@ -192,15 +189,12 @@ impl Port {
 
     /// Whether it is a sequence, or an optional one.
     pub fn is_sequence(&self) -> bool {
-        match self.ty() {
-            Type::Optional(content) => matches!(**content, Type::Sequence(_)),
-            ty => matches!(ty, Type::Sequence(_)),
-        }
+        self.onnx.is_sequence()
     }
 
     /// Whether its type is an optional. A call may leave such an input out.
     pub fn is_optional(&self) -> bool {
-        matches!(self.ty(), Type::Optional(_))
+        self.onnx.is_optional()
     }
 
     /// Whether the model has a value of its own for this input, which a call may then leave out.
@@ -211,7 +205,7 @@ impl Port {
 
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.name().escape_debug(), self.ty())
+        write!(f, "{}: {}", self.name().escape_debug(), self.onnx.ty)
     }
 }
 
@@ -219,12 +213,6 @@ impl fmt::Debug for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-/// The names that a message offers in place of a wrong one.
-pub(crate) fn listed(ports: &[Port]) -> String {
-    let names: Vec<_> = ports.iter().filter(|it| !it.has_default()).map(|it| format!("{:?}", it.name())).collect();
-    if names.is_empty() { "none".into() } else { names.join(", ") }
 }
 
 /// An operator that vitric cannot compile. It prints with one of its nodes and the reason.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::model::listed;
 use crate::{Error, Port, Profile, Result, Tensor, Value};
 
 /// Every output of one run. They own their memory, and may outlive the session.
@@ -16,7 +15,8 @@ pub struct Outputs {
 impl Outputs {
     /// The output of this name.
     pub fn value(&self, name: &str) -> Result<&Value<'static>> {
-        let unknown = || Error::value(format!("the model has no output {name:?}; it has {}", listed(&self.ports)));
+        let listed = || vitric_onnx::Port::listed(self.ports.iter().map(|port| &port.onnx));
+        let unknown = || Error::value(format!("the model has no output {name:?}; it has {}", listed()));
         self.iter().find(|(own, _)| *own == name).map(|(_, value)| value).ok_or_else(unknown)
     }
 
@@ -28,6 +28,11 @@ impl Outputs {
     /// Each output with its name, in the model's order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value<'static>)> {
         self.ports.iter().map(Port::name).zip(&self.values)
+    }
+
+    /// How long the run's steps took, if [`Options::profile`](crate::Options::profile) asked for that.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.profile.as_ref()
     }
 
     /// The outputs, in the model's order.

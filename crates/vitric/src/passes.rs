@@ -1,19 +1,13 @@
-//! The compiler's passes, and how to go without some of them.
+//! The compiler's passes, and what each of them leaves.
 
 use std::fmt;
-use std::sync::Arc;
 
-use vitric_pass::{Limits, Listed, OrderError, Step};
-use vitric_runtime::Pool;
-
-use crate::remarks::{Remark, describe_step};
-use crate::session::{effort, instruction_set};
-use crate::{Error, ErrorKind, Model, Options, Result};
-use vitric_compile::Compiler;
+use vitric_onnx::NodeInfo;
+use vitric_pass::Listed;
 
 /// One of the compiler's passes. It prints with what needs it. The passes may change with any version.
 #[derive(Clone, Debug)]
-pub struct Pass(Listed);
+pub struct Pass(pub(crate) Listed);
 
 impl Pass {
     /// Its name, as in statistics and snapshots.
@@ -34,49 +28,39 @@ impl fmt::Display for Pass {
     }
 }
 
-impl Options {
-    /// The passes of a session with these options, disabled ones included, in the order of their first runs.
-    pub fn passes(&self) -> Result<Vec<Pass>> {
-        Ok(self.bare_compiler()?.passes().into_iter().map(Pass).collect())
+/// The program as one pass has left it, which is what it prints as.
+///
+/// The passes' names and the printed forms are internal: they are for people, and may change with any version.
+pub struct Snapshot<'a> {
+    pub(crate) inner: vitric_pass::Snapshot<'a>,
+    pub(crate) nodes: &'a [NodeInfo],
+}
+
+impl Snapshot<'_> {
+    /// The name of the pass. Each compilation begins with `import`.
+    pub fn pass(&self) -> &str {
+        self.inner.pass
     }
 
-    /// Leaves a pass out. A session refuses an unknown name, and a pass that is required or that another one needs.
-    pub fn disable_pass(mut self, name: impl Into<String>) -> Self {
-        self.disabled.push(name.into());
-        self
+    /// Whether the pass changed anything.
+    pub fn changed(&self) -> bool {
+        self.inner.changed
     }
 
-    /// Stops optimising after so many steps of each compilation, to narrow a wrong result down to one of them.
-    ///
-    /// A step is one rewrite of the graph, or one run of another optional pass that changes something. Required passes
-    /// still run. The counter `pass-manager.steps` tells how many there are, and a [remark](Options::on_remark) names
-    /// the last.
-    pub fn step_limit(self, steps: u64) -> Self {
-        Self { step_limit: Some(steps), ..self }
+    /// The kernel's name, if the pass works on one at a time.
+    pub fn kernel(&self) -> Option<&str> {
+        self.inner.ir.part().map(|(name, _)| name)
     }
 
-    pub(crate) fn limits(&self, model: Option<&Model>) -> Limits {
-        let on_last_step = self.listener.clone().zip(self.step_limit).map(|(listener, number)| {
-            let model = model.cloned();
-            Arc::new(move |step: &Step| {
-                listener(Remark::LastStep { number, step: describe_step(step, model.as_ref()) })
-            }) as _
-        });
-        let crash_in = std::env::var("VITRIC_CRASH_IN").ok();
-        Limits { disabled: self.disabled.clone(), steps: self.step_limit, on_last_step, crash_in }
-    }
-
-    /// A compiler that has no model.
-    pub(crate) fn bare_compiler(&self) -> Result<Compiler> {
-        let (isa, pool) = (instruction_set(self.target)?, Arc::new(Pool::new(Some(1))));
-        let probes = self.profiling.enabled.then(|| Box::new(|_: &str, _: &_| true) as _);
-        Compiler::new(isa, effort(self.level), pool, Box::new(|| {}), None)
-            .probed(probes)
-            .limited(self.limits(None))
-            .map_err(refused)
+    /// The contents of a Graphviz file, if the program is still a graph or a plan.
+    pub fn to_graphviz(&self) -> Option<String> {
+        let name = |number: u32| self.nodes.get(number as usize).map_or("", |node| &node.name);
+        self.inner.ir.draw().map(|drawing| drawing.to_graphviz(name))
     }
 }
 
-pub(crate) fn refused(error: OrderError) -> Error {
-    Error::new(ErrorKind::Options, error.to_string())
+impl fmt::Display for Snapshot<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.ir.fmt(f)
+    }
 }

@@ -2,14 +2,11 @@
 
 use std::fmt;
 
-use bytes::Bytes;
-use vitric_graph::Literal;
-use vitric_graph::limits::{self, MOST_ELEMENTS_READ};
+use vitric_compile::View;
+use vitric_graph::limits;
 
 use crate::storage::{self, Storage};
 use crate::{Element, ElementType, Error, Result};
-
-const ELEMENTS_SHOWN: usize = 10;
 
 /// Elements in row-major order, which the tensor owns or borrows for `'a`. A clone shares them.
 ///
@@ -93,33 +90,8 @@ impl<'a> Tensor<'a> {
         vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.clone(), data: self.storage.to_shared() }
     }
 
-    /// As the importer needs it: a large one has no elements.
-    pub(crate) fn to_example(&self) -> vitric_graph::Tensor {
-        if self.literals().len() <= MOST_ELEMENTS_READ {
-            return self.to_graph();
-        }
-        vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.clone(), data: Bytes::new() }
-    }
-
-    pub(crate) fn literals(&self) -> impl ExactSizeIterator<Item = Literal> {
-        let dtype = self.element.dtype();
-        let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        self.as_bytes().chunks_exact(dtype.bytes()).map(move |bytes| Literal { dtype, bits: bits(bytes) })
-    }
-
-    pub(crate) fn elements_in_full(&self) -> String {
-        format!("[{}]", self.literals().map(|literal| self.show(literal)).collect::<Vec<_>>().join(", "))
-    }
-
-    fn show(&self, literal: Literal) -> String {
-        match self.element {
-            ElementType::Bool => (literal.bits != 0).to_string(),
-            ElementType::F64 => format!("{:?}", literal.to_f64()),
-            ElementType::F16 | ElementType::BF16 | ElementType::F32 => format!("{:?}", literal.to_f64() as f32),
-            _ if literal.dtype.is_storage_only() => format!("{:#04x}", literal.bits),
-            _ if literal.dtype.is_signed() => literal.to_i64().to_string(),
-            _ => literal.bits.to_string(),
-        }
+    pub(crate) fn view(&self) -> View<'_> {
+        View::new(self.element.dtype(), &self.shape, self.as_bytes())
     }
 }
 
@@ -131,9 +103,7 @@ pub(crate) fn byte_count(element: ElementType, shape: &[usize]) -> Result<usize>
 
 impl fmt::Display for Tensor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let first: Vec<String> = self.literals().take(ELEMENTS_SHOWN).map(|literal| self.show(literal)).collect();
-        let more = if self.literals().len() > first.len() { ", ..." } else { "" };
-        write!(f, "{}{:?} = [{}{more}]", self.element, self.shape, first.join(", "))
+        self.view().fmt(f)
     }
 }
 

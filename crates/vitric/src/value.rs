@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use vitric_compile::{Call, Content};
 
 use crate::{Error, Port, Result, Tensor};
 
@@ -25,13 +26,13 @@ impl<'a> Value<'a> {
     /// The file does not say which it is, so `port` must.
     pub fn from_pb(file: &[u8], port: &Port) -> Result<Value<'static>> {
         crate::npy::refuse_stand_in(file)?;
-        let value = vitric_onnx::Value::decode(Bytes::copy_from_slice(file), port.ty());
+        let value = vitric_onnx::Value::decode(Bytes::copy_from_slice(file), &port.onnx.ty);
         value.map(Value::from_onnx).map_err(|error| Error::value(error.to_string()))
     }
 
     /// The contents of a `.pb` file, which carries `name`.
     pub fn to_pb(&self, name: &str) -> Vec<u8> {
-        self.to_onnx(Tensor::to_graph).encode(name)
+        self.to_onnx().encode(name)
     }
 
     /// The tensor, unless this is a sequence or an optional.
@@ -42,13 +43,18 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// What a program takes as its inputs for this value.
-    pub(crate) fn tensors(&self) -> &[Tensor<'a>] {
-        match self {
-            Value::Tensor(tensor) => std::slice::from_ref(tensor),
-            Value::Sequence(tensors) => tensors,
-            Value::Optional(content) => content.as_ref().map_or(&[], |content| content.tensors()),
-        }
+    /// Returns whether that input had no value yet.
+    pub(crate) fn give_to<'call>(&'call self, call: &mut Call<'call>, input: usize) -> bool {
+        let (mut value, mut optionals) = (self, 0);
+        let (content, tensors) = loop {
+            match value {
+                Value::Tensor(tensor) => break (Content::Tensor, std::slice::from_ref(tensor)),
+                Value::Sequence(tensors) => break (Content::Sequence, tensors),
+                Value::Optional(None) => break (Content::EmptyOptional, &[]),
+                Value::Optional(Some(content)) => (value, optionals) = (content, optionals + 1),
+            }
+        };
+        call.give(input, (optionals, content), tensors.iter().map(Tensor::view))
     }
 
     pub(crate) fn from_onnx(value: vitric_onnx::Value) -> Value<'static> {
@@ -59,13 +65,11 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn to_onnx(&self, convert: fn(&Tensor<'a>) -> vitric_graph::Tensor) -> vitric_onnx::Value {
+    pub(crate) fn to_onnx(&self) -> vitric_onnx::Value {
         match self {
-            Value::Tensor(tensor) => vitric_onnx::Value::Tensor(convert(tensor)),
-            Value::Sequence(all) => vitric_onnx::Value::Sequence(all.iter().map(convert).collect()),
-            Value::Optional(content) => {
-                vitric_onnx::Value::Optional(content.as_ref().map(|it| it.to_onnx(convert).into()))
-            }
+            Value::Tensor(tensor) => vitric_onnx::Value::Tensor(tensor.to_graph()),
+            Value::Sequence(all) => vitric_onnx::Value::Sequence(all.iter().map(Tensor::to_graph).collect()),
+            Value::Optional(content) => vitric_onnx::Value::Optional(content.as_ref().map(|it| it.to_onnx().into())),
         }
     }
 }

@@ -1,31 +1,18 @@
 //! Builds a graph and its expected results side by side, and checks one against the other.
-#![allow(unsafe_code)]
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use fastrand::Rng;
 use vitric_graph::{Builder, Conv, DType, Graph, Input, Literal, Size, Tensor, Value};
-use vitric_kernel::{Dot, Signedness, Target};
-use vitric_machine::Isa;
 use vitric_pass::Counters;
-use vitric_runtime::{Context, Pool};
+use vitric_target::{Dot, Target};
 
 use super::array::{Array, positions};
-use crate::pipeline::Recipe;
-use crate::{Compiler, Effort};
+use crate::{Compiler, Effort, Recipe, Settings};
 
-static COMPILER: LazyLock<Compiler> =
-    LazyLock::new(|| Compiler::new(None, Effort::O2, Arc::new(Pool::new(Some(2))), Box::new(|| {}), None));
-
-/// The shape of AVX-512, interpreted so that it runs anywhere, with caches so small that every kind of blocking is used.
-const CRAMPED: Target = Target {
-    lanes: 16,
-    vector_registers: 32,
-    l1_bytes: 1 << 10,
-    l2_bytes: 16 << 10,
-    dot: Dot::Quads(Signedness::Unsigned),
-    multiplies_by_lane: false,
-};
+static COMPILER: LazyLock<Compiler> = LazyLock::new(|| {
+    Compiler::without_model(Settings { threads: Some(2), target: Target::INTERPRETER, ..Settings::default() }).unwrap()
+});
 
 /// As a share of the largest output. Only Winograd's transforms round.
 const WINOGRAD_ERROR: f32 = 2e-5;
@@ -59,14 +46,17 @@ pub fn sizes(numbers: impl IntoIterator<Item = usize>) -> Vec<Size> {
 /// Every target that this machine runs, each also with small caches, and the interpreter in two other shapes. The last
 /// has small caches, so its counters show the blocking.
 pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
-    let recipe = |isa| Recipe::new(isa, effort, Some(&*COMPILER), &COMPILER.pool);
-    let native = Isa::ALL.into_iter().filter(|isa| isa.runs_here()).map(|isa| recipe(Some(isa)));
-    let cramped = |it: Recipe<'static>| Recipe {
-        target: Target { l1_bytes: CRAMPED.l1_bytes, l2_bytes: CRAMPED.l2_bytes, ..it.target },
-        ..it
-    };
-    let interpreted = [Isa::AArch64Dot.target(), CRAMPED].map(|target| Recipe { target, ..recipe(None) });
-    native.flat_map(|it| [it, cramped(it)]).chain(interpreted).collect()
+    let interpreted = |target| Target { backend: Target::INTERPRETER.backend, ..target };
+    let native = Target::machines().filter(|target| target.runs_here()).map(Target::tuned_here);
+    let others = [Target::AARCH64, cramped(Target::X86_64_V4_VNNI)].map(interpreted);
+    let targets = native.flat_map(|it| [it, cramped(it)]).chain(others);
+    targets.map(|target| Recipe { target, effort, ..COMPILER.recipe() }).collect()
+}
+
+/// With caches so small that every kind of blocking is used.
+fn cramped(mut target: Target) -> Target {
+    (target.tuning.l1_bytes, target.tuning.l2_bytes) = (1 << 10, 16 << 10);
+    target
 }
 
 /// Any back end can expand any kind of dot product, so each kind is tried on every machine.
@@ -256,9 +246,8 @@ impl Lab {
                     .position(|(a, b)| !(a == b || (a - b).abs() <= allowed));
                 assert!(
                     actual.shape == expected.array.shape && wrong.is_none(),
-                    "seed {}, {:?}, {:?}: shape {:?} differs at {wrong:?}\n{graph}",
+                    "seed {}, {:?}: shape {:?} differs at {wrong:?}\n{graph}",
                     self.seed,
-                    recipe.isa,
                     recipe.target,
                     actual.shape,
                 );
@@ -269,14 +258,6 @@ impl Lab {
 }
 
 fn run(graph: &Graph, recipe: Recipe<'_>, inputs: &[Tensor], counters: &mut Counters) -> Vec<Array> {
-    let program = COMPILER.compile_alone(recipe, graph.clone(), counters).unwrap();
-    let symbols: Vec<i64> = graph.facts.symbols().map(|(symbol, _)| graph.facts.example(symbol).unwrap_or(0)).collect();
-    let pointers: Vec<*const u8> = inputs.iter().map(|input| input.data.as_ptr()).collect();
-    let mut outputs = Vec::new();
-    let mut receive = |it: Tensor| {
-        outputs.push(Array { data: it.elements().map(|it| it.to_f64() as f32).collect(), shape: it.shape })
-    };
-    // SAFETY: these are the inputs that the graph was built for.
-    unsafe { program.run(&mut Context::new(Arc::clone(&COMPILER.pool)), &pointers, &symbols, &mut receive) }.unwrap();
-    outputs
+    let array = |it: Tensor| Array { data: it.elements().map(|it| it.to_f64() as f32).collect(), shape: it.shape };
+    COMPILER.run_once(recipe, graph.clone(), inputs, counters).unwrap().into_iter().map(array).collect()
 }

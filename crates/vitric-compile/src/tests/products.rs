@@ -1,7 +1,7 @@
 //! Products and convolutions of random shapes, with random epilogues.
 
-use vitric_kernel::{Dot, Signedness};
 use vitric_pass::Counters;
+use vitric_target::{Dot, Signedness};
 
 use super::lab::{Lab, Traced, Window, count, recipes, recipes_with, seeds};
 use crate::Effort;

@@ -1,6 +1,7 @@
 //! A C expression, with what is needed to put it inside another.
 
-use vitric_recover::{Range, TypeId, Types};
+use vitric_recover::{TypeId, Types};
+use vitric_size::range::Range;
 
 pub const ANY: Range = (i64::MIN, i64::MAX);
 pub const INT32: Range = (i32::MIN as i64, i32::MAX as i64);

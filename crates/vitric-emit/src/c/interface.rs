@@ -2,13 +2,14 @@
 
 use std::mem::offset_of;
 
+use vitric_abi::Dim;
 use vitric_abi::{CommonStatus, Host};
 use vitric_kernel::{Export, FunctionId, Word};
 use vitric_recover::{Primitive, Root, Subject, Type, TypeId, Types};
 
 use super::code::{ANY, Code, Pointer};
 use super::file::File;
-use crate::{Dim, Port, Signature, element_type};
+use crate::{Member, Signature, element_type};
 
 /// No size of an input that has passed the checks is larger.
 const CHECKED_SIZES: (i64, i64) = (0, 1 << 47);
@@ -78,9 +79,9 @@ pub fn describe(subject: &mut Subject, signature: &Signature, exports: &[Export]
     subject.workers = 1;
 }
 
-fn tensors(types: &mut Types, name: String, ports: &[Port]) -> TypeId {
+fn tensors(types: &mut Types, name: String, ports: &[Member]) -> TypeId {
     let (size, other) = (types.add(Type::Primitive(Primitive::I64)), types.add_struct(None, []));
-    let mut tensor = |port: &Port| {
+    let mut tensor = |port: &Member| {
         // Recovered integers of 32 bits and more have a sign, so a pointer to others always needs a cast.
         let element = Primitive::ALL.into_iter().find(|it| it.name() == element_type(port.dtype));
         let element = element.map_or(other, |it| types.add(Type::Primitive(it)));

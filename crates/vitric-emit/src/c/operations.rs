@@ -2,7 +2,8 @@
 //! rest goes through helpers that wrap, as kernel IR does.
 
 use vitric_kernel::{Binary, Compare, Convert, Expr, Scalar, Unary, Value, Width};
-use vitric_recover::{Form, Operator, Primitive, Range, sum_range};
+use vitric_recover::{Form, Operator, Primitive};
+use vitric_size::range::{self, Range};
 
 use super::code::{ANY, Binding, Code, INT32, Pointer, is_within};
 use super::function::Printer;
@@ -256,8 +257,8 @@ fn bitwise(a: &Code, operator: &str, b: &Code) -> Code {
 /// With C's own operator, and the range that the result has if nothing overflows.
 fn arithmetic(a: &Code, operator: &str, b: &Code, scalar: Scalar) -> Code {
     let range = match operator {
-        "+" => sum_range(0, [(1, a.range), (1, b.range)]),
-        "-" => sum_range(0, [(1, a.range), (-1, b.range)]),
+        "+" => range::sum(0, [(1, a.range), (1, b.range)]),
+        "-" => range::sum(0, [(1, a.range), (-1, b.range)]),
         "*" => Operator::Product.range(a.range, b.range),
         "%" => Operator::Remainder.range(a.range, b.range),
         _ if a.range.0 >= 0 => Operator::Quotient.range(a.range, b.range),

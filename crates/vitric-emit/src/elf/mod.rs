@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use vitric_kernel::Export;
-use vitric_machine::{Isa, Library};
+use vitric_machine::Library;
 
 pub use object_file::object_file;
 pub use read::{Loadable, read_library};
@@ -26,7 +26,6 @@ pub struct Contents<'a> {
     pub signature: &'a Signature,
     /// For each status.
     pub messages: &'a [String],
-    pub isa: Isa,
     pub library: &'a Library,
     pub exports: &'a [Export],
     /// Of each function, for profilers and debuggers.

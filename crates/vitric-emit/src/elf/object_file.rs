@@ -33,7 +33,7 @@ fn weights_header(file: &mut [u8]) -> Option<&mut elf::SectionHeader64<LE>> {
 }
 
 fn without_weights(contents: &Contents<'_>) -> Vec<u8> {
-    let architecture = match contents.isa.elf().machine {
+    let architecture = match contents.library.elf().machine {
         elf::EM_X86_64 => Architecture::X86_64,
         elf::EM_AARCH64 => Architecture::Aarch64,
         machine => unreachable!("no back end has the machine {machine}"),

@@ -115,10 +115,10 @@ fn outline(contents: &Contents<'_>, texts: &Texts) -> (Vec<u8>, Layout) {
     let dynamic_names: Vec<StringId> = globals.iter().map(|it| w.add_dynamic_string(it.name.as_bytes())).collect();
     let layout = Layout::reserve(&mut w, contents, texts, &symbols);
 
-    let (e_type, e_machine) = (elf::ET_DYN, contents.isa.elf().machine);
+    let (e_type, e_machine) = (elf::ET_DYN, contents.library.elf().machine);
     let header = FileHeader { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_type, e_machine, e_entry: 0, e_flags: 0 };
     w.write_file_header(&header).expect("a vector has room");
-    layout.write_segments(&mut w, contents.isa.elf().page);
+    layout.write_segments(&mut w, contents.library.elf().page);
     w.pad_until(layout.note.span.in_file().end);
     let hash = |index: u32| Some(elf::hash(globals[index.checked_sub(1)? as usize].name.as_bytes()));
     w.write_hash(1, globals.len() as u32 + 1, hash);
@@ -170,7 +170,7 @@ impl Section {
 
 impl Layout {
     fn reserve(w: &mut Writer<'_>, contents: &Contents<'_>, texts: &Texts, symbols: &[Symbol]) -> Self {
-        let page = contents.isa.elf().page;
+        let page = contents.library.elf().page;
         w.reserve_file_header();
         w.reserve_program_headers(PROGRAM_HEADERS);
         let blank = Directory { appendix: Some(Appendix::default()), ..Directory::default() };
@@ -206,7 +206,7 @@ impl Layout {
         let (mut code, start) = (contents.library.code.clone(), self.code.span.address);
         for reference in &contents.library.references {
             let section = if reference.data == Data::Weights { &self.weights } else { &self.state };
-            contents.isa.resolve(&mut code, reference, start, section.span.address);
+            contents.library.resolve(&mut code, reference, start, section.span.address);
         }
         code
     }

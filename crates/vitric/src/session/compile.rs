@@ -4,93 +4,85 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use vitric_aot::{Given, foreseen_graphs};
+use vitric_compile::{Bound, Call, Program, Remark, Result, Runner};
 use vitric_graph::Guarding;
 use vitric_onnx::{Form, Generalization, Imported, Interruption};
-use vitric_pass::{Counter, Counters, STEPS};
+use vitric_pass::{Counter, Counters};
+use vitric_runtime::FloatMode;
 
-use super::call::Call;
-use super::stage::Stage;
-use super::version::Version;
+use super::stage::{Next, Stage};
 use super::{Session, lock};
-use crate::ahead::foreseen_graphs;
-use crate::remarks::Remark;
-use crate::{Build, Error, ErrorKind, Result};
 
 pub(super) const COMPILATIONS: Counter = Counter::new("session", "compilations", "Number of programs compiled");
 const EVICTIONS: Counter = Counter::new("session", "evictions", "Number of programs dropped to make room");
 const CUTS: Counter = Counter::new("session", "cuts", "Number of places where a program ends and another resumes");
 
 impl Session {
-    /// Leaves the new program's symbols bound.
-    pub(super) fn compile<N>(&self, stage: &Stage, call: &Call<'_, N>, symbols: &mut Vec<i64>) -> Result<Arc<Version>> {
+    /// For a call that none of the stage's programs serves.
+    pub(super) fn compile<'a>(
+        &self,
+        stage: &Stage,
+        call: &'a Call<'a>,
+        runner: &mut Runner,
+    ) -> Result<(Bound<'a>, Next)> {
+        if let Some(library) = &self.model.library {
+            return Err(library.misfit(call));
+        }
         let counters = &mut *lock(&self.counters);
-        if let Some(compiled_meanwhile) = stage.cache.find(call, symbols) {
+        if let Some(compiled_meanwhile) = stage.find(call, runner) {
             return Ok(compiled_meanwhile);
         }
-        let (onnx, examples, cut) = (&self.model.onnx, call.to_onnx(), stage.cut.as_ref());
+        let (compiler, onnx, examples, cut) = (&self.compiler, &self.model.onnx, call.examples(), stage.cut.as_ref());
         if cut.is_none() {
-            onnx.check_inputs(&examples).map_err(Error::from_onnx)?;
+            onnx.check_inputs(&examples)?;
         }
         self.announce(counters, || self.reason(stage, call));
 
         let generalization = stage.generalization(call);
-        let wanted: Vec<_> = self.model.outputs.iter().map(|port| port.onnx.clone()).collect();
-        let import = || import_at_most(&generalization, |it| onnx.import(cut, &examples, &wanted, it, &self.compiler));
+        let import = || import_at_most(&generalization, |it| onnx.import(cut, &examples, onnx.outputs(), it, compiler));
         let compile = || {
             let start = Instant::now();
-            let imported = import().map_err(Error::from_onnx)?;
+            let mut imported = import()?;
             counters.add_run("import", start.elapsed(), true);
-            let version = self.compile_graph(imported, counters)?;
-            assert!(version.bind(call, symbols), "a program must fit the call that it was compiled for");
-            Ok(version)
+            let next = imported.interruption.take().map(|interruption| self.stage_after(interruption, counters));
+            let program = Arc::new(compiler.compile(imported, counters)?);
+            let bound = program.bind(call, runner).expect("a program must fit the call that it was compiled for");
+            keep(stage, program, next.clone(), counters);
+            Ok((bound, next))
         };
-        let version =
-            self.compiler.catching_bugs(None, compile, || Some(import().ok()?.graph)).map_err(Error::from_inner)??;
+        let compiled = compiler.catching_bugs(compiler.settings.target, compile, || Some(import().ok()?.graph))?;
         stage.note_compilation(generalization);
-        Ok(keep(stage, version, counters))
+        Ok(compiled)
     }
 
-    /// Compiles for the inputs of a build, with no call at hand. Gives `false` where the model needs one.
-    pub(super) fn compile_ahead(&self, inputs: &Build) -> Result<bool> {
-        let counters = &mut *lock(&self.counters);
-        let start = Instant::now();
-        let search = || foreseen_graphs(&self.model, inputs, &self.options, &self.compiler);
-        let Some(graphs) = self.compiler.catching_bugs(None, search, || None).map_err(Error::from_inner)?? else {
-            return Ok(false);
-        };
+    /// Compiles with no call at hand. Gives `false` where the model needs one.
+    pub(super) fn compile_ahead(&self, given: &Given) -> Result<bool> {
+        let (compiler, target) = (&self.compiler, self.compiler.settings.target);
+        let (_mode, counters, start) = (FloatMode::standard(), &mut *lock(&self.counters), Instant::now());
+        let search = || foreseen_graphs(compiler, given);
+        let Some(graphs) = compiler.catching_bugs(target, search, || None)? else { return Ok(false) };
         counters.add_run("import", start.elapsed(), true);
         for imported in graphs {
-            let mut is_new = true;
-            self.first.cache.for_each(|version| is_new &= !version.serves_the_same_calls(&imported));
-            if is_new {
+            if !self.first.programs().iter().any(|program| program.serves_the_same_calls(&imported)) {
                 self.announce(counters, || "the session is being prepared".into());
                 let graph = imported.graph.clone();
-                let version = self
-                    .compiler
-                    .catching_bugs(None, || self.compile_graph(imported, counters), || Some(graph))
-                    .map_err(Error::from_inner)??;
-                keep(&self.first, version, counters);
+                let program =
+                    compiler.catching_bugs(target, || compiler.compile(imported, counters), || Some(graph))?;
+                keep(&self.first, Arc::new(program), None, counters);
             }
         }
         Ok(true)
     }
 
     fn announce(&self, counters: &Counters, reason: impl FnOnce() -> String) {
-        self.options.remark(|| Remark::Compiling { number: counters.get(COMPILATIONS) + 1, reason: reason() });
-    }
-
-    fn compile_graph(&self, mut imported: Imported, counters: &mut Counters) -> Result<Version> {
-        let next = imported.interruption.take().map(|interruption| self.stage_after(interruption, counters));
-        let earlier_steps = counters.get(STEPS);
-        let version = Version::compile(imported, next, &self.compiler, counters);
-        let version = version.map_err(|failure| Error::from_failure(ErrorKind::Model, &failure, &self.model))?;
-        self.options.remark_on_steps(counters.get(STEPS) - earlier_steps);
-        Ok(version)
+        let number = counters.get(COMPILATIONS) + 1;
+        self.compiler.settings.remark(|| Remark::Compiling { number, reason: reason() });
     }
 
     /// Programs that end at the same cut share those that go on from it.
     fn stage_after(&self, Interruption { cut, reason, varying }: Interruption, counters: &mut Counters) -> Arc<Stage> {
-        self.options.remark(|| Remark::Cut { reason });
+        self.compiler.settings.remark(|| Remark::Cut { reason });
         let later = &mut *lock(&self.later);
         let known = later.iter().position(|stage| stage.cut.as_ref() == Some(&cut));
         let at = known.unwrap_or_else(|| {
@@ -103,10 +95,10 @@ impl Session {
     }
 
     /// The first guard of the newest program that this call fails.
-    fn reason<N>(&self, stage: &Stage, call: &Call<'_, N>) -> String {
-        let (onnx, mut misfit) = (&self.model.onnx, None);
+    fn reason(&self, stage: &Stage, call: &Call<'_>) -> String {
+        let onnx = &self.model.onnx;
         let ports = stage.cut.as_ref().map_or(onnx.inputs(), |cut| &cut.ports);
-        stage.cache.for_each(|version| misfit = version.misfit(call, ports));
+        let misfit = stage.programs().last().and_then(|program| program.misfit(call, ports));
         let misfit = misfit.map(|it| format!("the last program assumes that {it}"));
         match stage.cut.as_ref().map(|cut| &onnx.nodes()[cut.node() as usize]) {
             None => misfit.unwrap_or_else(|| "this is the first call".into()),
@@ -134,9 +126,7 @@ fn import_at_most(
     }
 }
 
-fn keep(stage: &Stage, version: Version, counters: &mut Counters) -> Arc<Version> {
-    let version = Arc::new(version);
+fn keep(stage: &Stage, program: Arc<Program>, next: Next, counters: &mut Counters) {
     counters.add(COMPILATIONS, 1);
-    counters.add(EVICTIONS, stage.cache.insert(Arc::clone(&version)).into());
-    version
+    counters.add(EVICTIONS, stage.insert(program, next).into());
 }

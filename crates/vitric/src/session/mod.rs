@@ -1,16 +1,10 @@
 //! A model, the programs compiled for it, and the state that runs reuse.
 
-mod arguments;
-mod cache;
-mod call;
 mod compile;
-mod listings;
-mod loaded;
-mod misfit;
+mod run;
 mod scratch;
 mod seed;
 mod stage;
-mod version;
 
 use std::fmt;
 use std::path::Path;
@@ -18,51 +12,34 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashMap;
+use vitric_aot::Given;
+use vitric_compile::{Compiler, Program, Settings};
 use vitric_graph::limits::MOST_ELEMENTS_READ;
-use vitric_machine::Isa;
 use vitric_pass::Counters;
-use vitric_runtime::{FloatMode, Pool};
+use vitric_runtime::Stop;
 
-use self::call::{Call, Names};
-use self::loaded::Loaded;
-use self::scratch::{Idle, Scratch};
-use self::seed::{Draws, Seed};
+use self::scratch::Idle;
+use self::seed::Seed;
 use self::stage::Stage;
-use self::version::{Halt, Runner, Stop, Version};
-use crate::{Build, Dim, Error, ErrorKind, Model, OptLevel, Options, Outputs, Profile, Result};
-use crate::{Statistics, Target, Tensor, Value};
-use vitric_compile::{Compiler, Effort};
+use crate::{Dim, Error, Model, Options, Outputs, Profile, Result, Statistics, Tensor, Value};
 
 /// Compiles a model as its calls require, and runs it.
 ///
 /// Any number of threads may run one session at once. One of them at a time has the help of its thread pool.
 pub struct Session {
     model: Model,
-    options: Options,
-    names: Names,
-    pool: Arc<Pool>,
+    /// The number of each input.
+    names: FxHashMap<String, usize>,
     compiler: Compiler,
     first: Stage,
     /// One for each cut.
     later: Mutex<Vec<Arc<Stage>>>,
-    /// For a model that was compiled ahead of time, which serves every call.
-    loaded: Option<Loaded>,
     /// Held while compiling, so that threads which lack the same program compile it once.
     counters: Mutex<Counters>,
     seed: Seed,
     calls: AtomicU64,
     idle: Idle,
-}
-
-/// What one call keeps while it passes from program to program.
-struct Progress<'a, 'stop> {
-    symbols: &'a mut Vec<i64>,
-    runner: &'a mut Runner,
-    draws: Draws,
-    stop: Option<Stop<'stop>>,
-    /// Whether the last program is only compiled.
-    is_preparing: bool,
-    profile: Option<Profile>,
 }
 
 impl Session {
@@ -73,35 +50,28 @@ impl Session {
 
     /// Refuses a model with unsupported operators, naming them all. Compiling waits for the first call.
     pub fn new(model: Model, options: &Options) -> Result<Self> {
-        model.onnx.check_supported().map_err(Error::from_onnx)?;
-        if options.profiling.enabled {
-            model.require_graph("profiled")?;
+        if options.0.profiling.enabled {
+            model.graph("profiled")?;
         }
-        let loaded = model.library.as_ref().map(Loaded::new).transpose()?;
-        let isa = instruction_set(options.target)?;
-        // The processor is asked about itself once in a process. A fork during a call must not find that half done.
-        _ = isa.map(Isa::target);
-        let pool = Arc::new(Pool::new(options.threads));
-        let source = Arc::clone(&model.onnx);
-        let release = Box::new(move || source.release());
-        let compiler =
-            Compiler::new(isa, effort(options.level), Arc::clone(&pool), release, options.observer(Some(&model)));
-        let compiler = compiler.probed(options.profiling.filter(&model)).with_max_memory(options.max_memory);
-        let compiler = compiler.limited(options.limits(Some(&model))).map_err(crate::passes::refused)?;
+        Self::start(model, options.0.clone()).map_err(Error::from_inner)
+    }
 
+    pub(crate) fn start(model: Model, settings: Settings) -> vitric_compile::Result<Self> {
+        let (first, mut seed) = (Stage::new(None, settings.symbolic), settings.seed);
+        if let Some(library) = &model.library {
+            first.insert(Arc::new(Program::load(&model.onnx, library)?), None);
+            seed = seed.or(library.signature.seed);
+        }
         let mut counters = Counters::default();
         counters.add(compile::COMPILATIONS, 0);
         Ok(Self {
-            names: Names::new(model.inputs()),
+            names: model.inputs().iter().enumerate().map(|(number, port)| (port.name().into(), number)).collect(),
+            compiler: Compiler::new(Arc::clone(&model.onnx), settings)?,
             model,
-            options: options.clone(),
-            pool,
-            compiler,
-            first: Stage::new(None, options.symbolic),
+            first,
             later: Mutex::default(),
-            seed: Seed::new(options.seed.or(loaded.as_ref().and_then(Loaded::seed))),
-            loaded,
             counters: Mutex::new(counters),
+            seed: Seed::new(seed),
             calls: AtomicU64::new(0),
             idle: Idle::default(),
         })
@@ -114,7 +84,7 @@ impl Session {
 
     /// The threads that share one run, the caller's included.
     pub fn threads(&self) -> usize {
-        self.pool.threads()
+        self.compiler.pool.threads()
     }
 
     /// What the compiler has done so far.
@@ -126,10 +96,11 @@ impl Session {
     ///
     /// It compiles first if no program fits these inputs. Once warm, it allocates nothing but the outputs.
     pub fn run(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Outputs> {
-        self.with_scratch(|scratch| self.run_with(inputs, scratch, None))
+        self.run_next(inputs, None)
     }
 
-    /// Like [`Session::run`], but gives up with [`ErrorKind::Cancelled`] once `stop` returns true.
+    /// Like [`Session::run`], but gives up with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once `stop` returns
+    /// true.
     ///
     /// `stop` is called on this thread: after compiling, and then about once a millisecond, between steps and between
     /// the trips of a loop. So a short call never asks it.
@@ -150,145 +121,65 @@ impl Session {
         inputs: &[(impl AsRef<str>, Value<'_>)],
         mut stop: impl FnMut() -> bool,
     ) -> Result<Outputs> {
-        self.with_scratch(|scratch| self.run_with(inputs, scratch, Some(&mut stop)))
+        self.run_next(inputs, Some(&mut stop))
     }
 
     /// Compiles what a call with these inputs would, and runs nothing. Only where a rank or an axis depends on computed
     /// values are those computed first.
     pub fn prepare(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<()> {
-        self.with_scratch(|Scratch { routes, symbols, runner }| {
-            let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
-            let draws = Draws { seed: self.seed, call: self.calls.load(Relaxed) };
-            let mut progress = Progress { symbols, runner, draws, stop: None, is_preparing: true, profile: None };
-            match self.loaded.is_none().then(|| self.run_from(&self.first, &call, &mut progress)) {
-                // A call that fails a check before a cut compiles nothing that lies behind it.
-                Some(Err(error)) if error.kind() != ErrorKind::Run => Err(error),
-                _ => Ok(()),
-            }
-        })
+        self.compile_for(inputs).map_err(Error::from_inner)
     }
 
-    /// Compiles for the calls whose inputs have these shapes, as [`Build::shape`] takes them, or these values. Other
-    /// inputs have their declared shapes. vitric works out how the open sizes are related, as it does for a [`Build`].
+    /// Compiles for the calls whose inputs have these shapes, as [`Build::shape`](crate::Build::shape) takes them, or
+    /// these values. Other inputs have their declared shapes. vitric works out how the open sizes are related, as it
+    /// does for a [`Build`](crate::Build).
     ///
     /// Returns `false`, having compiled nothing, for a model that only a call can prepare: one with a sequence among
     /// its inputs, say, or with a rank that depends on their values.
     pub fn prepare_shapes(&self, shapes: &[(&str, Vec<Dim>)], values: &[(&str, Tensor<'_>)]) -> Result<bool> {
-        let _mode = FloatMode::standard();
-        let inputs = shapes.iter().fold(Build::new(""), |build, (name, sizes)| build.shape(*name, sizes.clone()));
-        let inputs = values.iter().fold(inputs, |build, (name, value)| match value.literals().len() {
-            ..=MOST_ELEMENTS_READ => build.value(*name, value.clone()),
-            _ => build.shape(*name, value.shape().iter().copied().map(Dim::Fixed)),
-        });
-        if self.loaded.is_some() { Ok(true) } else { self.compile_ahead(&inputs) }
-    }
-
-    /// As [`Session::run`], with the draws of the first call. The calls that follow go on from there.
-    pub(crate) fn run_as_first(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Outputs> {
-        self.calls.store(0, Relaxed);
-        self.run(inputs)
-    }
-
-    fn with_scratch<T>(&self, action: impl FnOnce(&mut Scratch) -> T) -> T {
-        let (_mode, profiling) = (FloatMode::standard(), &self.options.profiling);
-        self.idle.lend(|| Runner::new(self.compiler.context(), profiling.enabled && profiling.workers), action)
-    }
-
-    fn run_with(
-        &self,
-        inputs: &[(impl AsRef<str>, Value<'_>)],
-        Scratch { routes, symbols, runner }: &mut Scratch,
-        stop: Option<Stop<'_>>,
-    ) -> Result<Outputs> {
-        let call = Call::new(inputs, self.model.inputs(), &self.names, routes)?;
-        let draws = Draws { seed: self.seed, call: self.calls.fetch_add(1, Relaxed) };
-        if let Some(loaded) = &self.loaded {
-            return loaded.run(&self.model, &call, draws, symbols, runner, stop);
-        }
-        let mut progress = Progress { symbols, runner, draws, stop, is_preparing: false, profile: None };
-        let values = self.run_from(&self.first, &call, &mut progress)?;
-        Ok(Outputs { values, profile: progress.profile, ports: Arc::clone(&self.model.outputs) })
-    }
-
-    /// Runs one program of this stage, and of each that follows.
-    fn run_from<N>(
-        &self,
-        stage: &Stage,
-        call: &Call<'_, N>,
-        progress: &mut Progress<'_, '_>,
-    ) -> Result<Vec<Value<'static>>> {
-        let (mut values, mut version) = self.run_stage(stage, call, progress)?;
-        let mut routes = call::Routes::default();
-        while let Some(next) = &version.next {
-            let crossing: Vec<_> = values.into_iter().map(|value| ((), value)).collect();
-            (values, version) = self.run_stage(next, &Call::in_order(&crossing, &mut routes), progress)?;
-        }
-        Ok(values)
-    }
-
-    fn run_stage<N>(
-        &self,
-        stage: &Stage,
-        call: &Call<'_, N>,
-        Progress { symbols, runner, draws, stop, is_preparing, profile }: &mut Progress<'_, '_>,
-    ) -> Result<(Vec<Value<'static>>, Arc<Version>)> {
-        let version = match stage.cache.find(call, symbols) {
-            Some(version) => version,
-            None => {
-                let version = self.compile(stage, call, symbols)?;
-                if stop.as_mut().is_some_and(|stop| stop()) {
-                    return Err(cancelled());
-                }
-                version
+        let shapes = shapes.iter().map(|&(name, ref sizes)| (name.into(), sizes.iter().map(Dim::to_inner).collect()));
+        let mut given = Given { shapes: shapes.collect(), values: Vec::new() };
+        for &(name, ref value) in values {
+            match value.view().elements().len() {
+                ..=MOST_ELEMENTS_READ => given.values.push((name.into(), value.to_graph())),
+                _ => given
+                    .shapes
+                    .push((name.into(), value.shape().iter().copied().map(vitric_onnx::Dim::Fixed).collect())),
             }
-        };
-        if *is_preparing && version.next.is_none() {
-            return Ok((Vec::new(), version));
         }
-        let stop = stop.as_mut().map(|stop| &mut **stop as Stop<'_>);
-        let (values, readings) = version.run(call, symbols, *draws, runner, stop).map_err(|halt| match halt {
-            Halt::Stopped => cancelled(),
-            Halt::Failed(failure) => Error::from_failure(ErrorKind::Run, &failure, &self.model),
-        })?;
-        if let Some(readings) = readings {
-            let names = version.site_names(self.model.onnx.nodes());
-            *profile = Some(match profile.take() {
-                None => Profile { readings: Arc::new(readings), names, threads: self.threads() },
-                Some(earlier) => earlier.followed_by(readings, &names),
-            });
-        }
-        Ok((values, version))
+        if self.model.library.is_some() { Ok(true) } else { self.compile_ahead(&given).map_err(Error::from_inner) }
     }
 
-    fn for_each_version(&self, mut visit: impl FnMut(&Version)) {
-        self.first.cache.for_each(&mut visit);
+    /// For each step of each program that the session holds: whether it was vectorised and threaded, and why.
+    ///
+    /// The text is a compile-time log in onnx-mlir's form, which a [`Report`](crate::report::Report) reads.
+    pub fn opt_report(&self) -> String {
+        self.list(Program::opt_report)
+    }
+
+    /// The address, size and name of each function in the session's machine code. Linux's `perf` looks for this text in
+    /// `/tmp/perf-PID.map`.
+    pub fn perf_map(&self) -> String {
+        self.list(Program::perf_map)
+    }
+
+    fn list(&self, listing: fn(&Program) -> String) -> String {
         let later = lock(&self.later).clone();
-        later.iter().for_each(|stage| stage.cache.for_each(&mut visit));
+        let stages = [&self.first].into_iter().chain(later.iter().map(Arc::as_ref));
+        stages.flat_map(|stage| stage.programs()).map(|program| listing(&program)).collect()
+    }
+
+    fn run_next(&self, inputs: &[(impl AsRef<str>, Value<'_>)], stop: Option<Stop<'_>>) -> Result<Outputs> {
+        let (values, readings) =
+            self.run_as(self.calls.fetch_add(1, Relaxed), inputs, stop).map_err(Error::from_inner)?;
+        Ok(Outputs { values, profile: readings.map(Arc::new).map(Profile), ports: Arc::clone(&self.model.outputs) })
     }
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session").field("model", &self.model).field("options", &self.options).finish_non_exhaustive()
-    }
-}
-
-fn cancelled() -> Error {
-    Error::new(ErrorKind::Cancelled, "the run was cancelled")
-}
-
-/// `None` is the interpreter.
-pub(crate) fn instruction_set(target: Target) -> Result<Option<Isa>> {
-    let refusal =
-        |isa: Isa| Error::new(ErrorKind::Unsupported, format!("this processor cannot run the target {}", isa.name()));
-    target.isa().map(|isa| isa.here().ok_or_else(|| refusal(isa))).transpose()
-}
-
-pub(crate) fn effort(level: OptLevel) -> Effort {
-    match level {
-        OptLevel::O0 => Effort::O0,
-        OptLevel::O1 => Effort::O1,
-        OptLevel::O2 => Effort::O2,
+        let options = Options(self.compiler.settings.clone());
+        f.debug_struct("Session").field("model", &self.model).field("options", &options).finish_non_exhaustive()
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::sync::Mutex;
 
-use super::call::Routes;
+use vitric_compile::{Call, Compiler, Runner};
+
 use super::lock;
-use super::version::Runner;
 
 /// A scratch that this many calls have not needed is left from a burst of concurrent ones.
 const MOST_CALLS_IDLE: u64 = 256;
 
 pub(super) struct Scratch {
-    pub routes: Routes,
-    pub symbols: Vec<i64>,
+    pub call: Call<'static>,
     pub runner: Runner,
 }
 
@@ -27,10 +26,10 @@ struct Stack {
 }
 
 impl Idle {
-    pub fn lend<T>(&self, new: impl FnOnce() -> Runner, action: impl FnOnce(&mut Scratch) -> T) -> T {
+    pub fn lend<T>(&self, compiler: &Compiler, action: impl FnOnce(&mut Scratch) -> T) -> T {
         let idle = lock(&self.0).scratches.pop();
         let mut scratch = idle.map_or_else(
-            || Box::new(Scratch { routes: Routes::default(), symbols: Vec::new(), runner: new() }),
+            || Box::new(Scratch { call: Call::default(), runner: compiler.runner() }),
             |(scratch, _)| scratch,
         );
         let result = action(&mut scratch);

@@ -21,10 +21,3 @@ impl Seed {
         }
     }
 }
-
-#[derive(Clone, Copy)]
-pub(super) struct Draws {
-    pub seed: Seed,
-    /// How many calls the session has begun before this one.
-    pub call: u64,
-}

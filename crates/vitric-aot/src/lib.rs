@@ -1,0 +1,19 @@
+//! Compiling ahead of time, into files that run without vitric.
+//!
+//! Internal to vitric: nothing here is a stable interface.
+
+mod artifact;
+mod describe;
+mod foresee;
+mod inputs;
+mod looser;
+mod relation;
+mod request;
+mod sites;
+mod source;
+mod versions;
+
+pub use foresee::foreseen_graphs;
+pub use inputs::Given;
+pub use request::{Outcome, Request};
+pub use sites::{Naming, describe_fault};

@@ -1,0 +1,95 @@
+//! A caller's values, or those that cross a cut, in the order of the inputs that take them.
+
+use std::ops::Range;
+
+use vitric_onnx::{Form, Value};
+
+use crate::View;
+
+#[derive(Default)]
+pub struct Call<'a> {
+    /// For each input.
+    given: Vec<Option<Given>>,
+    tensors: Vec<View<'a>>,
+}
+
+#[derive(Clone)]
+struct Given {
+    /// How many optionals lie around the content.
+    optionals: usize,
+    content: Content,
+    tensors: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Tensor,
+    Sequence,
+    EmptyOptional,
+}
+
+impl<'a> Call<'a> {
+    /// A call with no value yet for any of its `inputs`, in this one's memory.
+    pub fn reused<'b>(self, inputs: usize) -> Call<'b> {
+        let Self { mut given, tensors } = self;
+        given.clear();
+        given.resize(inputs, None);
+        // Collecting keeps the allocation, and ends the borrows.
+        Call { given, tensors: tensors.into_iter().map_while(|_| None).collect() }
+    }
+
+    /// Returns whether the input had no value yet.
+    pub fn give(
+        &mut self,
+        input: usize,
+        (optionals, content): (usize, Content),
+        tensors: impl IntoIterator<Item = View<'a>>,
+    ) -> bool {
+        let start = self.tensors.len();
+        self.tensors.extend(tensors);
+        self.given[input].replace(Given { optionals, content, tensors: start..self.tensors.len() }).is_none()
+    }
+
+    /// Those that make up one input.
+    pub(crate) fn tensors(&self, input: usize) -> &[View<'a>] {
+        self.given[input].as_ref().map_or(&[], |given| &self.tensors[given.tensors.clone()])
+    }
+
+    /// The inputs that do not have their forms.
+    pub(crate) fn misfits(&self, forms: &[Form]) -> impl Iterator<Item = usize> {
+        (0..forms.len()).filter(|&input| {
+            let given = self.given[input].as_ref().map_or((0, Content::EmptyOptional), |it| (it.optionals, it.content));
+            !fits(&forms[input], given, self.tensors(input))
+        })
+    }
+
+    /// As the importer takes it.
+    pub fn examples(&self) -> Vec<Option<Value>> {
+        let example = |input: usize| {
+            let Given { optionals, content, .. } = *self.given[input].as_ref()?;
+            let value = match content {
+                Content::Tensor => Value::Tensor(self.tensors(input)[0].to_example()),
+                Content::Sequence => Value::Sequence(self.tensors(input).iter().map(|it| it.to_example()).collect()),
+                Content::EmptyOptional => Value::Optional(None),
+            };
+            Some((0..optionals).fold(value, |value, _| Value::Optional(Some(value.into()))))
+        };
+        (0..self.given.len()).map(example).collect()
+    }
+}
+
+/// A bare value may stand for an optional that holds it.
+fn fits(form: &Form, (optionals, content): (usize, Content), tensors: &[View<'_>]) -> bool {
+    match (form, optionals, content) {
+        (Form::Absent, 0, Content::EmptyOptional) | (Form::Tensor, 0, Content::Tensor) => true,
+        (Form::List(length), 0, Content::Sequence) => tensors.len() == *length,
+        (Form::Joined(dtype, outline), 0, Content::Sequence) => tensors.iter().all(|tensor| {
+            let agrees = |(size, own): (&Option<usize>, &usize)| size.is_none_or(|size| size == *own);
+            tensor.dtype == *dtype
+                && tensor.shape.len() == outline.len()
+                && outline.iter().zip(tensor.shape).all(agrees)
+        }),
+        (Form::Present(form), ..) => fits(form, (optionals.saturating_sub(1), content), tensors),
+        _ => false,
+    }
+}

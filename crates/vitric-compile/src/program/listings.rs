@@ -1,0 +1,48 @@
+//! What a program can say about its steps and its code. A library says nothing.
+
+use std::fmt::Write;
+
+use vitric_generate::{Decision, Decisions, Launch};
+use vitric_report::StepName;
+use vitric_report::log::{Statistic, Verdict};
+
+use super::Program;
+use crate::step_name;
+
+impl Program {
+    /// For each step: whether it was vectorised and threaded, and why.
+    pub fn opt_report(&self) -> String {
+        let mut text = String::new();
+        for launch in self.executable().iter().flat_map(|it| &it.interface.launches) {
+            let (step, Decisions { vectors, lanes, threads }) = (&self.name_of(launch), launch.decisions);
+            // Tasks always share the outermost loop, level 0.
+            for (statistic, decision, measure) in [(Statistic::Simd, vectors, lanes), (Statistic::Par, threads, 0)] {
+                let (Decision { taken, reason, trips }, measure) = (decision, measure.into());
+                _ = writeln!(text, "{}", Verdict { statistic, step, taken, reason, measure, trips });
+            }
+        }
+        text
+    }
+
+    /// The address, size and name of each function in its machine code.
+    pub fn perf_map(&self) -> String {
+        let mut text = String::new();
+        let Some(executable) = self.executable() else { return text };
+        let interface = &executable.interface;
+        let mut users = vec![Vec::new(); interface.names.len()];
+        interface.launches.iter().for_each(|launch| users[launch.function.as_u32() as usize].push(launch));
+        for ((code, name), users) in executable.functions().into_iter().zip(&interface.names).zip(users) {
+            let user = match users[..] {
+                [] => String::new(),
+                [only] => format!(" {}", self.name_of(only).node_field()),
+                [first, ..] => format!(" {} (1 of {} steps)", self.name_of(first).node_field(), users.len()),
+            };
+            _ = writeln!(text, "{:x} {:x} vitric.{name}{user}", code.as_ptr() as usize, code.len());
+        }
+        text
+    }
+
+    fn name_of(&self, launch: &Launch) -> StepName {
+        step_name(self.model.nodes(), launch.label, &launch.origin)
+    }
+}

@@ -1,0 +1,118 @@
+//! Code that is ready to run, with its constants, its signature and the guards of the calls that it serves.
+
+mod arguments;
+mod gates;
+mod listings;
+mod misfit;
+mod run;
+
+use std::sync::Arc;
+
+use vitric_generate::Failure;
+use vitric_graph::{DType, Facts, Graph};
+use vitric_onnx::{Form, Imported, Model};
+use vitric_report::StepName;
+
+use self::arguments::Parameters;
+use self::gates::Gates;
+pub use self::run::{Bound, Runner};
+use crate::executable::Executable;
+use crate::weights::Constants;
+use crate::{Library, Result, step_name};
+
+pub struct Program {
+    /// For the names of its nodes.
+    model: Arc<Model>,
+    entry: Entry,
+    /// A library has none here: its gates test its guards.
+    facts: Facts,
+    parameters: Parameters,
+    /// Whether it has random operators.
+    draws: bool,
+    /// For each of the model's outputs, which of `results` make it up.
+    outputs: Vec<Form>,
+    results: Vec<Output>,
+    /// What each pair of probes times. `None` without probes.
+    sites: Option<Arc<[StepName]>>,
+}
+
+/// Where a run starts.
+enum Entry {
+    Compiled(Box<Executable>, Constants),
+    Loaded(Gates),
+}
+
+/// A tensor that the code gives.
+struct Output {
+    dtype: DType,
+    rank: usize,
+    /// Otherwise it lies in a library's workspace.
+    has_own_block: bool,
+}
+
+impl Program {
+    pub(crate) fn new(
+        model: &Arc<Model>,
+        Imported { graph, inputs, outputs, draws, .. }: Imported,
+        compile: impl FnOnce(Graph) -> Result<(Executable, Constants), Failure>,
+    ) -> Result<Self, Failure> {
+        let facts = graph.facts.clone();
+        let (mut executable, constants) = compile(graph)?;
+        // Nothing reads the plan once the constants are there.
+        let plan = std::mem::take(&mut executable.interface.plan);
+        let buffers = plan.outputs.iter().map(|&id| &plan.buffers[id]);
+        let sites = executable.interface.sites.as_ref();
+        Ok(Self {
+            model: Arc::clone(model),
+            facts,
+            parameters: Parameters::new(inputs),
+            draws,
+            outputs,
+            results: buffers.map(|it| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: true }).collect(),
+            sites: sites.map(|sites| sites.iter().map(|it| step_name(model.nodes(), it.label, &it.origin)).collect()),
+            entry: Entry::Compiled(Box::new(executable), constants),
+        })
+    }
+
+    /// For a graph whose inputs and outputs are each a value of their own.
+    pub(crate) fn of_tensors(
+        model: &Arc<Model>,
+        graph: Graph,
+        compile: impl FnOnce(Graph) -> Result<(Executable, Constants), Failure>,
+    ) -> Result<Self, Failure> {
+        let top = &graph.regions[Graph::TOP];
+        let [inputs, outputs] = [top.params.len(), top.results.len()].map(|count| vec![Form::Tensor; count]);
+        Self::new(model, Imported { graph, inputs, outputs, draws: false, interruption: None }, compile)
+    }
+
+    /// `model` is the library's [declaration](Library::declaration).
+    pub fn load(model: &Arc<Model>, library: &Arc<Library>) -> Result<Self> {
+        let signature = &library.signature;
+        let output =
+            |it: &vitric_emit::Member| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: it.is_allocated };
+        Ok(Self {
+            model: Arc::clone(model),
+            entry: Entry::Loaded(Gates::new(library)?),
+            facts: Facts::default(),
+            parameters: Parameters::new(vec![Form::Tensor; signature.inputs.len()]),
+            draws: library.run_seeded.is_some(),
+            outputs: vec![Form::Tensor; signature.outputs.len()],
+            results: signature.outputs.iter().map(output).collect(),
+            sites: None,
+        })
+    }
+
+    pub fn serves_the_same_calls(&self, other: &Imported) -> bool {
+        let facts = &other.graph.facts;
+        self.parameters.forms == other.inputs
+            && self.facts.guards() == facts.guards()
+            && self.facts.symbols().eq(facts.symbols())
+    }
+
+    fn executable(&self) -> Option<&Executable> {
+        match &self.entry {
+            Entry::Compiled(executable, _) => Some(executable),
+            Entry::Loaded(_) => None,
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The tools that look into a compilation: explain, check, layout, opt, and keeping inner values.
+//!
+//! Internal to vitric: nothing here is a stable interface.
+
+mod check;
+mod explain;
+mod keep;
+mod layout;
+mod opt;
+mod trial;
+
+pub use check::{Finding, check};
+pub use explain::explain;
+pub use keep::keep;
+pub use layout::MemoryMap;
+pub use opt::run_passes;
+pub use trial::{Open, Run, Trial};

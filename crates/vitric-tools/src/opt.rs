@@ -1,0 +1,128 @@
+//! Chosen passes, run on a printed graph or on printed kernels.
+
+use std::sync::Mutex;
+
+use cranelift_entity::PrimaryMap;
+use vitric_compile::{Compiler, Effort, Error, ErrorKind, Recipe, Result, Settings, functions, is_reproducer};
+use vitric_graph::Graph;
+use vitric_kernel::{Function, Module};
+use vitric_pass::{Counters, Ir, Pass, Pipeline, STEPS, Schedule, Snapshot, check_disabled, in_turn};
+use vitric_plan::Plan;
+
+/// Stands for all of a level's passes, repeated to a fixed point.
+const SIMPLIFY: &str = "simplify";
+
+/// Gives the result, printed. With no passes, a reproducer is replayed.
+pub fn run_passes(settings: &Settings, text: &str, names: &[&str]) -> Result<(String, Counters)> {
+    let compiler = &Compiler::without_model(Settings { threads: Some(1), ..settings.clone() })?;
+    let mut job = Job { compiler, counters: Counters::default() };
+    // Headings and comments become blank, so that line numbers stay true.
+    let is_code = |line: &&str| !["//", "***"].iter().any(|start| line.trim_start().starts_with(start));
+    let whole = text.trim_start_matches('\u{feff}');
+    let text: String = whole.lines().flat_map(|line| [Some(line).filter(is_code).unwrap_or(""), "\n"]).collect();
+    if names.is_empty() && is_reproducer(whole) {
+        let counters = compiler.replay(whole, text.parse().map_err(unreadable)?)?;
+        return Ok(("// The reproducer's pipeline ran without a fault.\n".into(), counters));
+    }
+    let printed = match text.split_whitespace().take(3).any(|word| word == "function") {
+        true => job.kernels(vitric_kernel::parse(&text).map_err(unreadable)?, names)?,
+        false => job.graph(text.parse().map_err(unreadable)?, names)?,
+    };
+    settings.remark_on_steps(job.counters.get(STEPS));
+    Ok((printed, job.counters))
+}
+
+struct Job<'a> {
+    compiler: &'a Compiler,
+    counters: Counters,
+}
+
+impl Job<'_> {
+    /// From the pass that lowers it on, the names are those of the plan's passes.
+    fn graph(&mut self, graph: Graph, names: &[&str]) -> Result<String> {
+        graph.verify().map_err(invalid)?;
+        let compiler = self.compiler;
+        let planning = Recipe { effort: Effort::O2, winograd: true, ..compiler.recipe() }.planning().build()?;
+        let lowering = planning.passes().iter().find(|pass| pass.leaves::<Plan>()).expect("it ends with a plan").name;
+        let (own, later) = names.split_at(names.iter().position(|name| *name == lowering).unwrap_or(names.len()));
+        let pipeline = chosen(own, "a graph", &[lowering], || vitric_graph::passes::round(compiler))?;
+        let graph = self.run(pipeline, graph)?;
+        if later.is_empty() { Ok(graph.to_string()) } else { self.plan(planning, graph, later) }
+    }
+
+    /// A plan's passes have one order. So the real pipeline runs, without those that are not named.
+    fn plan(&mut self, schedule: Schedule<'_, Graph, Plan>, graph: Graph, names: &[&str]) -> Result<String> {
+        let known = Vec::from_iter(schedule.passes().iter().filter(|it| it.leaves::<Plan>()).map(|it| it.name));
+        let mut rest = known.iter();
+        if let Some(name) = names.iter().find(|name| !rest.any(|it| it == *name)) {
+            let message =
+                format!("{name:?} cannot run there; the passes of a plan are, in order, {}", known.join(", "));
+            return Err(Error::new(ErrorKind::Options, message));
+        }
+        let unnamed = schedule.passes().iter().filter(|pass| !pass.required && !names.contains(&pass.name));
+        let disabled: Vec<String> = unnamed.map(|pass| pass.name.into()).collect();
+        check_disabled(schedule.passes(), &disabled)?;
+
+        let mut limits = self.compiler.limits.clone();
+        limits.disabled.extend(disabled);
+        limits.steps = limits.steps.map(|limit| limit - self.counters.get(STEPS));
+        let (printed, outer) = (Mutex::new(String::new()), &self.compiler.observer);
+        let shown = &known[..known.len() - rest.len()];
+        let observer = |snapshot: Snapshot<'_>| {
+            if shown.contains(&snapshot.pass) {
+                *printed.lock().expect("nothing has panicked") = snapshot.ir.to_string();
+                outer.iter().for_each(|outer| outer(snapshot));
+            }
+        };
+        schedule.limited(limits).run(graph, &mut self.counters, Some(&observer));
+        Ok(printed.into_inner().expect("nothing has panicked"))
+    }
+
+    fn kernels(&mut self, module: Module, names: &[&str]) -> Result<String> {
+        // A kernel that is printed alone may call others.
+        let alone = |module: &Module| module.functions.values().next().filter(|_| module.functions.len() == 1).cloned();
+        alone(&module).map_or_else(|| module.verify(), |function| function.verify()).map_err(invalid)?;
+        let pipeline = Pipeline::new().each_part(
+            |module: Module| ((), functions(module)),
+            chosen::<Function>(names, "a kernel", &[], vitric_kernel::simplify::round)?,
+            |(), done| Module { functions: PrimaryMap::from_iter(done) },
+            in_turn,
+        );
+        let module = self.run(pipeline, module)?;
+        Ok(alone(&module).map_or_else(|| module.to_string(), |function| function.to_string()))
+    }
+
+    fn run<T>(&mut self, pipeline: Pipeline<'_, T>, ir: T) -> Result<T> {
+        let schedule = pipeline.build()?.limited(self.compiler.limits.clone());
+        Ok(schedule.run(ir, &mut self.counters, self.compiler.observer.as_deref()))
+    }
+}
+
+fn chosen<'a, T: Ir + 'a>(
+    names: &[&str],
+    level: &str,
+    others: &[&'static str],
+    round: impl Fn() -> Vec<Pass<'a, T>>,
+) -> Result<Pipeline<'a, T>> {
+    names.iter().try_fold(Pipeline::new(), |pipeline, &name| match round().into_iter().find(|pass| pass.name == name) {
+        Some(pass) => Ok(pipeline.pass(pass)),
+        None if name == SIMPLIFY => Ok(pipeline.fixed_point(round())),
+        None => {
+            let mut known = [&Vec::from_iter(round().iter().map(|pass| pass.name)), others, &[SIMPLIFY]].concat();
+            known.sort_unstable();
+            known.dedup();
+            Err(Error::new(
+                ErrorKind::Options,
+                format!("{name:?} cannot run on {level}; these can: {}", known.join(", ")),
+            ))
+        }
+    })
+}
+
+fn unreadable(fault: impl std::fmt::Display) -> Error {
+    invalid(format!("{fault} (graphs and kernels can be read, but not plans or machine code)"))
+}
+
+fn invalid(fault: impl ToString) -> Error {
+    Error::new(ErrorKind::Model, fault.to_string())
+}
