@@ -37,7 +37,7 @@ def assert_right(found, expected):
 def test_each_pass_can_be_left_out_or_says_why_not(tmp_path):
     expected = results(tmp_path, "-O0")
     rows = [line.split(maxsplit=1) for line in vitric("--list-passes").stdout.splitlines()]
-    assert ["cancel-layouts", "optional"] in rows
+    assert ["cancel-layouts", "optional"] in rows and ["form-unions", "required, needed by declare-types"] in rows
     for name, state in rows:
         if state == "optional":
             assert_right(results(tmp_path, "--disable-pass", name, "--stats-json", tmp_path / "stats.json"), expected)

@@ -71,6 +71,32 @@ def test_convolutions_read_as_arrays_and_are_proved(tmp_path, compiler):
     assert counters["check-memory.unproved"] + counters["check-memory.unproved_open"] == 0
 
 
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--step-limit=0",
+        "--disable-pass=drop-idle-launches",
+        "--disable-pass=count-loops",
+    ],
+)
+def test_source_is_right_without_its_optional_passes(tmp_path, flag):
+    graph = """(float[n, 3] x, int64 trips) => (float[n, 3] y) {
+        y = Loop(trips, , x) <body = step (int64 i, bool going, float[n, 3] a) => (bool still, float[n, 3] b) {
+            still = Identity(going)
+            b = Softmax(a)
+        }>
+    }"""
+    model = parse(graph)
+    path, counters = source(model, tmp_path, flag)
+    caller = Caller(path, *SANITIZED)
+    x = normal(2, 3)
+    once = np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
+    twice = np.exp(once) / np.exp(once).sum(axis=1, keepdims=True)
+    assert_same(caller.run([x, np.array(2, np.int64)], [np.float32], threads=1), [twice], 1e-4, 1e-6)
+    name = flag.split("=")[1]
+    assert counters.get("pass-manager.steps" if name == "0" else f"{name}.runs", 0) == 0
+
+
 def test_an_open_batch_is_proved_too(tmp_path):
     model = convolutions()
     for port in (*model.graph.input, *model.graph.output):

@@ -4,8 +4,10 @@
 
 mod artifact;
 mod describe;
+mod files;
 mod foresee;
 mod inputs;
+mod job;
 mod looser;
 mod relation;
 mod request;
@@ -13,7 +15,8 @@ mod sites;
 mod source;
 mod versions;
 
+pub use files::Outcome;
 pub use foresee::foreseen_graphs;
 pub use inputs::Given;
-pub use request::{Outcome, Request};
+pub use request::Request;
 pub use sites::{Naming, describe_fault};

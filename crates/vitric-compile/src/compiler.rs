@@ -28,7 +28,7 @@ pub struct Compiler {
     pub pool: Arc<Pool>,
     pub observer: Option<Box<Observer<'static>>>,
     pub limits: Limits,
-    pub(crate) budget: Arc<Budget>,
+    budget: Arc<Budget>,
     probes: Option<Box<ProbeFilter>>,
     weights: Mutex<Weights>,
 }
@@ -106,7 +106,7 @@ impl Compiler {
             vitric_runtime::return_free_memory();
             let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
             let start = Instant::now();
-            let constants = weights.prepare(&executable, self, &|| self.model.release(), counters)?;
+            let constants = weights.prepare(&executable, self.context(), &|| self.model.release(), counters)?;
             counters.add_run("prepare-weights", start.elapsed(), false);
             Ok((executable, constants))
         });
@@ -128,7 +128,7 @@ impl Compiler {
         let limits = Limits { disabled: self.limits.disabled.clone(), ..Limits::default() };
         let program = Program::of_tensors(&self.model, graph, |graph| {
             let executable = checked(recipe.pipeline()).limited(limits).run(graph, counters, None).load()?;
-            let constants = Weights::default().prepare(&executable, self, &|| {}, counters)?;
+            let constants = Weights::default().prepare(&executable, self.context(), &|| {}, counters)?;
             Ok((executable, constants))
         })?;
         program.run_on(inputs, &mut Runner::new(self.context()))

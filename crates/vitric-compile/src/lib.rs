@@ -26,7 +26,7 @@ pub use compiler::Compiler;
 pub use error::{Error, ErrorKind, Result};
 pub use library::Library;
 pub use names::{blame, step_name};
-pub use pipeline::{Recipe, functions};
+pub use pipeline::{IMPORT, Recipe, functions};
 pub use program::{Bound, Program, Runner};
 pub use readings::Readings;
 pub use reproducer::is_reproducer;

@@ -39,8 +39,8 @@ impl Compiler {
                 }
             }
             let wanted = Vec::from_iter(new.iter().map(|&(id, _)| id));
-            let mut setup =
-                Setup::new(&executable, self, release, &wanted, Slots::new(), EntitySet::new()).map_err(refusal)?;
+            let mut setup = Setup::new(&executable, self.context(), release, &wanted, Slots::new(), EntitySet::new())
+                .map_err(refusal)?;
             for (id, history) in new {
                 offsets[id] = packer.add(setup.advance().map_err(refusal)?, release).map_err(unwritten)?;
                 earlier.insert(history, offsets[id]);

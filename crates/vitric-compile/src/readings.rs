@@ -43,7 +43,7 @@ impl Readings {
             shifts: context.shifts().iter().map(shift).collect(),
             symbols: vec![symbols.to_vec()],
             names: Arc::clone(names),
-            threads: context.threads(),
+            threads: context.pool().threads(),
         }
     }
 

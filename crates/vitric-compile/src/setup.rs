@@ -12,7 +12,6 @@ use vitric_pass::Origin;
 use vitric_plan::{Buffer, BufferId, Call, Plan, Storage};
 use vitric_runtime::{Context, Policy, Shortage, Slot};
 
-use crate::Compiler;
 use crate::executable::Executable;
 
 /// Read in place, a constant as small as a bias is unaligned, and keeps far more of the file than itself in memory.
@@ -26,7 +25,6 @@ pub type Slots = SecondaryMap<BufferId, Option<Slot>>;
 
 pub struct Setup<'a> {
     executable: &'a Executable,
-    compiler: &'a Compiler,
     context: Context,
     pub slots: Slots,
     /// The buffers that are never freed.
@@ -51,7 +49,7 @@ impl<'a> Setup<'a> {
     /// A buffer that has a slot and is not `wanted` must be written by the time that a call reads it.
     pub fn new(
         executable: &'a Executable,
-        compiler: &'a Compiler,
+        context: Context,
         release: &'a dyn Fn(),
         wanted: &[BufferId],
         mut slots: Slots,
@@ -68,22 +66,10 @@ impl<'a> Setup<'a> {
             (kept.contains(id) && data.len() <= LARGEST_COPIED) || !Policy::current().is_pooled()
         };
         let (copied, sources): (Vec<_>, Vec<_>) = constants.filter(is_copied).unzip();
-        let copies = Slot::copies(&compiler.budget, &sources).map_err(short_of_memory)?;
+        let copies = Slot::copies(context.budget(), &sources).map_err(short_of_memory)?;
         copied.into_iter().zip(copies).for_each(|(id, copy)| slots[id] = Some(copy));
         release();
-        let context = compiler.context();
-        Ok(Self {
-            executable,
-            compiler,
-            context,
-            slots,
-            kept,
-            turns,
-            uses,
-            given: None,
-            release,
-            read_since_release: 0,
-        })
+        Ok(Self { executable, context, slots, kept, turns, uses, given: None, release, read_since_release: 0 })
     }
 
     fn plan(&self) -> &'a Plan {
@@ -119,9 +105,9 @@ impl<'a> Setup<'a> {
         let id = target(self.plan(), call);
         if self.slots[id].is_none() {
             let bytes = bytes_of(&self.plan().buffers[id]);
-            self.slots[id] = Slot::allocate(&self.compiler.budget, &[bytes]).map_err(short_of_memory)?.pop();
+            self.slots[id] = Slot::allocate(self.context.budget(), &[bytes]).map_err(short_of_memory)?.pop();
         }
-        self.slots[id].iter().for_each(|slot| slot.populate(&self.compiler.pool));
+        self.slots[id].iter().for_each(|slot| slot.populate(self.context.pool()));
         let mut arguments = Vec::from_iter(call.buffers.iter().map(|&id| self.address(id)));
         arguments.insert(0, self.context.host() as u64);
         // SAFETY: each buffer has its full size, those that are read have been written, and no program sees the one

@@ -8,9 +8,8 @@ use rustc_hash::FxHashMap;
 use vitric_generate::Failure;
 use vitric_pass::{Counter, Counters};
 use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan};
-use vitric_runtime::{Budget, Slot, WeakSlot};
+use vitric_runtime::{Budget, Context, Slot, WeakSlot};
 
-use crate::Compiler;
 use crate::executable::Executable;
 use crate::setup::{Setup, Slots, bytes_of, calls, short_of_memory, source, target};
 
@@ -67,7 +66,7 @@ impl Weights {
     pub fn prepare(
         &mut self,
         executable: &Executable,
-        compiler: &Compiler,
+        context: Context,
         release: &dyn Fn(),
         counters: &mut Counters,
     ) -> Result<Constants, Failure> {
@@ -76,9 +75,9 @@ impl Weights {
         let (history, mut needed, mut kept) = (self.trace(plan, &calls), order(plan, &calls), EntitySet::new());
         kept.extend(plan.steps().skip(calls.len()).flat_map(|step| step.buffers()));
         needed.retain(|&id| kept.contains(id));
-        let (slots, wanted) = self.place(plan, &history, &needed, &compiler.budget, counters)?;
+        let (slots, wanted) = self.place(plan, &history, &needed, context.budget(), counters)?;
 
-        let mut setup = Setup::new(executable, compiler, release, &wanted, slots, kept)?;
+        let mut setup = Setup::new(executable, context, release, &wanted, slots, kept)?;
         wanted.iter().try_for_each(|_| setup.advance().map(drop))?;
         release();
         for &id in &needed {

@@ -86,8 +86,12 @@ impl Context {
         self.timeline.as_ref().map_or(&[], |timeline| &timeline.shifts)
     }
 
-    pub fn threads(&self) -> usize {
-        self.pool.threads()
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    pub fn budget(&self) -> &Arc<Budget> {
+        &self.heap.budget
     }
 
     /// When the host's clock read 0.

@@ -126,7 +126,8 @@ impl Options {
         Self(Settings { winograd: allowed, ..self.0 })
     }
 
-    /// Whether each run times its steps, for [`Outputs::profile`](crate::Outputs::profile). The steps themselves are the same either way.
+    /// Whether each run times its steps, for [`Outputs::profile`](crate::Outputs::profile). The steps themselves are
+    /// the same either way.
     pub fn profile(mut self, enabled: bool) -> Self {
         self.0.profiling.enabled = enabled;
         self

@@ -35,8 +35,8 @@ impl Model {
     /// outputs agree.
     ///
     /// Two floats agree within `tolerance` times the sum of the unoptimised one's magnitude and its tensor's median
-    /// magnitude. By default that is 0.001, or more for 16-bit floats. All else must be equal. Finding where results part
-    /// takes a few dozen compilations. The observers in `options` are not called.
+    /// magnitude. By default that is 0.001, or more for 16-bit floats. All else must be equal. Finding where results
+    /// part takes a few dozen compilations. The observers in `options` are not called.
     pub fn check(
         &self,
         inputs: &[(impl AsRef<str>, Value<'_>)],

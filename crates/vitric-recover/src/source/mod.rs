@@ -87,10 +87,11 @@ pub fn listing<'a>() -> Pipeline<'a, Subject, Listing> {
         simplify::drop_unreachable(),
         simplify::drop_dead_statements(),
     ];
-    let tidying = [tidy::drop_unused_parameters(), tidy::drop_idle_launches(), tidy::count_loops()];
+    // Without these, the C would have unused variables and parameters, of which compilers warn.
+    let required = simplifier.into_iter().map(on_each_function).chain([tidy::drop_unused_parameters()]);
     recovery()
         .lower(hide::hide_accesses())
-        .fixed_point(simplifier.into_iter().map(on_each_function).chain(tidying).collect())
+        .fixed_point(required.map(Pass::required).chain([tidy::drop_idle_launches(), tidy::count_loops()]).collect())
         .lower(Lowering::new("restore-accesses", restore).after(&["hide-accesses", "kernel-dead-statements"]))
 }
 

@@ -1,6 +1,7 @@
 //! What the passes did to the programs of one call, gathered from their snapshots.
 
 use rustc_hash::FxHashMap;
+use vitric_compile::IMPORT;
 use vitric_generate::{Generated, Launch, Site};
 use vitric_graph::{Graph, Op, Order};
 use vitric_kernel::{Function, Module};
@@ -94,7 +95,7 @@ impl Journal {
         let weight = |fate: &Fate| match fate {
             Fate::Runs => 3,
             Fate::Folded(_) => 2,
-            Fate::Removed(pass) => usize::from(*pass != "import"),
+            Fate::Removed(pass) => usize::from(*pass != IMPORT),
         };
         self.earlier_fates
             .iter()

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use vitric_aot::{Given, foreseen_graphs};
-use vitric_compile::{Bound, Call, Program, Remark, Result, Runner};
+use vitric_compile::{Bound, Call, IMPORT, Program, Remark, Result, Runner};
 use vitric_graph::Guarding;
 use vitric_onnx::{Form, Generalization, Imported, Interruption};
 use vitric_pass::{Counter, Counters};
 use vitric_runtime::FloatMode;
 
+use super::Session;
+use super::lock::lock;
 use super::stage::{Next, Stage};
-use super::{Session, lock};
 
 pub(super) const COMPILATIONS: Counter = Counter::new("session", "compilations", "Number of programs compiled");
 const EVICTIONS: Counter = Counter::new("session", "evictions", "Number of programs dropped to make room");
@@ -44,7 +45,7 @@ impl Session {
         let compile = || {
             let start = Instant::now();
             let mut imported = import()?;
-            counters.add_run("import", start.elapsed(), true);
+            counters.add_run(IMPORT, start.elapsed(), true);
             let next = imported.interruption.take().map(|interruption| self.stage_after(interruption, counters));
             let program = Arc::new(compiler.compile(imported, counters)?);
             let bound = program.bind(call, runner).expect("a program must fit the call that it was compiled for");
@@ -62,7 +63,7 @@ impl Session {
         let (_mode, counters, start) = (FloatMode::standard(), &mut *lock(&self.counters), Instant::now());
         let search = || foreseen_graphs(compiler, given);
         let Some(graphs) = compiler.catching_bugs(target, search, || None)? else { return Ok(false) };
-        counters.add_run("import", start.elapsed(), true);
+        counters.add_run(IMPORT, start.elapsed(), true);
         for imported in graphs {
             if !self.first.programs().iter().any(|program| program.serves_the_same_calls(&imported)) {
                 self.announce(counters, || "the session is being prepared".into());

@@ -1,6 +1,7 @@
 //! A model, the programs compiled for it, and the state that runs reuse.
 
 mod compile;
+mod lock;
 mod run;
 mod scratch;
 mod seed;
@@ -10,7 +11,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use vitric_aot::Given;
@@ -19,6 +20,7 @@ use vitric_graph::limits::MOST_ELEMENTS_READ;
 use vitric_pass::Counters;
 use vitric_runtime::Stop;
 
+use self::lock::lock;
 use self::scratch::Idle;
 use self::seed::Seed;
 use self::stage::Stage;
@@ -99,8 +101,7 @@ impl Session {
         self.run_next(inputs, None)
     }
 
-    /// Like [`Session::run`], but gives up with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) once `stop` returns
-    /// true.
+    /// Like [`Session::run`], but gives up with [`Cancelled`](crate::ErrorKind::Cancelled) once `stop` returns true.
     ///
     /// `stop` is called on this thread: after compiling, and then about once a millisecond, between steps and between
     /// the trips of a loop. So a short call never asks it.
@@ -181,9 +182,4 @@ impl fmt::Debug for Session {
         let options = Options(self.compiler.settings.clone());
         f.debug_struct("Session").field("model", &self.model).field("options", &options).finish_non_exhaustive()
     }
-}
-
-/// A panic in one call leaves nothing half changed, so it need not end the session.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

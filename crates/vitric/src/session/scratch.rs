@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use vitric_compile::{Call, Compiler, Runner};
 
-use super::lock;
+use super::lock::lock;
 
 /// A scratch that this many calls have not needed is left from a burst of concurrent ones.
 const MOST_CALLS_IDLE: u64 = 256;

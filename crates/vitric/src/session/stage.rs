@@ -6,7 +6,7 @@ use vitric_compile::{Bound, Call, Program, Runner};
 use vitric_graph::Guarding;
 use vitric_onnx::{Cut, Generalization};
 
-use super::lock;
+use super::lock::lock;
 
 /// Programs for a first call, for changing sizes, and for a few patterns of 0 and 1, such as a decoder's step.
 const MOST_SPECIALIZED: usize = 4;
