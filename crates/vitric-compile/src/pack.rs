@@ -57,9 +57,9 @@ impl Compiler {
         let here = self.settings.target;
         let lanes = if target.style == Style::Vectors { here.lanes } else { target.lanes };
         let target = Target { lanes, vector_registers: here.vector_registers, ..target };
-        let only_setup = Plan { body: Vec::new(), outputs: Vec::new(), workspace: Some(Vec::new()), ..plan.clone() };
-        let scheduling = checked(Pipeline::new().pass(schedule_steps(target, &self.pool)));
-        let only_setup = scheduling.run(only_setup, &mut Counters::default(), None);
+        let mut only_setup =
+            Plan { body: Vec::new(), outputs: Vec::new(), workspace: Some(Vec::new()), ..plan.clone() };
+        (schedule_steps(target, &self.pool).run)(&mut only_setup, &mut Counters::default());
         let generated = (generate(target, &self.pool).run)(only_setup, &mut Counters::default());
         let finishing = checked(self.recipe().finishing(Pipeline::new()));
         let mut executable = finishing.run(generated, &mut Counters::default(), None).load()?;
