@@ -46,7 +46,12 @@ BYTES = parse(
     w=octets(np.int8, 64, 35),
     zero=np.uint8(3),
 )
+HALVES = parse(
+    "(float[n,200] x) => (float[n,90] y) { wide = Cast<to = 1>(w)  y = MatMul(x, wide) }",
+    w=floats(200, 90).astype(np.float16),
+)
 CASES = {
+    "halves": (HALVES, [floats(rows, 200) for rows in (1, 40)]),
     "convolutions": (CONVOLUTIONS, [floats(1, 16, 13, 13)]),
     "attention": (ATTENTION, [floats(rows, 32) for rows in (1, 7, 30)]),
     "bytes": (BYTES, [octets(np.uint8, 12, 64)]),
@@ -65,6 +70,7 @@ def emulated(model, folder, target, processor, name="model.so"):
     [
         ("convolutions", "aarch64", "cortex-a53", "model.so"),
         ("attention", "aarch64", "neoverse-n1", "model.o"),
+        ("halves", "aarch64-baseline", "cortex-a53", "model.so"),
         ("bytes", "aarch64", "neoverse-n1", "model.so"),
         ("bytes", "aarch64-baseline", "cortex-a53", "model.o"),
     ],

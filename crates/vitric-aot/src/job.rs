@@ -45,7 +45,8 @@ impl Job<'_> {
         counters.add_run(IMPORT, start.elapsed(), true);
         counters.add(PROGRAMS, graphs.len());
 
-        let recipe = Recipe { target: self.target, has_workspace: true, ..self.compiler.recipe() };
+        let recipe =
+            Recipe { target: self.target, has_workspace: true, copies_constants: true, ..self.compiler.recipe() };
         let generate = Lowering::new("generate", |packed, _| self.generate(packed, &inputs, &signature));
         let generated =
             Pipeline::new().lower(generate.after(vitric_generate::generate(self.target, recipe.pool).after));

@@ -15,6 +15,7 @@ use crate::hooks::HOOKS;
 use crate::names::{describe_step, step_name};
 use crate::pipeline::{Recipe, checked};
 use crate::program::{Program, Runner};
+use crate::scan::Scans;
 use crate::weights::Weights;
 use crate::{Effort, Error, ErrorKind, Remark, Result, Settings};
 
@@ -31,6 +32,7 @@ pub struct Compiler {
     budget: Arc<Budget>,
     probes: Option<Box<ProbeFilter>>,
     weights: Mutex<Weights>,
+    pub(crate) scans: Scans,
 }
 
 impl Compiler {
@@ -47,6 +49,7 @@ impl Compiler {
             budget: Arc::new(Budget::new(settings.max_memory)),
             probes: probes(&model, &settings),
             weights: Mutex::default(),
+            scans: Scans::default(),
             model,
             settings,
         };
@@ -86,6 +89,8 @@ impl Compiler {
             effort: self.settings.effort,
             winograd: self.settings.winograd,
             evaluator: Some(self),
+            scanner: self,
+            copies_constants: false,
             pool: &self.pool,
             probes: self.probes.as_deref(),
             has_workspace: Policy::current().is_pooled(),

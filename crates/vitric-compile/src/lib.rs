@@ -14,6 +14,7 @@ mod pipeline;
 mod program;
 mod readings;
 mod reproducer;
+mod scan;
 mod settings;
 mod setup;
 #[cfg(test)]

@@ -26,6 +26,9 @@ pub struct Recipe<'a> {
     pub winograd: bool,
     /// `None` while constants are being folded: their graph is taken as it is.
     pub evaluator: Option<&'a dyn Evaluator>,
+    pub scanner: &'a dyn passes::Scanner,
+    /// As a compiled file does. A session reads large ones in the model's own files.
+    pub copies_constants: bool,
     pub pool: &'a Pool,
     /// The steps to time. `None` leaves probes out altogether.
     pub probes: Option<&'a passes::ProbeFilter>,
@@ -74,6 +77,8 @@ impl<'a> Recipe<'a> {
             .passes(native(Vec::from_iter(self.winograd.then(|| passes::use_winograd(target)))))
             // These three judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
             .passes(optional(vec![passes::write_in_place(), passes::arrange_constants(), passes::merge_rows(target)]))
+            // Once Winograd has been chosen, so that an encoding changes no bit; and before blocks weigh the weights.
+            .passes(native(vec![passes::encode_weights(target, self.scanner, self.copies_constants)]))
             // After the rows, whose kernels become parts of a block's.
             .passes(native(vec![passes::merge_blocks(target)]))
             .pass(passes::drop_dead_steps())

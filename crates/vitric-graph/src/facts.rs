@@ -19,6 +19,7 @@ struct Entry {
     var: Var,
     source: Source,
     example: Option<i64>,
+    hint: Option<i64>,
     /// What a guard has made it equal to. That mentions no symbol which is itself replaced.
     replacement: Option<Size>,
 }
@@ -34,7 +35,7 @@ impl Facts {
     /// A new symbol that is at least `start`. `example` is its value in the call that the program is compiled for.
     pub fn declare(&mut self, source: Source, start: i64, example: Option<i64>) -> Symbol {
         let symbol = Symbol(self.symbols.len() as u32);
-        self.symbols.push(Entry { var: Var::symbol(symbol, start), source, example, replacement: None });
+        self.symbols.push(Entry { var: Var::symbol(symbol, start), source, example, hint: None, replacement: None });
         let natural_start = if matches!(source, Source::InputSize { .. }) { 0 } else { -Var::LIMIT };
         if source != Source::Computed && start > natural_start {
             self.guard(Guard::AtMost(start.into(), self.size(symbol)));
@@ -60,6 +61,15 @@ impl Facts {
 
     pub fn example(&self, symbol: Symbol) -> Option<i64> {
         self.symbols[symbol.0 as usize].example
+    }
+
+    /// About how large the symbol is likely to be, where a real call has shown that. Nothing may rely on it.
+    pub fn hint(&self, symbol: Symbol) -> Option<i64> {
+        self.symbols[symbol.0 as usize].hint
+    }
+
+    pub fn set_hint(&mut self, symbol: Symbol, size: i64) {
+        self.symbols[symbol.0 as usize].hint = Some(size);
     }
 
     pub fn guards(&self) -> &[Guard] {

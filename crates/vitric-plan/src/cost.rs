@@ -6,17 +6,21 @@ use vitric_target::Target;
 
 use crate::Plan;
 
-/// The least that a symbol is weighed as. A small example says little: the next call may be much larger.
-const SMALLEST_HINT: i64 = 64;
+/// What a symbol is weighed as, unless its hint is larger. A small hint says little, as sizes tend to grow from call
+/// to call, and what suits many elements loses little on few.
+const USUAL_SIZE: i64 = 64;
 
-/// A number to weigh a size by, with each symbol at its hint and each position at 0.
+/// A number to weigh a size by, with each position at 0.
 pub fn estimate(facts: &Facts, size: &Size) -> i64 {
-    let hint = |var: &Var| match var.name {
-        Name::Index(_) => 0,
-        Name::Symbol(_) | Name::Block(_) => SMALLEST_HINT.min(var.end.range().1 - 1),
+    let weight = |var: &Var| {
+        let hint = match var.name {
+            Name::Index(_) => return 0,
+            Name::Symbol(symbol) => facts.hint(symbol),
+            Name::Block(_) => None,
+        };
+        hint.map_or(USUAL_SIZE, |hint| hint.max(USUAL_SIZE)).min(var.end.range().1 - 1)
     };
-    let _ = facts;
-    size.evaluate(&|var| Some(hint(var))).expect("every variable has a value")
+    size.evaluate(&|var| Some(weight(var))).expect("every variable has a value")
 }
 
 impl Plan {

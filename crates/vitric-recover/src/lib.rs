@@ -1,5 +1,5 @@
 //! Recovers types from the address arithmetic of kernel IR, as a decompiler does from a binary. It knows no tensors
-//! and no plan, so it can check the plan's work. `docs/layouts.md` tells how it goes.
+//! and no plan, so it can check the plan's work. `docs/internals/layouts.md` tells how it goes.
 //!
 //! Internal to vitric: nothing here is a stable interface.
 

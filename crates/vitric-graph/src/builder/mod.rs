@@ -143,6 +143,10 @@ impl<'a> Builder<'a> {
             };
             if size as i64 >= least && example.symbolic_axes.contains(&axis) {
                 let symbol = facts.declare(Source::InputSize { input, axis }, least, Some(size as i64));
+                // Ahead of time, examples are made up. A hint is coarse, so that like calls get the same program.
+                if self.ahead.is_none() {
+                    facts.set_hint(symbol, size.next_power_of_two() as i64);
+                }
                 return facts.size(symbol);
             }
             facts.guard(Guard::Size { input, axis, size });

@@ -16,34 +16,38 @@ const PASS: &str = "encode-weights";
 const ENCODED: Counter = Counter::new(PASS, "encoded", "Number of weights stored in 16 bits");
 const SAVED: Counter = Counter::new(PASS, "bytes_saved", "Number of bytes that this saves");
 
-/// What the pass needs to know of the model's own tensors.
-pub trait Constants: Sync {
-    /// [`Exact::of_floats`] for a tensor of `F32`, which may be large and not yet in memory.
+/// Gives [`Exact::of_floats`] for one of the model's tensors of `F32`, which may be large and not yet in memory.
+pub trait Scanner: Sync {
     fn exact(&self, tensor: &Tensor) -> Exact;
-
-    /// Whether a program holds a copy of each that it reads. Otherwise it reads them in the model's file, where the
-    /// rows of a table cost nothing until they are used.
-    fn are_copied(&self) -> bool;
 }
 
-pub fn encode_weights(target: Target, constants: &dyn Constants) -> Pass<'_, Plan> {
+/// A program that `copies_constants` holds each that it reads, so those are encoded too. Any other reads them in the
+/// model's file, where the rows of a table cost nothing until they are used.
+pub fn encode_weights(target: Target, scanner: &dyn Scanner, copies_constants: bool) -> Pass<'_, Plan> {
     // In the nearest cache, fewer bytes gain nothing, and decoding still costs.
-    let smallest = i64::from(target.tuning.l1_bytes);
-    Pass::new(PASS, move |plan, counters| encode(plan, smallest, constants, counters))
+    let is_worthwhile = move |buffer: &Buffer| {
+        (buffer.storage == Storage::Prepared || copies_constants)
+            && buffer.bytes().at_least(i64::from(target.tuning.l1_bytes))
+    };
+    Pass::new(PASS, move |plan, counters| encode(plan, &is_worthwhile, scanner, counters))
         .after(&["hoist-constants"])
         .undoes(CLEAN_UP)
 }
 
-fn encode(plan: &mut Plan, smallest: i64, constants: &dyn Constants, counters: &mut Counters) -> bool {
+fn encode(
+    plan: &mut Plan,
+    is_worthwhile: &dyn Fn(&Buffer) -> bool,
+    scanner: &dyn Scanner,
+    counters: &mut Counters,
+) -> bool {
     let as_they_lie = read_as_they_lie(plan);
     let is_candidate = |&id: &BufferId| {
         let buffer = &plan.buffers[id];
-        let is_held = buffer.storage == Storage::Prepared || constants.are_copied();
         let is_plain = (buffer.dtype, buffer.encoding) == (DType::F32, Encoding::Plain);
-        is_held && is_plain && buffer.bytes().at_least(smallest) && !as_they_lie.contains(id)
+        is_plain && is_worthwhile(buffer) && !as_they_lie.contains(id)
     };
     let candidates: Vec<BufferId> = plan.constants_read().filter(is_candidate).collect();
-    let mut survey = Survey { plan, constants, prepared: SecondaryMap::new() };
+    let mut survey = Survey { plan, scanner, prepared: SecondaryMap::new() };
     survey.follow_setup(&candidates);
     let mut chosen: Vec<_> = candidates.into_iter().map(|id| (id, survey.of_buffer(id).best())).collect();
     chosen.retain(|&(_, encoding)| encoding != Encoding::Plain);
@@ -95,7 +99,7 @@ fn read_copies(plan: &mut Plan, copies: &SecondaryMap<BufferId, Option<BufferId>
 
 struct Survey<'a> {
     plan: &'a Plan,
-    constants: &'a dyn Constants,
+    scanner: &'a dyn Scanner,
     /// For all that has been written to each so far.
     prepared: SecondaryMap<BufferId, Option<Exact>>,
 }
@@ -140,7 +144,7 @@ impl Survey<'_> {
 
     fn of_buffer(&self, id: BufferId) -> Exact {
         match &self.plan.buffers[id].storage {
-            Storage::Constant(tensor) => self.constants.exact(tensor),
+            Storage::Constant(tensor) => self.scanner.exact(tensor),
             _ => self.prepared[id].unwrap_or(Exact::NONE),
         }
     }

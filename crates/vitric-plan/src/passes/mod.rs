@@ -17,7 +17,7 @@ pub use blocks::merge_blocks;
 pub use constants::{arrange_constants, hoist_constants};
 pub use copies::write_in_place;
 pub use dead::{drop_dead_steps, drop_unused_buffers, drop_unused_kernels};
-pub use encode::{Constants, encode_weights};
+pub use encode::{Scanner, encode_weights};
 pub(crate) use layouts::has_fixed_strides;
 pub use layouts::{cancel_layouts, place_layouts};
 pub(crate) use memory::Lifetimes;

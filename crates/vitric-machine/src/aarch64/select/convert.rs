@@ -10,6 +10,9 @@ use crate::aarch64::forms;
 impl Selector<'_> {
     pub(super) fn convert(&mut self, how: Convert, a: Value, to: Type) -> VReg {
         use Scalar::*;
+        if let (Convert::FromHalf, Some(&halves)) = (how, self.state.halves.get(&a)) {
+            return self.chain(&[forms::V_FCVTL], halves);
+        }
         let (from, register) = (self.defs.ty(a), self.register(a));
         let steps: &[Opcode] = match (how, from.scalar, to.scalar) {
             (Convert::Bits, ..) if to.is_vector() => &[],

@@ -62,6 +62,9 @@ impl Selector<'_> {
                 self.produce(Native::Partial { bytes: lanes.bytes, is_store: false }, RegClass::Float, &sources)
             }
         };
+        if lanes.bytes == 2 {
+            self.state.halves.insert(value, narrow);
+        }
         let widening: &[Opcode] = match access.width {
             Width::Full => &[],
             Width::I8 => &[forms::V_SXTL_B, forms::V_SXTL_H],

@@ -30,6 +30,8 @@ pub(super) type Selector<'a> = crate::select::Selector<'a, State>;
 pub(crate) struct State {
     /// Each with the epoch that made it.
     shared: FxHashMap<Shared, (u32, VReg)>,
+    /// For each load of 16-bit lanes, the register that holds them before they are widened.
+    halves: FxHashMap<Value, VReg>,
 }
 
 /// What neighbouring instructions may share, though the kernel has no value for it.

@@ -67,7 +67,8 @@ impl Chooser<'_> {
         let is_one_tile = row_tiles.at_most(1);
         let row_bytes = panels * right.panel_width() * 4;
         let is_shared = block_tiles.min(self.plan.estimate(&row_tiles)) >= tuning.tiles_per_decoding;
-        let decoded = (right.encoding != Encoding::Plain && is_shared).then(|| self.decoded_trips(row_bytes, right, loops));
+        let decoded =
+            (right.encoding != Encoding::Plain && is_shared).then(|| self.decoded_trips(row_bytes, right, loops));
         let (trips, decodes_first) = match decoded.flatten() {
             Some(trips) => (Some(trips), true),
             None => (self.block_trips(budget / 2 / row_bytes, right, loops).filter(|_| !is_one_tile), false),
