@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use vitric_generate::{Decision, Decisions, Launch};
+use vitric_generate::Launch;
+use vitric_plan::{Decision, Decisions};
 use vitric_report::StepName;
 use vitric_report::log::{Statistic, Verdict};
 

@@ -135,7 +135,7 @@ impl<'a> Multiplier<'a> {
             let decoded = self.decode(w, unit, &0.into(), &depth[0].extent);
             return w.each(&unit.first_tile, &unit.end_tile, |w, tile| {
                 let (rows, decoded) = (&self.rows_of(w, &tile), decoded.as_ref());
-                self.any_tile(w, unit, &Pass { depth: &depth, start: 0.into(), decoded, sums: unit.sums, rows });
+                self.any_tile(w, unit, &Walk { depth: &depth, start: 0.into(), decoded, sums: unit.sums, rows });
                 self.epilogue(w, unit, unit.sums, rows);
             });
         };
@@ -146,7 +146,7 @@ impl<'a> Multiplier<'a> {
             w.each(&unit.first_tile, &unit.end_tile, |w, tile| {
                 let (rows, decoded) = (&self.rows_of(w, &tile), decoded.as_ref());
                 let sums = (&(&tile - &unit.first_tile) * self.tile_bytes()).pointer(w, unit.sums);
-                self.any_tile(w, unit, &Pass { depth: &depth, start: start.clone(), decoded, sums, rows });
+                self.any_tile(w, unit, &Walk { depth: &depth, start: start.clone(), decoded, sums, rows });
                 let unfinished = w.less(&(&start + trips), &whole);
                 w.when(unfinished, |_| {}, |w| self.epilogue(w, unit, sums, rows));
             });
@@ -199,16 +199,16 @@ impl<'a> Multiplier<'a> {
     }
 
     /// Branches to the tile with just the rows and vectors that are there.
-    fn any_tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, pass: &Pass<'_>) {
+    fn any_tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, walk: &Walk<'_>) {
         let all = self.tile_columns() / w.lanes();
         let edge = self.columns.remainder(self.tile_columns()).known().filter(|&it| it > 0);
         let fewest = self.rows.floor_div(&self.row_tiles).known().unwrap_or(1).max(1);
         match edge.map(|columns| (columns + w.lanes() - 1) / w.lanes()).filter(|&vectors| vectors < all) {
-            None => self.tile_of_height(w, unit, pass, (fewest, self.tiling.rows), all),
+            None => self.tile_of_height(w, unit, walk, (fewest, self.tiling.rows), all),
             Some(vectors) => {
                 let full = self.is_full(w, unit);
                 let tile = |w: &mut Writer<'_>, vectors| {
-                    self.tile_of_height(w, unit, pass, (fewest, self.tiling.rows), vectors)
+                    self.tile_of_height(w, unit, walk, (fewest, self.tiling.rows), vectors)
                 };
                 w.when(full, |w| tile(w, all), |w| tile(w, vectors));
             }
@@ -227,27 +227,27 @@ impl<'a> Multiplier<'a> {
         &self,
         w: &mut Writer<'_>,
         unit: &Unit<'_>,
-        pass: &Pass<'_>,
+        walk: &Walk<'_>,
         (fewest, most): (i64, i64),
         vectors: i64,
     ) {
         if fewest == most {
-            return self.tile(w, unit, pass, most, vectors);
+            return self.tile(w, unit, walk, most, vectors);
         }
-        let shorter = w.less(&pass.rows.1, &most.into());
-        let others = |w: &mut Writer<'_>| self.tile_of_height(w, unit, pass, (fewest, most - 1), vectors);
-        w.when(shorter, others, |w| self.tile(w, unit, pass, most, vectors));
+        let shorter = w.less(&walk.rows.1, &most.into());
+        let others = |w: &mut Writer<'_>| self.tile_of_height(w, unit, walk, (fewest, most - 1), vectors);
+        w.when(shorter, others, |w| self.tile(w, unit, walk, most, vectors));
     }
 
-    fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, pass: &Pass<'_>, height: i64, vectors: i64) {
+    fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, walk: &Walk<'_>, height: i64, vectors: i64) {
         let ty = self.sum_type(w);
-        let skipped = pass.start.times(w, &pass.depth[0].stride);
+        let skipped = walk.start.times(w, &walk.depth[0].stride);
         let mut row_start = |row: i64| {
-            let (pointer, offset) = unit.scope.at(self.row, &pass.rows.0 + row).address(w, &self.left);
+            let (pointer, offset) = unit.scope.at(self.row, &walk.rows.0 + row).address(w, &self.left);
             (skipped.pointer(w, pointer), offset)
         };
         let rows = (0..height).map(&mut row_start).collect();
-        let (panels, right) = pass.decoded.cloned().unwrap_or_else(|| self.stored_panels(w, unit, &pass.start));
+        let (panels, right) = walk.decoded.cloned().unwrap_or_else(|| self.stored_panels(w, unit, &walk.start));
         let tile = Tile {
             dtype: w.buffer(self.left.slot).dtype,
             rows,
@@ -259,15 +259,15 @@ impl<'a> Multiplier<'a> {
         };
 
         let (row_bytes, vector_bytes) = (4 * self.tile_columns(), 4 * w.lanes());
-        let place = |at: i64| Access::at(pass.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
-        let (mut sums, resumed) = (Values::new(), w.less(&0.into(), &pass.start));
+        let place = |at: i64| Access::at(walk.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
+        let (mut sums, resumed) = (Values::new(), w.less(&0.into(), &walk.start));
         w.either(
             resumed,
             &mut sums,
             |w, sums| sums.extend((0..height * vectors).map(|at| w.load(ty, place(at)))),
             |w, sums| sums.extend((0..height * vectors).map(|_| w.define(ty, Expr::Const(0)))),
         );
-        tile.accumulate(w, pass.depth, right, &mut sums);
+        tile.accumulate(w, walk.depth, right, &mut sums);
         (0..).zip(sums).for_each(|(at, sum)| w.store(sum, place(at)));
     }
 
@@ -309,9 +309,9 @@ impl<'a> Multiplier<'a> {
 }
 
 /// One tile's way through the depth, or through one block of it.
-struct Pass<'a> {
+struct Walk<'a> {
     depth: &'a [Depth],
-    /// The trips of the outermost depth loop that earlier passes made.
+    /// The trips of the outermost depth loop that earlier walks made.
     start: Index,
     /// The panels for just these trips, if they have been decoded, and where they start.
     decoded: Option<&'a (Panels, Value)>,

@@ -143,10 +143,6 @@ impl<'a> Builder<'a> {
             };
             if size as i64 >= least && example.symbolic_axes.contains(&axis) {
                 let symbol = facts.declare(Source::InputSize { input, axis }, least, Some(size as i64));
-                // Ahead of time, examples are made up. A hint is coarse, so that like calls get the same program.
-                if self.ahead.is_none() {
-                    facts.set_hint(symbol, size.next_power_of_two() as i64);
-                }
                 return facts.size(symbol);
             }
             facts.guard(Guard::Size { input, axis, size });
@@ -191,6 +187,13 @@ impl<'a> Builder<'a> {
     /// The size of an axis that the value is known to have.
     pub fn size(&self, value: Value, axis: usize) -> Size {
         self.graph().ty(value).shape[axis].clone()
+    }
+
+    /// Says about how large a size is likely to be, if it is a symbol.
+    pub fn hint(&self, size: &Size, likely: i64) {
+        if let Some(vitric_size::Name::Symbol(symbol)) = size.as_var().map(|var| var.name) {
+            self.graph.borrow_mut().facts.set_hint(symbol, likely);
+        }
     }
 
     /// The shape of a value that must have `N` axes.

@@ -100,8 +100,13 @@ impl<'a> Declarations<'a> {
             values_vary: generalize.is_total() || generalize.values.contains(&input),
         });
         for axis in symbolic_axes {
+            let size = self.b.size(value, axis);
+            // With every size open from the start, a program must not depend on the call that came first. Elsewhere a
+            // hint is coarse, so that like calls get the same program.
+            if !generalize.open_sizes {
+                self.b.hint(&size, example.shape[axis].next_power_of_two() as i64);
+            }
             if let Dim::Named(name) = dim(axis) {
-                let size = self.b.size(value, axis);
                 self.b.decide_equal(&*self.named.entry((name, example.shape[axis])).or_insert(size.clone()), size);
             }
         }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use vitric_compile::{Profiling, Readings, Result, Settings, step_name};
-use vitric_generate::{Decision, Launch};
+use vitric_generate::Launch;
+use vitric_plan::Decision;
 use vitric_onnx::Model;
 use vitric_pass::Counters;
 use vitric_plan::{Buffer, Storage, evaluate};

@@ -13,7 +13,7 @@ use vitric_pass::Origin;
 use vitric_plan::{Buffer, Plan};
 
 use super::admit::{Call, all, holds};
-use super::{Contract, Placement, Prepared, Program, Tensors};
+use super::{Contract, Placement, Prepared, ExportedPlan, Tensors};
 use crate::entry::memory::area_starts;
 use crate::entry::table_entry;
 use crate::index::Index;
@@ -60,7 +60,7 @@ impl Arguments {
 }
 
 impl Calls<'_> {
-    pub fn add_to(&self, module: &mut Module, programs: &[Program]) -> Vec<Export> {
+    pub fn add_to(&self, module: &mut Module, programs: &[ExportedPlan]) -> Vec<Export> {
         let words = vec![Word::Argument(0), Word::Argument(1), Word::Argument(2), Word::SerialHost];
         let function = module.functions.push(self.workspace());
         let workspace = Export { name: "workspace", function, on_failure: None, words };
@@ -95,7 +95,7 @@ impl Calls<'_> {
         b.finish()
     }
 
-    fn run(&self, name: &str, programs: &[Program], is_seeded: bool) -> Function {
+    fn run(&self, name: &str, programs: &[ExportedPlan], is_seeded: bool) -> Function {
         let mut b = Builder::new(name, Origin::default());
         let it = Arguments::new(&mut b, is_seeded);
         let has_cells = self.has_cells(&mut b, &it);
@@ -127,7 +127,7 @@ impl Calls<'_> {
             words.into_iter().enumerate().for_each(|(number, word)| b.store(word, table_entry(draws, number)));
             arguments.push(draws);
         }
-        for (number, &Program { function: kernel, .. }) in programs.iter().enumerate() {
+        for (number, &ExportedPlan { function: kernel, .. }) in programs.iter().enumerate() {
             let launch = Statement::Launch { host, kernel, arguments: arguments.clone(), tasks: None, status_base: 0 };
             let number = b.index(number as i64);
             let is_chosen = b.compare(Compare::Equal, chosen, number);

@@ -39,7 +39,7 @@ pub struct Prepared {
     pub offsets: SecondaryMap<BufferId, i64>,
 }
 
-pub struct Program {
+pub struct ExportedPlan {
     /// It takes the host, the host that runs tasks, the inputs, the outputs, the aligned workspace, the weights, the
     /// number of workers, and the cells that hold allocated blocks; and for a model that draws, its seed and call.
     pub function: FunctionId,
@@ -51,7 +51,7 @@ pub struct Exported {
     pub module: Module,
     pub exports: Vec<Export>,
     /// One for each plan.
-    pub programs: Vec<Program>,
+    pub programs: Vec<ExportedPlan>,
     /// What each status means, from [`CommonStatus::FIRST_CHECK`] on.
     pub checks: Vec<Failure>,
     /// Whether each output comes from the host's allocator.
@@ -71,9 +71,9 @@ pub fn export(plans: &[Prepared], contract: &Contract<'_>, target: Target, pool:
         let (part, mut launches) = program::program(prepared, placement, contract, target, pool, &mut failures);
         let function = append(&mut module, part);
         launches.iter_mut().for_each(|it| it.function = FunctionId::new(it.function.index() + function.index()));
-        Program { function, launches }
+        ExportedPlan { function, launches }
     };
-    let programs: Vec<Program> = plans.iter().zip(&placements).map(&mut add).collect();
+    let programs: Vec<ExportedPlan> = plans.iter().zip(&placements).map(&mut add).collect();
     let calls = calls::Calls { plans, placements: &placements, contract, has_threads: target.has_threads };
     Exported {
         exports: calls.add_to(&mut module, &programs),

@@ -8,6 +8,7 @@ use vitric_plan::{Action, BufferId, Plan, Storage};
 
 use super::Prepared;
 
+#[derive(Default)]
 pub struct Placement {
     /// The parts of the workspace, in order. Each is as large as the largest of its buffers.
     pub areas: Vec<Vec<BufferId>>,
@@ -37,8 +38,7 @@ impl Placement {
     }
 
     fn new(plan: &Plan, allocated_outputs: &[bool]) -> Self {
-        let (areas, fixed, swapping, allocated) = Default::default();
-        let mut placement = Self { areas, fixed, swapping, allocated };
+        let mut placement = Self::default();
         let regions = plan.workspace.as_deref().expect("memory is planned");
         let part = |region: &Vec<BufferId>, is_scratch: bool| -> Vec<BufferId> {
             region.iter().copied().filter(|&id| (plan.buffers[id].storage == Storage::Scratch) == is_scratch).collect()

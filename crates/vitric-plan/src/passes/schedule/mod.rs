@@ -71,7 +71,12 @@ impl<'a> Chooser<'a> {
         let Loops { mut nests, units, cycles } = self.loops(&kernel.kind, &kernel.stages, true);
         nests.iter_mut().for_each(|nest| nest.reductions = self.reductions(nest));
         let has_threads = self.model.target.has_threads;
-        let tasks = if has_threads { self.model.tasks(&cycles, &units) } else { Size::ONE };
+        let tasks = match kernel.kind {
+            _ if !has_threads => Size::ONE,
+            // A block fills a good part of a cache, so each repays a task.
+            Kind::Blocks(_) => units.minimum(self.model.target.tuning.most_tasks),
+            _ => self.model.tasks(&cycles, &units),
+        };
         let sharing = match kernel.kind {
             _ if !has_threads => Sharing::NoThreads,
             _ if !tasks.at_most(1) && tasks.known().is_some() => Sharing::Repaid,
@@ -102,14 +107,17 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// A block fills a good part of a cache, so each repays a task.
     fn blocks(self, blocks: &Blocks, mut stages: &[Stage]) -> Loops {
-        let mut nests = Vec::new();
+        let (mut nests, mut each) = (Vec::new(), Size::ZERO);
         for (kind, count) in &blocks.parts {
-            nests.extend(self.loops(kind, stages.split_off(..*count).expect("each part has its stages"), false).nests);
+            let part = self.loops(kind, stages.split_off(..*count).expect("each part has its stages"), false);
+            nests.extend(part.nests);
+            each = each + part.cycles;
         }
+        // As if the last block were as long as the others.
+        let full = blocks.length.iter().fold(each, |each, (length, _)| each.with(length.name, &(&length.end - 1)));
         let units = volume(&blocks.counts());
-        Loops { nests, cycles: &units * self.model.target.tuning.cycles_per_task, units }
+        Loops { nests, cycles: &units * full, units }
     }
 
     fn buffer(self, place: &Place) -> &'a Buffer {
