@@ -1,10 +1,7 @@
 //! A C expression, with what is needed to put it inside another.
 
 use vitric_recover::{TypeId, Types};
-use vitric_size::range::Range;
-
-pub const ANY: Range = (i64::MIN, i64::MAX);
-pub const INT32: Range = (i32::MIN as i64, i32::MAX as i64);
+use vitric_size::range::{ANY, INT32, Range, is_within};
 
 /// How tightly an expression binds. Operators whose mixing compilers warn about share the loosest levels.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,10 +39,6 @@ pub struct Code {
     pub opposite: Option<String>,
     /// For a sum, the length of its left operand.
     pub augend: Option<usize>,
-}
-
-pub fn is_within(range: Range, limits: Range) -> bool {
-    limits.0 <= range.0 && range.1 <= limits.1
 }
 
 impl Code {

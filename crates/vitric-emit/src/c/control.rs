@@ -1,8 +1,9 @@
 //! Loops and branches, and the variables that stand for what they carry and yield.
 
 use vitric_kernel::{Block, Carried, Statement, Type, Value};
+use vitric_size::range::{self, INT32, is_within};
 
-use super::code::{Code, INT32, Pointer, is_within};
+use super::code::{Code, Pointer};
 use super::function::Printer;
 use super::memory::assignment;
 use super::operations::{limits, primitive};
@@ -48,7 +49,7 @@ impl Printer<'_, '_> {
     fn counter(&mut self, index: Value, start: &Code, end: &Code, step: i32) -> String {
         let unused = LOOP_NAMES.into_iter().find(|name| self.is_free(name));
         let name = self.name(self.label(index).or(if self.is_plan { Some("trip") } else { unused }).or(Some("i")));
-        let range = (start.range.0, end.range.1.saturating_sub(1).max(start.range.0));
+        let range = range::of_index(start.range.0, end.range);
         let is_narrow = is_within((range.0, range.1.max(start.range.1).saturating_add(step.into())), INT32);
         let variable = Code { range, is_narrow, ..Code::atom(&name) };
         let advance = if step == 1 { format!("{name}++") } else { format!("{name} += {step}") };

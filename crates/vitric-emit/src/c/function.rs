@@ -7,8 +7,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Block, Compare, Expr, Function, FunctionId, HostCall, Scalar, Slot, Statement, Type, Value};
 use vitric_recover::{Parameter, Routine, Types};
+use vitric_size::range::{INT32, intersection, is_within};
 
-use super::code::{Binding, Code, INT32, Pointer, is_within};
+use super::code::{Binding, Code, Pointer};
 use super::file::File;
 use super::operations::{constant, primitive};
 use super::uses::{Use, uses};
@@ -268,7 +269,7 @@ impl<'f> Printer<'_, 'f> {
         self.line(&format!("if ({}) return {};", fails.text, name.map_or(status.to_string(), String::from)));
         // Within a block that may be skipped, the bound would outlast its reason.
         if let Some(&(index, most)) = self.bounds.get(&condition).filter(|_| self.depth == 1) {
-            self.codes.entry(index).and_modify(|code| code.range = (code.range.0.max(0), code.range.1.min(most)));
+            self.codes.entry(index).and_modify(|code| code.range = intersection(code.range, (0, most)));
         }
     }
 

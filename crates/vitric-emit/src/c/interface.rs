@@ -6,8 +6,9 @@ use vitric_abi::Dim;
 use vitric_abi::{CommonStatus, Host};
 use vitric_kernel::{Export, FunctionId, Word};
 use vitric_recover::{Primitive, Root, Subject, Type, TypeId, Types};
+use vitric_size::range::ANY;
 
-use super::code::{ANY, Code, Pointer};
+use super::code::{Code, Pointer};
 use super::file::File;
 use crate::{Member, Signature, element_type};
 

@@ -2,6 +2,7 @@
 
 use vitric_kernel::{Access, Value};
 use vitric_recover::{Place, Primitive, Root, Step, Type};
+use vitric_size::range::is_within;
 
 use super::code::{Binding, Code, Pointer};
 use super::function::Printer;
@@ -85,7 +86,7 @@ impl Printer<'_, '_> {
             let target = if let Some(&Type::Pointer(target)) = declared { Some(target) } else { None };
             let fits = target.zip(code.pointer.target).is_none_or(|(a, b)| self.types.are_alike(a, b));
             code = if fits { code.pointing(Pointer::default(), self.types) } else { code.cast("void *") };
-        } else if !super::code::is_within(code.range, limits(primitive)) && primitive.bytes() < 4 {
+        } else if !is_within(code.range, limits(primitive)) && primitive.bytes() < 4 {
             code = code.cast(primitive.name());
         }
         match self.routine.place_of(access.pointer, access.offset) {

@@ -3,9 +3,9 @@
 
 use vitric_kernel::{Binary, Compare, Convert, Expr, Scalar, Unary, Value, Width};
 use vitric_recover::{Form, Operator, Primitive};
-use vitric_size::range::{self, Range};
+use vitric_size::range::{self, ANY, INT32, Range, hull, intersection, is_within};
 
-use super::code::{ANY, Binding, Code, INT32, Pointer, is_within};
+use super::code::{Binding, Code, Pointer};
 use super::function::Printer;
 use super::helpers::standard;
 
@@ -142,7 +142,7 @@ impl Printer<'_, '_> {
         if is_within(plain.range, (all.0 + 1, all.1 - 1)) || operator == Some("/") {
             plain
         } else if self.is_plan && is_within(a.range, SIZES) && is_within(b.range, SIZES) && scalar == Scalar::I64 {
-            Code { range: (plain.range.0.max(SIZES.0), plain.range.1.min(SIZES.1)), ..plain }
+            Code { range: intersection(plain.range, SIZES), ..plain }
         } else {
             self.helper(stem, scalar, &[a, b])
         }
@@ -154,7 +154,7 @@ impl Printer<'_, '_> {
         match form {
             Form::Variable { number, range } => {
                 let code = self.take(Value::from_u32(*number));
-                Code { range: (code.range.0.max(range.0), code.range.1.min(range.1)), ..code }
+                Code { range: intersection(code.range, *range), ..code }
             }
             Form::Sum(constant, terms) => {
                 let mut parts: Vec<(i64, Option<Code>)> =
@@ -233,7 +233,7 @@ impl Printer<'_, '_> {
         let needs_cast = |it: &Code| scalar == Scalar::Ptr && it.pointer.target.is_some();
         let arm = |it: &Code| if needs_cast(it) { it.cast(&pointer.declare(self.types, "")) } else { it.clone() };
         let [condition, first, second] = [condition.clone(), arm(a), arm(b)].map(|it| it.bound(Binding::Or));
-        let (range, is_narrow) = ((a.range.0.min(b.range.0), a.range.1.max(b.range.1)), a.is_narrow && b.is_narrow);
+        let (range, is_narrow) = (hull(a.range, b.range), a.is_narrow && b.is_narrow);
         Code { range, is_narrow, pointer, ..Code::new(format!("{condition} ? {first} : {second}"), Binding::Choice) }
     }
 }
@@ -260,8 +260,8 @@ fn arithmetic(a: &Code, operator: &str, b: &Code, scalar: Scalar) -> Code {
         "+" => range::sum(0, [(1, a.range), (1, b.range)]),
         "-" => range::sum(0, [(1, a.range), (-1, b.range)]),
         "*" => Operator::Product.range(a.range, b.range),
-        "%" => Operator::Remainder.range(a.range, b.range),
-        _ if a.range.0 >= 0 => Operator::Quotient.range(a.range, b.range),
+        "%" => range::remainder(a.range, b.range),
+        _ if a.range.0 >= 0 => range::quotient(a.range, b.range),
         _ => (a.range.0, a.range.1.max(0)),
     };
     let is_narrow = a.is_narrow && b.is_narrow;

@@ -9,8 +9,8 @@ use vitric_kernel::random::Case;
 use vitric_kernel::{Block, FunctionId, Statement, Type};
 use vitric_pass::Counters;
 use vitric_recover::{Root, Subject, listing};
+use vitric_size::range::ANY;
 
-use super::code::ANY;
 use super::file::File;
 
 fn shift(block: &mut Block, by: usize) {
