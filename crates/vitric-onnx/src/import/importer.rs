@@ -26,6 +26,8 @@ pub struct Importer<'a> {
     pub expanded: Cell<usize>,
     /// The one that is being tried.
     pub remedy: Cell<Option<LoopRemedy>>,
+    /// How often a node has come to where a remedy would make a difference.
+    pub remediable: Cell<usize>,
     draw_state: OnceCell<Value>,
     /// Those of the cut to go on from.
     frames: &'a [Frame],
@@ -43,6 +45,7 @@ impl<'a> Importer<'a> {
             draws: Cell::new(0),
             expanded: Cell::new(0),
             remedy: Cell::new(None),
+            remediable: Cell::new(0),
             draw_state: OnceCell::new(),
             frames: &[],
             untaken: RefCell::default(),

@@ -110,7 +110,9 @@ impl<'a> Node<'a> {
         (importer.draw_state(), importer.draws.replace(importer.draws.get() + 1))
     }
 
+    /// To be asked only where the remedy applies: a node whose bodies never ask is not built again.
     pub fn tries(&self, remedy: LoopRemedy) -> bool {
+        self.scope.importer.remediable.update(|count| count + 1);
         self.scope.importer.remedy.get() == Some(remedy)
     }
 

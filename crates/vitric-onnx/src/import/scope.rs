@@ -102,7 +102,8 @@ impl<'a> Scope<'a> {
 
     /// Where a node lacks a size or a value, tries what costs less than a cut.
     fn expand_with_remedies(&self, node: &'a body::Node) -> Result<Vec<Item>> {
-        let Importer { b, draws, remedy, .. } = self.importer;
+        let Importer { b, draws, remedy, remediable, .. } = self.importer;
+        let earlier_remediable = remediable.get();
         let (earlier_draws, is_lacking) = (draws.get(), || b.lacks_data() && !self.importer.is_suspended());
         let attempt = || {
             b.forget_lack();
@@ -113,8 +114,9 @@ impl<'a> Scope<'a> {
             outputs = b.guarding_freely(attempt);
         }
         let has_body = || node.attributes.iter().any(|(_, attribute)| matches!(attribute, Attribute::Graph(_)));
+        let may_help = remediable.get() > earlier_remediable && remedy.get().is_none();
         match outputs {
-            Err(refusal) if is_lacking() && has_body() && remedy.get().is_none() => {
+            Err(refusal) if is_lacking() && may_help && has_body() => {
                 let outputs = [LoopRemedy::WholeSlices, LoopRemedy::Unrolling].into_iter().find_map(|it| {
                     remedy.set(Some(it));
                     b.guarding_freely(attempt).ok()

@@ -71,7 +71,7 @@ impl Trips<'_, '_> {
     }
 
     fn may_unroll(&self) -> bool {
-        self.node.tries(LoopRemedy::Unrolling) && self.b.lacks_data() && self.first < MOST_PEELED_TRIPS
+        self.b.lacks_data() && self.first < MOST_PEELED_TRIPS && self.node.tries(LoopRemedy::Unrolling)
     }
 
     fn repeat(&self, state: &[Item]) -> Result<Vec<Item>, Obstacle> {

@@ -42,7 +42,7 @@ fn slice(b: &Builder, node: &Node, has_attributes: bool) -> Result<Value> {
         let start = clamped(b, &firsts[at], size, &Size::ZERO, &most);
         let end = clamped(b, &ends[at], size, &least_end, &most);
         counts[axis] = b.larger((end - &start) * step.sign(), 0).ceil_div(&step.length);
-        if node.tries(LoopRemedy::WholeSlices) && !b.enclosing_trips().is_empty() && b.example(&counts[axis]).is_none()
+        if !b.enclosing_trips().is_empty() && b.example(&counts[axis]).is_none() && node.tries(LoopRemedy::WholeSlices)
         {
             let span = ((&ends[at] - &firsts[at]) * step.sign()).known().filter(|span| (1..FAR).contains(span));
             if let Some(whole) = span.map(|span| Size::from(span).ceil_div(&step.length)) {
