@@ -47,6 +47,7 @@ impl Builder<'_> {
         const RULE: &str = "the inner sizes of a matrix product must be equal";
         let (wide, result) = self.product_dtypes(a, b)?;
         ensure!(self.rank(a) > 0 && self.rank(b) > 0, "cannot multiply {} by {}", self.ty(a), self.ty(b));
+        let (a, b) = (self.widen(a)?, self.widen(b)?);
         let left = if self.rank(a) == 1 { self.unsqueeze(a, &[0])? } else { a };
         let right = if self.rank(b) == 1 { self.unsqueeze(b, &[1])? } else { b };
         let (left_shape, right_shape) = (self.shape(left), self.shape(right));
@@ -56,7 +57,7 @@ impl Builder<'_> {
         let batch = self.broadcast_shapes(left_batch, right_batch)?;
         let shape = |batch: &[Size], rows, columns| batch.iter().chain([rows, columns]).cloned().collect::<Shape>();
         let operand = |x, own_batch, rows, columns| {
-            let matrices = self.relabel(self.widen(x)?, &shape(own_batch, rows, columns));
+            let matrices = self.relabel(x, &shape(own_batch, rows, columns));
             self.broadcast_to(matrices, &shape(&batch, rows, columns))
         };
         let operands = [operand(left, left_batch, m, k)?, operand(right, right_batch, k, n)?];

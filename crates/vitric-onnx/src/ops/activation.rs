@@ -13,8 +13,7 @@ pub fn wide(formula: fn(&Builder, &Node, Value) -> Result<Value>) -> impl Fn(&Bu
 }
 
 pub fn relu(b: &Builder, node: &Node) -> Result<Value> {
-    let x = node.input(0)?;
-    b.like(b.max(b.widen(x)?, 0)?, x)
+    b.max(node.input(0)?, 0)
 }
 
 pub fn prelu(b: &Builder, node: &Node) -> Result<Value> {

@@ -5,14 +5,7 @@ use vitric_graph::MapOp;
 use super::prelude::*;
 
 pub fn map(op: MapOp) -> impl Fn(&Builder, &Node) -> Result<Value> {
-    move |b, node| {
-        let [x, y] = node.inputs()?;
-        if op.is_comparison() {
-            return b.map(op, &[x, y]);
-        }
-        b.common_dtype(&[x, y])?;
-        b.like(b.map(op, &[b.widen(x)?, b.widen(y)?])?, x)
-    }
+    move |b, node| b.map(op, &node.inputs::<2>()?)
 }
 
 pub fn swapped(op: MapOp) -> impl Fn(&Builder, &Node) -> Result<Value> {
@@ -28,15 +21,11 @@ pub fn fold(op: MapOp) -> impl Fn(&Builder, &Node) -> Result<Value> {
 }
 
 pub fn mean(b: &Builder, node: &Node) -> Result<Value> {
-    let inputs = node.inputs_from(0)?;
-    let sum = inputs[1..].iter().try_fold(b.widen(inputs[0])?, |sum, &next| b.add(sum, b.widen(next)?))?;
-    b.cast(b.div(sum, inputs.len() as i64)?, b.common_dtype(&inputs)?)
+    b.div(fold(MapOp::Add)(b, node)?, node.inputs_from(0)?.len() as i64)
 }
 
 pub fn select(b: &Builder, node: &Node) -> Result<Value> {
-    let [condition, then, otherwise] = node.inputs()?;
-    b.common_dtype(&[then, otherwise])?;
-    b.like(b.select(condition, b.widen(then)?, b.widen(otherwise)?)?, then)
+    b.map(MapOp::Select, &node.inputs::<3>()?)
 }
 
 pub fn shift(b: &Builder, node: &Node) -> Result<Value> {

@@ -4,8 +4,7 @@ use super::prelude::*;
 
 pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let [left, right] = node.inputs()?;
-    b.common_dtype(&[left, right])?;
-    b.like(b.matmul(b.widen(left)?, b.widen(right)?)?, left)
+    b.like(b.matmul(left, right)?, left)
 }
 
 pub fn gemm(b: &Builder, node: &Node) -> Result<Value> {

@@ -19,18 +19,20 @@ pub fn log_of_exponentials(b: &Builder, x: Value, axes: &[usize]) -> Result<Valu
     b.select(b.equal(ones, 0)?, b.log(others)?, b.log1p(b.add(others, b.sub(ones, 1)?)?)?)
 }
 
-/// Where `x` is the ReduceSum of an Exp: that Exp's input, and the axes.
+/// Where `x` is the sum of an Exp: that Exp's input, and the axes. Conversions that round nothing are passed over, and
+/// so are reshapes of the sum.
 fn summed_exponents(graph: &Graph, x: Value) -> Option<(Value, Vec<usize>)> {
-    let mut node = graph.producer(x)?;
-    let (origin, mut summed) = (&node.origin, None);
-    // Only the sum's own casts and reshapes are passed over: those of the model have their effect.
-    while node.origin == *origin {
+    let (mut node, mut summed) = (graph.producer(x)?, None);
+    let dtype = |value: Value| graph.ty(value).dtype;
+    loop {
         match &node.op {
-            Op::Reduce { combine: Combine::Add, axes } if summed.is_none() => summed = Some(axes),
-            Op::Map(MapOp::Cast | MapOp::Narrow) | Op::View(View::Reshape) => {}
+            Op::Map(MapOp::Exp) => return Some((node.operands[0], summed?)),
+            Op::Reduce { combine: Combine::Add, axes } if summed.is_none() => summed = Some(axes.clone()),
+            Op::View(View::Reshape) if summed.is_none() => {}
+            Op::Map(MapOp::Cast) if dtype(node.operands[0]).is_half() && dtype(node.results[0]) == DType::F32 => {}
+            Op::Map(MapOp::Narrow) => {}
             _ => return None,
         }
         node = graph.producer(node.operands[0])?;
     }
-    summed.filter(|_| node.op == Op::Map(MapOp::Exp)).map(|axes| (node.operands[0], axes.clone()))
 }

@@ -14,15 +14,13 @@ const SHORTEST_SHARED: i64 = 1 << 15;
 /// The longest piece of a row.
 const PIECE: i64 = 1 << 12;
 
-/// A narrow float would be rounded between the steps.
 pub fn is_split(graph: &Graph, node: &Node) -> bool {
     let Op::Reduce { .. } = node.op else { return false };
     let (operand, result) = (graph.ty(node.operands[0]), graph.ty(node.results[0]));
-    let is_narrow = result.dtype.is_float() && result.dtype.bytes() < 4;
     // A lone open axis is more often a row to normalise than a whole tensor.
     let is_open = volume(&operand.shape).known().is_none() && operand.shape.iter().filter(|it| !it.is(1)).count() > 1;
     let is_long = estimate(&graph.facts, &volume(&operand.shape)) >= SHORTEST_SHARED || is_open;
-    volume(&result.shape).is(1) && is_long && !is_narrow
+    volume(&result.shape).is(1) && is_long
 }
 
 impl<'a> Lowerer<'a> {
