@@ -133,15 +133,9 @@ impl Step<'_> {
     }
 
     fn view(&self, view: &View, to: Vec<i64>) -> Option<Size> {
-        let shape = &self.operands[0].0.shape;
-        let along = |axis: usize| match view {
-            View::Transpose(order) => Some(to[order.iter().position(|&it| it == axis)?]),
-            View::Broadcast => Some(if shape[axis].is(1) { 0 } else { to[axis] }),
-            View::Slice { starts, steps } => (&steps[axis] * to[axis] + &starts[axis]).known(),
-            View::Pad { before } => to[axis].checked_sub(before[axis].known()?),
-            View::Reshape | View::Windows { .. } => None,
-        };
-        let from: Vec<i64> = (0..shape.len()).map(along).collect::<Option<_>>()?;
+        let to: Vec<Size> = to.into_iter().map(Size::from).collect();
+        let from = view.source(&self.operands[0].0.shape, &self.result.shape, &to);
+        let from: Vec<i64> = from.iter().map(Size::known).collect::<Option<_>>()?;
         self.read(0, &from).or_else(|| Some(&self.operands.get(1)?.1[0]))?.clone()
     }
 

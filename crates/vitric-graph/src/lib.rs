@@ -18,9 +18,11 @@ mod order;
 mod parse;
 pub mod passes;
 mod print;
+mod reader;
 mod tensor;
 mod uniform;
 mod verify;
+mod view;
 
 pub use builder::{Ahead, Builder, Error, Guarding, Input, Need, Operand, Result};
 pub use dtype::DType;
@@ -29,9 +31,11 @@ pub use graph::{Definition, Graph, Node, NodeId, Region, RegionId, TensorType, V
 pub use guard::{Guard, Inputs};
 pub use links::{Link, Links};
 pub use map::MapOp;
-pub use op::{Combine, Conv, If, Loop, Op, View};
+pub use op::{Combine, Conv, If, Loop, Op};
 pub use order::Order;
+pub use reader::{Parsed, Reader};
 pub use tensor::{Literal, Tensor};
+pub use view::View;
 pub use vitric_size::{Shape, Size, Symbol};
 
 /// Computes values at compile time by running kernels, so that each operation's meaning is written once.

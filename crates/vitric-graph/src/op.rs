@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use vitric_size::{Size, Symbol};
 
-use crate::{DType, MapOp, RegionId, Tensor};
+use crate::{DType, MapOp, RegionId, Tensor, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -55,56 +55,6 @@ pub enum Op {
     Loop(Loop),
 }
 
-/// The same elements, found at other positions.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum View {
-    Reshape,
-    /// Axis `i` of the result is axis `order[i]` of the operand.
-    Transpose(Vec<usize>),
-    /// Keeps the rank, and repeats the axes whose size is the number 1.
-    Broadcast,
-    /// Position `i` of an axis reads `start + i * step`, which is in range. A step may be negative, or 0.
-    Slice {
-        starts: Vec<Size>,
-        steps: Vec<Size>,
-    },
-    /// Position `i` of an axis reads `i - before`, or where that is out of range, the second operand: a scalar.
-    Pad {
-        before: Vec<Size>,
-    },
-    /// `[outer.., space..]` as `[outer.., places.., taps..]`, reading `place * stride + tap * dilation`, which is in range.
-    Windows {
-        strides: Vec<i64>,
-        dilations: Vec<i64>,
-    },
-}
-
-impl View {
-    /// Whether it gives its operand back, between these shapes.
-    pub fn is_identity(&self, from: &[Size], to: &[Size]) -> bool {
-        let stays = match self {
-            View::Reshape | View::Broadcast | View::Windows { .. } => true,
-            View::Transpose(order) => order.is_sorted(),
-            View::Slice { starts, steps } => {
-                starts.iter().all(|start| start.is(0))
-                    && steps.iter().zip(to).all(|(step, size)| is_unit_step(step, size))
-            }
-            View::Pad { before } => before.iter().all(|amount| amount.is(0)),
-        };
-        stays && from == to
-    }
-}
-
-/// The step with which an axis of this size broadcasts at run time: 0 where the size is 1, and 1 where it is more.
-pub(crate) fn broadcasting_step(size: &Size) -> Size {
-    (size - 1).maximum(0).minimum(1)
-}
-
-/// Whether `count` positions this far apart are neighbours.
-fn is_unit_step(step: &Size, count: &Size) -> bool {
-    step.is(1) || count.is(1) || (step.known().is_none() && *step == broadcasting_step(count))
-}
-
 /// As the map of the same name. On `Bool`, `Min` is "all" and `Max` is "any".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Combine {
@@ -115,6 +65,8 @@ pub enum Combine {
 }
 
 impl Combine {
+    pub const ALL: [Combine; 4] = [Combine::Add, Combine::Mul, Combine::Min, Combine::Max];
+
     pub fn map(self) -> MapOp {
         match self {
             Combine::Add => MapOp::Add,

@@ -1,12 +1,15 @@
 //! The printed form. Values are numbered as they appear, so equal graphs print alike.
 //!
-//! The alternate form, `{:#}`, adds what else a pass may look at: the symbols' ranges, and all of each small constant.
+//! The alternate form, `{:#}`, adds what else a pass may look at: the symbols' unusual ranges, their hints, and all of
+//! each small constant.
 
 use std::fmt::{self, Display, Formatter};
 
 use rustc_hash::FxHashMap;
+use vitric_size::Var;
 
-use crate::{DType, Graph, Literal, NodeId, Op, Order, RegionId, Source, Tensor, TensorType, Value, View};
+use crate::reader::usual_start;
+use crate::{DType, Facts, Graph, Literal, NodeId, Op, Order, RegionId, Source, Tensor, TensorType, Value, View};
 
 /// A larger constant prints only its first elements.
 const MOST_ELEMENTS_PRINTED: usize = 16;
@@ -71,9 +74,9 @@ impl Display for Op {
     }
 }
 
-impl Display for Graph {
+impl Display for Facts {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (symbol, source) in self.facts.symbols() {
+        for (symbol, source) in self.symbols() {
             match source {
                 Source::InputSize { input, axis } => writeln!(f, "; {symbol} is axis {axis} of input {input}")?,
                 Source::InputElement { input, position } => {
@@ -81,12 +84,21 @@ impl Display for Graph {
                 }
                 Source::Computed => {}
             }
-        }
-        if f.alternate() {
-            for var in self.facts.symbols().map(|(symbol, _)| self.facts.var(symbol)) {
-                writeln!(f, "; {} in [{}, {}]", var.name, var.start, var.end)?;
+            let var = self.var(symbol);
+            if f.alternate() && *var != Var::symbol(symbol, usual_start(source)) {
+                writeln!(f, "; {symbol} in [{}, {}]", var.start, var.end)?;
+            }
+            if let Some(hint) = self.hint(symbol).filter(|_| f.alternate()) {
+                writeln!(f, "; {symbol} near {hint}")?;
             }
         }
+        Ok(())
+    }
+}
+
+impl Display for Graph {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.facts.fmt(f)?;
         Printer { graph: self, order: &Order::new(self), numbers: FxHashMap::default(), f }.region(Graph::TOP, "")
     }
 }

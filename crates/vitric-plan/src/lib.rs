@@ -11,6 +11,8 @@ mod formula;
 mod fuse;
 mod hazard;
 mod kernel;
+mod lifetimes;
+mod parse;
 pub mod passes;
 mod plan;
 mod print;

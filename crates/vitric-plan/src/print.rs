@@ -1,29 +1,50 @@
-//! The printed form of a plan.
+//! The printed form of a plan. It leaves out only the guards, and all but the first elements of a large constant.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Debug, Display, Formatter};
 
-use vitric_graph::Source;
+use rustc_hash::FxHashMap;
+use vitric_pass::Origin;
+use vitric_size::{Size, Var};
 
-use crate::{Action, Buffer, Call, Expr, ExprId, Formula, Kernel, Kind, Layout, Place, Plan, Stage, Step, Storage};
+use crate::{
+    Action, Buffer, Call, Encoding, Expr, ExprId, Kernel, Kind, Layout, Place, Plan, Probe, Stage, Step, Storage,
+};
+
+/// All that [`Plan::label`] gives.
+pub(crate) const LABELS: [&str; 10] =
+    ["Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Blocks", "Sort"];
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn ranges(formula: &Formula, axes: &[ExprId]) -> String {
-    list(axes.iter().map(|&axis| format!("{} < {}", axis.name(), formula.extent(axis))))
+fn word(variant: impl Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+/// A part of a line that may be absent.
+fn clause(keyword: &str, text: Option<impl Display>) -> String {
+    text.map_or_else(String::new, |text| format!(" {keyword}{text}"))
+}
+
+fn origin(keyword: &str, origin: &Origin) -> String {
+    clause(keyword, Some(origin).filter(|it| !it.nodes().is_empty()))
+}
+
+fn line(f: &mut Formatter<'_>, depth: usize, text: &str) -> fmt::Result {
+    writeln!(f, "{:indent$}{}", "", text.trim_end(), indent = 2 * depth)
 }
 
 impl Display for Buffer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.dtype, list(&self.shape))?;
-        if self.encoding != crate::Encoding::Plain {
+        if self.encoding != Encoding::Plain {
             write!(f, " as {}", self.stored_type())?;
         }
         match &self.layout {
             Layout::Order(order) if order.is_sorted() => {}
-            Layout::Order(order) => write!(f, " order({})", list(order))?,
-            Layout::Panels { width, .. } => write!(f, " panels({width})")?,
+            Layout::Order(order) => write!(f, " order {order:?}")?,
+            Layout::Panels { batch, width } => write!(f, " panels batch({batch}) width({width})")?,
         }
         match self.storage {
             Storage::Input(number) => write!(f, " input({number})"),
@@ -42,43 +63,113 @@ impl Display for Place {
     }
 }
 
+impl Stage {
+    /// The end that the variable of an axis or a position claims in sizes, where that is not its extent.
+    fn claimed_end(&self, id: ExprId) -> Option<Size> {
+        let mut claimed = None;
+        let mut note = |var: &Var| {
+            if var.name == id.name() && var.end != *self.formula.extent(id) {
+                claimed = Some(var.end.clone());
+            }
+        };
+        self.sizes().for_each(|size| size.each_var(&mut note));
+        claimed
+    }
+
+    fn end(&self, id: ExprId) -> String {
+        format!("{}{}", self.formula.extent(id), clause("<= ", self.claimed_end(id)))
+    }
+
+    /// Adds an axis, after those that its end mentions.
+    fn list_axis(&self, axis: ExprId, listed: &mut Vec<ExprId>) {
+        if matches!(self.formula.expr(axis), Expr::Axis(_)) && !listed.contains(&axis) {
+            for end in self.claimed_end(axis).iter().chain([self.formula.extent(axis)]) {
+                end.each_var(&mut |var| ExprId::of(var).into_iter().for_each(|it| self.list_axis(it, listed)));
+            }
+            listed.push(axis);
+        }
+    }
+
+    /// The stage's own axes follow `for`, and all others `over`.
+    fn heading(&self) -> String {
+        let mut listed = Vec::new();
+        self.axes.iter().copied().chain(self.formula.exprs.keys()).for_each(|id| self.list_axis(id, &mut listed));
+        let (mut heading, mut last) = (String::from("for"), None);
+        for axis in listed {
+            let is_own = self.axes.contains(&axis);
+            let joint = match (last.replace(is_own), is_own) {
+                (None, true) => "",
+                (Some(false), true) => " for",
+                (None | Some(true), false) => " over",
+                _ => ",",
+            };
+            heading += &format!("{joint} {} < {}", axis.name(), self.end(axis));
+        }
+        heading
+    }
+}
+
 impl Display for Stage {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "  for {}", ranges(&self.formula, &self.axes))?;
+        let names = |axes: &[ExprId]| list(axes.iter().map(|axis| axis.name()));
+        line(f, 1, &self.heading())?;
         for (id, (expr, dtype)) in &self.formula.exprs {
             let text = match expr {
                 Expr::Axis(_) => continue,
-                Expr::Position { index, end } => {
-                    writeln!(f, "    {} = {index} checked below {end}", id.name())?;
+                Expr::Position { index, .. } => {
+                    line(f, 2, &format!("{} = {index} checked below {}", id.name(), self.end(id)))?;
                     continue;
                 }
-                Expr::Literal(literal) if dtype.is_float() => format!("{:?}", literal.to_f64()),
-                Expr::Literal(literal) => literal.to_i64().to_string(),
-                Expr::Size(size) => size.to_string(),
+                Expr::Literal(literal) => format!("constant {literal}"),
+                Expr::Size(size) => format!("size {size}"),
                 Expr::Load(place) => place.to_string(),
-                Expr::Map(op, operands) => format!("{op:?}({})", list(operands)),
+                Expr::Map(op, operands) => format!("{} {}", word(op), list(operands)),
                 Expr::Guard { ranges, inside, outside } => {
                     let tests = list(ranges.iter().map(|(index, end)| format!("0 <= {index} < {end}")));
-                    format!("{inside} if {tests} else {outside}")
+                    format!("guard {inside} if {tests} else {outside}")
                 }
-                Expr::Reduce { combine, axes, body } => {
-                    format!("{combine:?} {body} over {}", ranges(&self.formula, axes))
-                }
-                Expr::Choice { axis, options } => format!("[{}][{}]", list(options), axis.name()),
-                Expr::Product { depth, left, right } => {
-                    format!("product({left}, {right}) over {}", ranges(&self.formula, depth))
-                }
+                Expr::Reduce { combine, axes, body } => format!("reduce.{} {body} over {}", word(combine), names(axes)),
+                Expr::Choice { axis, options } => format!("choice {} by {}", list(options), axis.name()),
+                Expr::Product { depth, left, right } => format!("product {left}, {right} over {}", names(depth)),
             };
-            writeln!(f, "    {id}: {dtype} = {text}")?;
+            line(f, 2, &format!("{id}: {dtype} = {text}"))?;
         }
-        writeln!(f, "    {} = {}", self.target, self.value)
+        line(f, 2, &format!("{} = {}", self.target, self.value))
+    }
+}
+
+impl Display for Kind {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Kind::Nest { rows: 0 } => write!(f, "nest"),
+            Kind::Nest { rows } => write!(f, "nest rows({rows})"),
+            Kind::Serial { ordered } => write!(f, "serial ordered({ordered})"),
+            Kind::Product { batch, convolution: false } => write!(f, "product batch({batch})"),
+            Kind::Product { batch, convolution: true } => write!(f, "convolution batch({batch})"),
+            Kind::Pack => write!(f, "pack"),
+            Kind::Sort { descending, scratch } => {
+                write!(f, "sort.{} {scratch}", if *descending { "down" } else { "up" })
+            }
+            Kind::Blocks(blocks) => {
+                let range = |var: &Var| format!("{} < {}", var.name, var.end);
+                let length = blocks.length.as_ref().map(|(var, value)| format!("{} = {value}", range(var)));
+                write!(f, "blocks {}{}", list(blocks.numbers.iter().map(range)), clause("length ", length))
+            }
+        }
     }
 }
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?}", self.kind)?;
-        self.stages.iter().try_for_each(|stage| stage.fmt(f))
+        writeln!(f, "{}", self.kind)?;
+        let mut stages = self.stages.iter();
+        if let Kind::Blocks(blocks) = &self.kind {
+            for (kind, count) in &blocks.parts {
+                line(f, 1, &format!("part {kind}"))?;
+                stages.by_ref().take(*count).try_for_each(|stage| Display::fmt(stage, f))?;
+            }
+        }
+        stages.try_for_each(|stage| Display::fmt(stage, f))
     }
 }
 
@@ -100,55 +191,71 @@ impl Plan {
         }
     }
 
-    fn print_block(&self, f: &mut Formatter<'_>, block: &[Step], depth: usize) -> fmt::Result {
-        for step in block {
-            let text = match &step.action {
-                Action::Run(call) => {
-                    let schedule = call.schedule.map(|it| format!(" by {it}")).unwrap_or_default();
-                    format!("{} {}({}){schedule}", self.label(call), call.kernel, list(&call.buffers))
-                }
-                Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
-                Action::Assert { condition, message } => format!("assert {condition} {message:?}"),
-                Action::Require { zero, message } => format!("require {zero} = 0 {message:?}"),
-                Action::Assign(pairs) => list(pairs.iter().map(|(symbol, size)| format!("{symbol} = {size}"))),
-                Action::Allocate(buffer) => format!("allocate {buffer}"),
-                Action::Free(buffer) => format!("free {buffer}"),
-                Action::Move { from, to } => format!("move {from} to {to}"),
-                Action::Probe(probe) => format!("probe {probe:?}"),
-                Action::If { condition, .. } => format!("if {condition}"),
-                Action::Loop { trips, limit, condition, .. } => {
-                    let limit = limit.as_ref().map(|it| format!(" < {it}")).unwrap_or_default();
-                    format!("loop {trips}{limit}{}", condition.map(|it| format!(" while {it}")).unwrap_or_default())
-                }
-            };
-            writeln!(f, "{:indent$}{text} {}", "", step.origin, indent = 2 * depth)?;
-            for (position, inner) in step.blocks().into_iter().enumerate() {
-                if position > 0 {
-                    writeln!(f, "{:indent$}else", "", indent = 2 * depth)?;
-                }
-                self.print_block(f, inner, depth + 1)?;
+    fn action(&self, action: &Action) -> String {
+        match action {
+            Action::Run(call) => {
+                let (schedule, checks) = (clause("by ", call.schedule), origin("checks ", &call.checked));
+                let hazard = clause("hazard ", call.hazard.map(|it| format!("{it:?}")));
+                format!("{} {}({}){schedule}{checks}{hazard}", self.label(call), call.kernel, list(&call.buffers))
+            }
+            Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
+            Action::Assert { condition, message } => format!("assert {condition} {message:?}"),
+            Action::Require { zero, message } => format!("require {zero} = 0 {message:?}"),
+            Action::Assign(pairs) => {
+                format!("assign {}", list(pairs.iter().map(|(to, size)| format!("{to} = {size}"))))
+            }
+            Action::Allocate(buffer) => format!("allocate {buffer}"),
+            Action::Free(buffer) => format!("free {buffer}"),
+            Action::Move { from, to } => format!("move {from} to {to}"),
+            Action::Probe(Probe::Start) => "probe start".into(),
+            Action::Probe(Probe::Before(label)) => format!("probe before {label}"),
+            Action::Probe(Probe::After) => "probe after".into(),
+            Action::If { condition, .. } => format!("if {condition}"),
+            Action::Loop { trips, limit, condition, .. } => {
+                format!("loop {trips}{}{}", clause("< ", limit.as_ref()), clause("while ", *condition))
             }
         }
-        Ok(())
+    }
+
+    /// A line, and the blocks that hang from it.
+    fn print_blocks(&self, f: &mut Formatter<'_>, head: &str, blocks: &[&Vec<Step>], depth: usize) -> fmt::Result {
+        for (position, &block) in blocks.iter().enumerate() {
+            line(f, depth, &format!("{} {{", if position == 0 { head } else { "} else" }))?;
+            for step in block {
+                let head = self.action(&step.action) + &origin("", &step.origin);
+                self.print_blocks(f, &head, &step.blocks(), depth + 1)?;
+            }
+        }
+        line(f, depth, if blocks.is_empty() { head } else { "}" })
     }
 }
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (symbol, source) in self.facts.symbols().filter(|(_, source)| *source != Source::Computed) {
-            writeln!(f, "{symbol}: {source:?}")?;
+        write!(f, "{:#}", self.facts)?;
+        for (id, buffer) in &self.buffers {
+            match &buffer.storage {
+                Storage::Constant(tensor) => writeln!(f, "{id}: {buffer} {tensor}")?,
+                _ => writeln!(f, "{id}: {buffer}")?,
+            }
         }
-        self.buffers.iter().try_for_each(|(id, buffer)| writeln!(f, "{id}: {buffer}"))?;
         self.kernels.iter().try_for_each(|(id, kernel)| write!(f, "{id}: {kernel}"))?;
-        self.schedules.iter().try_for_each(|(id, schedule)| write!(f, "{id}: {schedule}"))?;
-        self.workspace.iter().flatten().try_for_each(|region| writeln!(f, "region {}", list(region)))?;
-        if self.workspace.is_some() {
-            writeln!(f, "memory is planned")?;
+        let kernels: FxHashMap<_, _> = self.calls().map(|call| (call.schedule, call.kernel)).collect();
+        for (id, schedule) in &self.schedules {
+            write!(f, "{id}{}: {schedule}", clause("of ", kernels.get(&Some(id))))?;
         }
-        for (title, block) in [("setup", &self.setup), ("body", &self.body)] {
-            writeln!(f, "{title}")?;
-            self.print_block(f, block, 1)?;
+        for extent in &self.extents {
+            writeln!(f, "extent {} {:?}{}", extent.factor, extent.sizes, origin("", &extent.origin))?;
         }
-        writeln!(f, "return {}", list(&self.outputs))
+        if let Some(regions) = &self.workspace {
+            writeln!(f, "workspace {{")?;
+            regions.iter().try_for_each(|region| line(f, 1, &format!("region {}", list(region))))?;
+            writeln!(f, "}}")?;
+        }
+        if !self.setup.is_empty() {
+            self.print_blocks(f, "setup", &[&self.setup], 0)?;
+        }
+        self.print_blocks(f, "body", &[&self.body], 0)?;
+        line(f, 0, &format!("return {}", list(&self.outputs)))
     }
 }

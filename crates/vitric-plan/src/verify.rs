@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use vitric_graph::DType;
 use vitric_pass::Ir;
 
-use crate::passes::Lifetimes;
+use crate::lifetimes::Lifetimes;
 use crate::{Action, BufferId, Call, Encoding, Kind, Layout, Plan, Storage};
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {

@@ -22,7 +22,7 @@ impl Display for Name {
 
 impl Display for Atom {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let tight = |size: &Size| match size.known().is_some() || size.as_atom().is_some() {
+        let tight = |size: &Size| match size.known().is_some_and(|it| it >= 0) || size.as_atom().is_some() {
             true => size.to_string(),
             false => format!("({size})"),
         };

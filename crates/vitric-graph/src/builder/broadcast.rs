@@ -2,7 +2,7 @@
 
 use vitric_size::{Shape, Size};
 
-use crate::op::broadcasting_step;
+use crate::view::broadcasting_step;
 use crate::{Builder, Error, Op, Result, TensorType, Value, View};
 
 const RULE: &str = "sizes that broadcast together must be equal, or 1";

@@ -1,6 +1,6 @@
 //! Gathers whose indices are evenly spaced.
 
-use vitric_size::{Name, Shape, Size, Var, delinearize, linearize};
+use vitric_size::{Name, Shape, Size, Var, linearize};
 
 use super::driver::Site;
 use crate::facts::prove_at_most;
@@ -73,7 +73,7 @@ impl Reader<'_> {
             (Op::Constant(tensor), _) => progression(tensor, &linearize(at, &graph.ty(value).shape)),
             (Op::Size(size), _) => Some(size.clone()),
             (Op::Iota, _) => Some(at[0].clone()),
-            (Op::View(view), &[x]) => self.element(x, &source(view, &graph.ty(x).shape, &graph.ty(value).shape, at)?),
+            (Op::View(view), &[x]) => self.element(x, &view.source(&graph.ty(x).shape, &graph.ty(value).shape, at)),
             (Op::Map(MapOp::Add), &[a, b]) => Some(self.element(a, at)? + self.element(b, at)?),
             (Op::Map(MapOp::Sub), &[a, b]) => Some(self.element(a, at)? - self.element(b, at)?),
             (Op::Map(MapOp::Mul), &[a, b]) => Some(self.element(a, at)? * self.element(b, at)?),
@@ -91,20 +91,6 @@ impl Reader<'_> {
         let is_index = self.graph.ty(node.operands[0]).dtype == crate::DType::I64;
         let a = is_index.then(|| self.element(node.operands[0], at))??;
         prove_at_most(&(a + 1), &self.element(node.operands[1], at)?)
-    }
-}
-
-/// The position that a view reads.
-fn source(view: &View, from: &[Size], to: &[Size], at: &[Size]) -> Option<Shape> {
-    let along = |axis: usize| match view {
-        View::Transpose(order) => Some(at[order.iter().position(|&it| it == axis)?].clone()),
-        View::Broadcast => Some(if from[axis].is(1) { Size::ZERO } else { at[axis].clone() }),
-        View::Slice { starts, steps } => Some(&starts[axis] + &at[axis] * &steps[axis]),
-        View::Reshape | View::Pad { .. } | View::Windows { .. } => None,
-    };
-    match view {
-        View::Reshape => Some(delinearize(&linearize(at, to), from)),
-        _ => (0..from.len()).map(along).collect(),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Pass};
 
+use crate::lifetimes::{Lifetimes, Span};
 use crate::{Action, BufferId, Plan, Step, Storage};
 
 const REGIONS: Counter = Counter::new("plan-memory", "regions", "Number of regions in the workspace");
@@ -37,90 +38,6 @@ pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
         true
     })
     .after(&["drop-unused-buffers"])
-}
-
-/// When each buffer must keep its contents, in ticks: a step starts at one tick and ends at a later one.
-///
-/// A lifetime begins and ends in one block, so that a buffer which crosses into or out of a loop spans all of it.
-pub(crate) struct Lifetimes(SecondaryMap<BufferId, Option<(u32, u32)>>);
-
-/// The steps around a step and the step itself, outermost first, each as its block's number and its first tick.
-type Path = Vec<(u32, u32)>;
-
-#[derive(Default)]
-struct Clock {
-    now: u32,
-    path: Path,
-    uses: SecondaryMap<BufferId, Option<(Path, Path)>>,
-    ends: FxHashMap<u32, u32>,
-}
-
-impl Clock {
-    fn touch(&mut self, id: BufferId) {
-        match &mut self.uses[id] {
-            Some((_, last)) => last.clone_from(&self.path),
-            unused => *unused = Some((self.path.clone(), self.path.clone())),
-        }
-    }
-
-    fn visit(&mut self, block: &[Step]) {
-        let number = self.now;
-        for step in block {
-            let start = self.now;
-            self.now += 1;
-            self.path.push((number, start));
-            step.buffers().into_iter().for_each(|id| self.touch(id));
-            step.blocks().into_iter().for_each(|inner| self.visit(inner));
-            self.path.pop();
-            self.ends.insert(start, self.now);
-            self.now += 1;
-        }
-    }
-}
-
-impl Lifetimes {
-    pub fn new(plan: &Plan) -> Self {
-        let mut clock = Clock::default();
-        clock.visit(&plan.body);
-        clock.path.push((0, clock.now));
-        clock.ends.insert(clock.now, clock.now);
-        plan.outputs.iter().for_each(|&id| clock.touch(id));
-        let mut spans = SecondaryMap::new();
-        for (id, uses) in clock.uses.iter() {
-            let Some((first, last)) = uses else { continue };
-            let common = first.iter().zip(last).take_while(|(a, b)| a.0 == b.0).last();
-            spans[id] = common.map(|(first, last)| (first.1, clock.ends[&last.1]));
-        }
-        Self(spans)
-    }
-
-    /// The first tick and the last.
-    pub fn of(&self, id: BufferId) -> Option<(u32, u32)> {
-        self.0[id]
-    }
-}
-
-impl Plan {
-    /// For each call of the body, the total `weight` of the buffers that are live while it runs.
-    pub fn live_at_calls(&self, weight: impl Fn(BufferId) -> i64) -> Vec<i64> {
-        fn call_ticks(block: &[Step], now: &mut usize, ticks: &mut Vec<usize>) {
-            for step in block {
-                ticks.extend(step.call().map(|_| *now));
-                *now += 1;
-                step.blocks().into_iter().for_each(|inner| call_ticks(inner, now, ticks));
-                *now += 1;
-            }
-        }
-        let (lifetimes, mut end, mut ticks) = (Lifetimes::new(self), 0, Vec::new());
-        call_ticks(&self.body, &mut end, &mut ticks);
-        let mut live = vec![0; end + 2];
-        for (id, (birth, death)) in self.buffers.keys().filter_map(|id| Some((id, lifetimes.of(id)?))) {
-            live[birth as usize] += weight(id);
-            live[death as usize + 1] -= weight(id);
-        }
-        (1..live.len()).for_each(|tick| live[tick] += live[tick - 1]);
-        ticks.into_iter().map(|tick| live[tick]).collect()
-    }
 }
 
 /// In order of birth, each buffer takes the free region that is nearest its size; among equals, the one freed last,
@@ -173,20 +90,21 @@ fn insert_allocations(plan: &mut Plan, lifetimes: &Lifetimes, buffers: &[BufferI
             events.entry(death).or_default().push(Action::Free(id));
         }
     }
-    insert_events(&mut plan.body, &mut events, &mut 0);
+    insert_events(&mut plan.body, &mut events, &mut lifetimes.steps().iter().copied());
 }
 
-fn insert_events(block: &mut Vec<Step>, events: &mut FxHashMap<u32, Vec<Action>>, now: &mut u32) {
+/// `spans` are those of the block's steps and of all inside them.
+fn insert_events(
+    block: &mut Vec<Step>,
+    events: &mut FxHashMap<u32, Vec<Action>>,
+    spans: &mut impl Iterator<Item = Span>,
+) {
     for mut step in std::mem::take(block) {
+        let (start, end) = spans.next().expect("each step has a span");
+        step.blocks_mut().into_iter().for_each(|inner| insert_events(inner, events, spans));
         let origin = step.origin.clone();
-        let tick = |events: &mut FxHashMap<u32, Vec<Action>>, now: &mut u32| {
-            *now += 1;
-            let due = events.remove(&(*now - 1)).unwrap_or_default();
-            due.into_iter().map(|action| Step { action, origin: origin.clone() }).collect::<Vec<_>>()
-        };
-        block.extend(tick(events, now));
-        step.blocks_mut().into_iter().for_each(|inner| insert_events(inner, events, now));
-        block.push(step);
-        block.extend(tick(events, now));
+        let mut due =
+            |tick| events.remove(&tick).into_iter().flatten().map(|action| Step { action, origin: origin.clone() });
+        block.extend(due(start).chain([step]).chain(due(end)));
     }
 }

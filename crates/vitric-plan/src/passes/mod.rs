@@ -20,7 +20,6 @@ pub use dead::{drop_dead_steps, drop_unused_buffers, drop_unused_kernels};
 pub use encode::{Scanner, encode_weights};
 pub(crate) use layouts::has_fixed_strides;
 pub use layouts::{cancel_layouts, place_layouts};
-pub(crate) use memory::Lifetimes;
 pub use memory::plan_memory;
 use probes::past_probes;
 pub use probes::{ProbeFilter, clean_up_probes, insert_probes, name_probes};

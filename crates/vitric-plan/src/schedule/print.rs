@@ -20,8 +20,8 @@ impl Display for Nest {
         writeln!(f)?;
         self.flat.stage.fmt(f)?;
         if let Some(Jam { reduction, axis, width, is_unrolled }) = self.jam {
-            let (extent, unrolled) = (self.flat.formula().extent(axis), if is_unrolled { " unrolled" } else { "" });
-            writeln!(f, "    jam {reduction} width({width}){unrolled} over {} < {extent}", axis.name())?;
+            let unrolled = if is_unrolled { " unrolled" } else { "" };
+            writeln!(f, "    jam {reduction} along({}) width({width}){unrolled}", axis.name())?;
         }
         self.tiling.iter().try_for_each(|tiling| writeln!(f, "    {tiling}"))?;
         self.reductions.iter().try_for_each(|reduction| writeln!(f, "    {reduction}"))
