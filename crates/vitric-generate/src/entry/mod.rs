@@ -15,7 +15,7 @@ use vitric_pass::Origin;
 use vitric_plan::{Action, BufferId, Call, Plan, Step, Storage};
 use vitric_size::{Name, Size, Symbol, Var};
 
-pub use export::{Contract, Exported, Prepared, ExportedPlan, export};
+pub use export::{Contract, Exported, ExportedPlan, Prepared, export};
 pub use launch::Failure;
 pub use records::Site;
 pub use setup::setup;

@@ -43,7 +43,9 @@ return b1
 
 #[test]
 fn an_axis_follows_those_that_its_end_mentions() {
-    for heading in ["for i0 < 4 over i1 < 8", "for i0 < 4 over i1 < i0 + 1 <= 8", "for over i1 < 8 for i0 < 4 <= i1 + 4"] {
+    for heading in
+        ["for i0 < 4 over i1 < 8", "for i0 < 4 over i1 < i0 + 1 <= 8", "for over i1 < 8 for i0 < 4 <= i1 + 4"]
+    {
         let text = SAMPLE.replace("for i0 < 4 over i1 < 8", heading);
         assert_eq!(text.parse::<Plan>().unwrap().to_string(), text);
     }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use vitric_compile::{Profiling, Readings, Result, Settings, step_name};
 use vitric_generate::Launch;
-use vitric_plan::Decision;
 use vitric_onnx::Model;
 use vitric_pass::Counters;
+use vitric_plan::Decision;
 use vitric_plan::{Buffer, Storage, evaluate};
 use vitric_report::page::{Json, json};
 use vitric_report::summary::typical;

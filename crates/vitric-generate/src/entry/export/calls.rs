@@ -13,7 +13,7 @@ use vitric_pass::Origin;
 use vitric_plan::{Buffer, Plan};
 
 use super::admit::{Call, all, holds};
-use super::{Contract, Placement, Prepared, ExportedPlan, Tensors};
+use super::{Contract, ExportedPlan, Placement, Prepared, Tensors};
 use crate::entry::memory::area_starts;
 use crate::entry::table_entry;
 use crate::index::Index;
