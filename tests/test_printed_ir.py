@@ -42,8 +42,9 @@ def test_passes(case):
 
 def test_dumps_read_back_as_they_are(dump):
     kernels = [path for path in dump if re.search("generate|kernel-contract|kernel-hoist", path.name)]
-    assert len(kernels) > 2
-    for path in [dump[0], *kernels]:
+    plans = [path for path in dump if re.search("fuse|plan-memory|schedule-steps", path.name)]
+    assert len(kernels) > 2 and len(plans) == 3
+    for path in [dump[0], *plans, *kernels]:
         assert opt(path) == without_heading(path.read_text())
 
 
@@ -51,6 +52,12 @@ def test_a_pass_does_to_a_dump_what_it_did_in_the_compiler(dump):
     before, after = next(pair for pair in zip(dump, dump[1:], strict=False) if "kernel-hoist" in pair[1].name)
     renumbered = [re.sub(r"\bv\d+", "v", text) for text in (opt(before, "--passes=kernel-hoist"), opt(after))]
     assert renumbered[0] == renumbered[1] != re.sub(r"\bv\d+", "v", opt(before))
+
+
+@pytest.mark.parametrize("name", ["hoist-constants", "merge-rows", "plan-memory", "schedule-steps"])
+def test_a_pass_does_to_a_dumped_plan_what_it_did_in_the_compiler(dump, name):
+    before, after = next(pair for pair in zip(dump, dump[1:], strict=False) if name in pair[1].name)
+    assert opt(before, f"--passes={name}") == opt(after) != opt(before)
 
 
 def test_a_graph_can_become_a_plan(tmp_path):
@@ -80,6 +87,9 @@ def test_a_graph_can_become_a_plan(tmp_path):
         ("return", "kernel-hoist", "cannot run on a graph; these can: .*simplify-views"),
         ("return", "fuse,cancel-layouts", "`cancel-layouts` needs it"),
         ("return", "fuse,cancel-layouts,place-layouts", "in order"),
+        ("body {\n}\nreturn b0", "merge-rows", "line 3: b0 is not defined"),
+        ("body {\n}\nreturn", "simplify", "cannot run on a plan; these can: .*merge-rows"),
+        ("workspace {\n}\nbody {\n}\nreturn", "merge-rows", "must run before memory is planned"),
     ],
     ids=lambda value: value[:24],
 )

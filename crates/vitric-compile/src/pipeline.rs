@@ -8,7 +8,7 @@ use vitric_machine::{
     Encoded, allocate_registers, encode, fill_tables, link, schedule_after_allocation, schedule_before_allocation,
     select,
 };
-use vitric_pass::{Ir, Listed, Lowering, Pass, Pipeline, Schedule};
+use vitric_pass::{CheckedPipeline, Ir, Listed, Lowering, Pass, Pipeline};
 use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
 use vitric_target::{Dot, Signedness, Style, Target};
@@ -52,41 +52,51 @@ impl<'a> Recipe<'a> {
     }
 
     pub fn planning(self) -> Pipeline<'a, Graph, Plan> {
-        let target = self.target;
-        let optimize = self.effort != Effort::O0;
-        let optional = |passes: Vec<Pass<'a, _>>| if optimize { passes } else { Vec::new() };
-
-        // These would bury the model's own structure, which readers of source code look for.
-        let native = |passes| if target.style == Style::PlainLoops { Vec::new() } else { optional(passes) };
-
-        let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes });
+        let (target, finds_hazards) = (self.target, self.winograd && self.restructures());
+        let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes, finds_hazards });
         let mut round = self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round);
         if let (Dot::Quads(left), Some(_)) = (target.dot, self.evaluator) {
             round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
         }
         // First, so that no rewrite and no folded constant rounds to 16 bits.
         self.simplifying(Pipeline::starting_from(IMPORT).pass(vitric_graph::passes::widen_halves()), round)
-            .lower(if optimize { fusion(true).or_plain(fusion(false)) } else { fusion(false) })
-            .passes(optional(vec![passes::place_layouts()]))
+            .lower(if self.effort == Effort::O0 { fusion(false) } else { fusion(true).or_plain(fusion(false)) })
+            .passes(self.plan_passes())
+    }
+
+    pub fn plan_passes(self) -> Vec<Pass<'a, Plan>> {
+        let (target, optimizes, restructures) = (self.target, self.effort != Effort::O0, self.restructures());
+        let all = [
+            optimizes.then(passes::place_layouts),
             // Ahead of all that removes steps, so that a profile without the clean-up shows what was removed.
-            .passes(self.probes.map_or_else(Vec::new, |_| vec![passes::insert_probes()]))
-            .passes(optional(vec![passes::cancel_layouts()]))
+            self.probes.map(|_| passes::insert_probes()),
+            optimizes.then(passes::cancel_layouts),
             // Once layouts are settled, so that a constant is converted at compile time too.
-            .pass(passes::hoist_constants().required())
+            Some(passes::hoist_constants().required()),
             // It transforms only weights that are known by now to be constant.
-            .passes(native(Vec::from_iter(self.winograd.then(|| passes::use_winograd(target)))))
+            (restructures && self.winograd).then(|| passes::use_winograd(target)),
             // These three judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
-            .passes(optional(vec![passes::write_in_place(), passes::arrange_constants(), passes::merge_rows(target)]))
+            optimizes.then(passes::write_in_place),
+            optimizes.then(passes::arrange_constants),
+            optimizes.then(|| passes::merge_rows(target)),
             // Once Winograd has been chosen, so that an encoding changes no bit; and before blocks weigh the weights.
-            .passes(native(vec![passes::encode_weights(target, self.scanner, self.copies_constants)]))
+            restructures.then(|| passes::encode_weights(target, self.scanner, self.copies_constants)),
             // After the rows, whose kernels become parts of a block's.
-            .passes(native(vec![passes::merge_blocks(target)]))
-            .pass(passes::drop_dead_steps())
-            .pass(passes::drop_unused_kernels())
-            .pass(passes::drop_unused_buffers())
-            .pass(passes::plan_memory(self.has_workspace))
-            .passes(self.probes.map_or_else(Vec::new, |it| vec![passes::name_probes(it), passes::clean_up_probes()]))
-            .pass(passes::schedule_steps(target, self.pool))
+            restructures.then(|| passes::merge_blocks(target)),
+            Some(passes::drop_dead_steps()),
+            Some(passes::drop_unused_kernels()),
+            Some(passes::drop_unused_buffers()),
+            Some(passes::plan_memory(self.has_workspace)),
+            self.probes.map(passes::name_probes),
+            self.probes.map(|_| passes::clean_up_probes()),
+            Some(passes::schedule_steps(target, self.pool)),
+        ];
+        all.into_iter().flatten().collect()
+    }
+
+    /// Whether passes may bury the model's own structure, which readers of source code look for.
+    fn restructures(self) -> bool {
+        self.effort != Effort::O0 && self.target.style != Style::PlainLoops
     }
 
     pub(crate) fn finishing<From: 'a>(self, generated: Pipeline<'a, From, Generated>) -> Pipeline<'a, From, Compiled> {
@@ -139,7 +149,7 @@ impl<'a> Recipe<'a> {
     }
 }
 
-pub(crate) fn checked<'a, From: 'a, To: 'a>(pipeline: Pipeline<'a, From, To>) -> Schedule<'a, From, To> {
+pub(crate) fn checked<'a, From: 'a, To: 'a>(pipeline: Pipeline<'a, From, To>) -> CheckedPipeline<'a, From, To> {
     pipeline.build().expect("the pipeline keeps every pass's order")
 }
 

@@ -15,5 +15,5 @@ mod sort;
 mod stage;
 mod writer;
 
-pub use entry::{Contract, Exported, ExportedPlan, Failure, Prepared, Site, export};
+pub use entry::{Contract, Exported, ExportedPlan, Failure, Prepared, ProbeSite, export};
 pub use module::{Generated, Interface, Launch, generate};

@@ -9,7 +9,7 @@ use vitric_runtime::Pool;
 use vitric_size::Var;
 use vitric_target::Target;
 
-use crate::entry::{self, Failure, Site};
+use crate::entry::{self, Failure, ProbeSite};
 use crate::functions::Functions;
 
 pub const KERNEL_STATEMENTS: Counter =
@@ -44,7 +44,7 @@ pub struct Interface {
     /// For each call of the body, in order.
     pub launches: Vec<Launch>,
     /// `None` for a plan without probes.
-    pub sites: Option<Vec<Site>>,
+    pub sites: Option<Vec<ProbeSite>>,
     /// Of each function.
     pub names: Vec<String>,
     /// Under which counter each function's statements belong.

@@ -34,8 +34,17 @@ impl Builder {
     pub fn new(name: impl Into<String>, origin: Origin) -> Self {
         let mut types = PrimaryMap::new();
         let (task, worker) = (types.push(Type::I64), types.push(Type::I64));
-        let (params, body, slots, labels) = Default::default();
-        let function = Function { name: name.into(), origin, params, task, worker, body, types, slots, labels };
+        let function = Function {
+            name: name.into(),
+            origin,
+            params: Vec::new(),
+            task,
+            worker,
+            body: Block::default(),
+            types,
+            slots: PrimaryMap::new(),
+            labels: Default::default(),
+        };
         Self { function, statements: Vec::new() }
     }
 

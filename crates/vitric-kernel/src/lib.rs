@@ -12,7 +12,6 @@ mod opaque;
 #[cfg(feature = "random")]
 pub mod random;
 pub mod simplify;
-mod target;
 mod text;
 mod types;
 mod verify;
@@ -26,7 +25,6 @@ pub use function::{
 };
 pub use interpret::Interpreter;
 pub use opaque::Opaque;
-pub use target::{Dot, Target};
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type, Width};
 pub use vitric_target::Signedness;

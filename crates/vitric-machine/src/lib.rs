@@ -15,7 +15,6 @@ mod dead;
 mod definitions;
 mod export;
 mod function;
-mod isa;
 mod link;
 mod print;
 mod reciprocal;
@@ -34,12 +33,10 @@ use vitric_target::Target;
 
 pub use export::{Data, Elf, Library, Reference};
 pub use function::MachineFunction;
-pub use isa::Isa;
 pub use link::{Encoded, Image, link};
 
 /// Chooses instructions, over virtual registers. The function's vectors must have the lanes of `target`.
-pub fn select(target: impl Into<Target>) -> Lowering<'static, Function, MachineFunction> {
-    let target = target.into();
+pub fn select(target: Target) -> Lowering<'static, Function, MachineFunction> {
     Lowering::new("select", move |function: Function, counts| {
         let mut selected = backend::of(target).select(target, &function);
         dead::remove_dead_instructions(&mut selected);

@@ -17,5 +17,5 @@ pub use manager::{Observer, Snapshot};
 pub use order::{Listed, OrderError, check_disabled};
 pub use origin::Origin;
 pub use pass::{Ir, Lowering, Pass};
-pub use pipeline::{Pipeline, Schedule, in_turn};
+pub use pipeline::{CheckedPipeline, Pipeline, in_turn};
 pub use steps::{Limits, STEPS, Step};

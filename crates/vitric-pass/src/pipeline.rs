@@ -16,7 +16,7 @@ pub struct Pipeline<'a, From, To = From> {
 }
 
 /// A pipeline whose order has been checked.
-pub struct Schedule<'a, From, To> {
+pub struct CheckedPipeline<'a, From, To> {
     stages: Stages<'a, From, To>,
     passes: Vec<Listed>,
     limits: Limits,
@@ -117,9 +117,9 @@ impl<'a, From: 'a, To: 'a> Pipeline<'a, From, To> {
     }
 
     /// Refuses an order in which a pass lacks something that it needs.
-    pub fn build(self) -> Result<Schedule<'a, From, To>, OrderError> {
+    pub fn build(self) -> Result<CheckedPipeline<'a, From, To>, OrderError> {
         order::check(&self.places)?;
-        Ok(Schedule { stages: self.stages, passes: order::list(&self.places), limits: Limits::default() })
+        Ok(CheckedPipeline { stages: self.stages, passes: order::list(&self.places), limits: Limits::default() })
     }
 
     fn then<Next: 'a>(
@@ -133,7 +133,7 @@ impl<'a, From: 'a, To: 'a> Pipeline<'a, From, To> {
     }
 }
 
-impl<From, To> Schedule<'_, From, To> {
+impl<From, To> CheckedPipeline<'_, From, To> {
     pub fn passes(&self) -> &[Listed] {
         &self.passes
     }

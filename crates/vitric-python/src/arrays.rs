@@ -1,14 +1,16 @@
 //! NumPy's arrays as tensors, and tensors as NumPy's arrays.
 #![allow(unsafe_code)]
 
+use std::cell::RefCell;
 use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NPY_TYPES, NpyTypes, PY_ARRAY_API, npy_intp};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyList;
 use vitric::ElementType::{self, *};
-use vitric::Tensor;
+use vitric::{Tensor, Value};
 
 /// Up to this size, to copy an output costs about as much as to make an object that holds it.
 const LARGEST_COPIED: usize = 16 << 10;
@@ -84,18 +86,50 @@ fn elements(array: &Bound<'_, PyUntypedArray>) -> *mut u8 {
     unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }
 
-/// Reads the array in place. `None` unless it lies in row-major order, and holds valid elements of a type that we have.
-///
-/// # Safety
-/// The array must outlive `'a`.
-pub unsafe fn borrow<'a>(array: &Bound<'_, PyUntypedArray>) -> Option<Tensor<'a>> {
-    let element = element(&array.dtype()).filter(|_| array.is_c_contiguous())?;
-    let bytes = match array.len() * element.size() {
-        0 => &[][..],
-        // SAFETY: a contiguous array holds this many bytes, and NumPy moves them only for its sole owner.
-        length => unsafe { std::slice::from_raw_parts(elements(array), length) },
+/// Keeps the arrays that a call reads alive, whatever other threads do to the caller's dict.
+#[derive(Default)]
+pub struct Loans<'py>(RefCell<Vec<Bound<'py, PyUntypedArray>>>);
+
+impl<'py> Loans<'py> {
+    /// Reads it in place. `None` unless it lies in row-major order, and holds valid elements of a type that we have.
+    pub fn borrow(&self, array: &Bound<'py, PyUntypedArray>) -> Option<Tensor<'_>> {
+        let element = element(&array.dtype()).filter(|_| array.is_c_contiguous())?;
+        self.0.borrow_mut().push(array.clone());
+        let bytes = match array.len() * element.size() {
+            0 => &[][..],
+            // SAFETY: a contiguous array holds this many bytes, and NumPy moves them only for its sole owner.
+            length => unsafe { std::slice::from_raw_parts(elements(array), length) },
+        };
+        Tensor::from_bytes(element, array.shape(), bytes).ok()
+    }
+}
+
+/// The `wanted` outputs of a run, each in memory of its own.
+pub fn results<'py>(py: Python<'py>, outputs: vitric::Outputs, wanted: &[usize]) -> PyResult<Bound<'py, PyList>> {
+    let mut values = Vec::from_iter(outputs.into_values().into_iter().map(|value| (value, 0)));
+    wanted.iter().for_each(|&number| values[number].1 += 1);
+    let result = |&number: &usize| {
+        let (value, uses) = &mut values[number];
+        *uses -= 1;
+        match (*uses == 0).then(|| std::mem::replace(value, Value::Optional(None))) {
+            // SAFETY: a run gives each tensor output a block of its own, and this was the last use of this one.
+            Some(Value::Tensor(tensor)) => unsafe { adopt(py, tensor) },
+            last => copy_value(py, last.as_ref().unwrap_or(value)),
+        }
     };
-    Tensor::from_bytes(element, array.shape(), bytes).ok()
+    PyList::new(py, wanted.iter().map(result).collect::<PyResult<Vec<_>>>()?)
+}
+
+fn copy_value<'py>(py: Python<'py>, value: &Value<'_>) -> PyResult<Bound<'py, PyAny>> {
+    match value {
+        Value::Tensor(tensor) => copy(py, tensor),
+        Value::Sequence(tensors) => {
+            let arrays = tensors.iter().map(|tensor| copy(py, tensor)).collect::<PyResult<Vec<_>>>()?;
+            Ok(PyList::new(py, arrays)?.into_any())
+        }
+        Value::Optional(Some(content)) => copy_value(py, content),
+        _ => Ok(py.None().into_bound(py)),
+    }
 }
 
 /// Keeps the memory of a large output for as long as an array refers to it.
@@ -106,7 +140,7 @@ struct Memory(#[expect(dead_code, reason = "it is only dropped")] Tensor<'static
 ///
 /// # Safety
 /// Nothing else refers to that memory, and it is writable, as a tensor that a run has returned is.
-pub unsafe fn adopt<'py>(py: Python<'py>, tensor: Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
+unsafe fn adopt<'py>(py: Python<'py>, tensor: Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
     if tensor.as_bytes().len() <= LARGEST_COPIED {
         return copy(py, &tensor);
     }

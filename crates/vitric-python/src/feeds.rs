@@ -1,5 +1,4 @@
-//! One call's inputs and outputs. Plain arrays pass through here alone; all else goes by way of `vitric._feeds`.
-#![allow(unsafe_code)]
+//! One call's inputs, and the outputs that it asks for. Plain arrays pass through here alone; all else goes by way of `vitric._feeds`.
 
 use std::collections::HashMap;
 
@@ -7,9 +6,9 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyMapping, PyString};
-use vitric::{Model, Port, Tensor, Value};
+use vitric::{Model, Port, Value};
 
-use crate::arrays;
+use crate::arrays::Loans;
 use crate::errors::exception;
 use crate::model::describe;
 
@@ -20,42 +19,23 @@ pub struct Signature {
     outputs: HashMap<String, usize>,
 }
 
-/// Values that lie in arrays, with the references that keep those alive whatever other threads do to the caller's dict.
-pub struct Feeds<'a, 'py> {
-    values: Vec<(&'a str, Value<'a>)>,
-    arrays: Vec<Bound<'py, PyUntypedArray>>,
-}
-
-impl<'a, 'py> Feeds<'a, 'py> {
-    pub fn values(&self) -> &[(&str, Value<'_>)] {
-        &self.values
+fn value<'a, 'py>(port: &Port, given: &Bound<'py, PyAny>, loans: &'a Loans<'py>) -> PyResult<Value<'a>> {
+    let wants_scalar = port.shape().is_some_and(<[_]>::is_empty);
+    let plain = given.cast::<PyUntypedArray>().ok().filter(|it| !(port.is_sequence() || wants_scalar && it.ndim() > 0));
+    if let Some(tensor) = plain.and_then(|array| loans.borrow(array)) {
+        return Ok(tensor.into());
     }
-
-    fn borrow(&mut self, array: &Bound<'py, PyUntypedArray>) -> Option<Tensor<'a>> {
-        self.arrays.push(array.clone());
-        // SAFETY: the tensor ends up in `values`, which is lent out for no longer than the arrays live.
-        unsafe { arrays::borrow(array) }
-    }
-
-    fn value(&mut self, port: &Port, given: &Bound<'py, PyAny>) -> PyResult<Value<'a>> {
-        let wants_scalar = port.shape().is_some_and(<[_]>::is_empty);
-        let plain =
-            given.cast::<PyUntypedArray>().ok().filter(|it| !(port.is_sequence() || wants_scalar && it.ndim() > 0));
-        if let Some(tensor) = plain.and_then(|array| self.borrow(array)) {
-            return Ok(tensor.into());
-        }
-        let py = given.py();
-        let made = py.import("vitric._feeds")?.call_method1("convert", (describe(py, port)?, given))?;
-        let mut tensor = |array: Bound<'py, PyAny>| {
-            let too_large =
-                || exception(py, "Value", format_args!("input {:?} has a shape that is too large", port.name()));
-            self.borrow(array.cast()?).ok_or_else(too_large)
-        };
-        match made.cast::<PyList>() {
-            Ok(list) => list.iter().map(tensor).collect::<PyResult<_>>().map(Value::Sequence),
-            Err(_) if made.is_none() => Ok(Value::Optional(None)),
-            Err(_) => tensor(made).map(Value::Tensor),
-        }
+    let py = given.py();
+    let made = py.import("vitric._feeds")?.call_method1("convert", (describe(py, port)?, given))?;
+    let tensor = |array: Bound<'py, PyAny>| {
+        let too_large =
+            || exception(py, "Value", format_args!("input {:?} has a shape that is too large", port.name()));
+        loans.borrow(array.cast()?).ok_or_else(too_large)
+    };
+    match made.cast::<PyList>() {
+        Ok(list) => list.iter().map(tensor).collect::<PyResult<_>>().map(Value::Sequence),
+        Err(_) if made.is_none() => Ok(Value::Optional(None)),
+        Err(_) => tensor(made).map(Value::Tensor),
     }
 }
 
@@ -69,19 +49,21 @@ impl Signature {
         &self.model
     }
 
-    pub fn feeds<'py>(&self, given: &Bound<'py, PyAny>) -> PyResult<Feeds<'_, 'py>> {
+    pub fn feeds<'a, 'py>(
+        &'a self,
+        given: &Bound<'py, PyAny>,
+        loans: &'a Loans<'py>,
+    ) -> PyResult<Vec<(&'a str, Value<'a>)>> {
         // Converting a value runs Python code, which might change the dict.
         let items: Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)> = match given.cast::<PyDict>() {
             Ok(dict) => dict.iter().collect(),
             Err(_) => given.cast::<PyMapping>()?.items()?.extract()?,
         };
-        let mut feeds = Feeds { values: Vec::with_capacity(items.len()), arrays: Vec::with_capacity(items.len()) };
-        for (name, value) in items {
+        let feed = |(name, given)| {
             let port = &self.model.inputs()[find(&name, &self.inputs, self.model.inputs(), "input", "takes")?];
-            let value = feeds.value(port, &value)?;
-            feeds.values.push((port.name(), value));
-        }
-        Ok(feeds)
+            Ok((port.name(), value(port, &given, loans)?))
+        };
+        items.into_iter().map(feed).collect()
     }
 
     /// The numbers of the named outputs. To name none is to ask for all.
@@ -115,32 +97,4 @@ fn find(
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         exception(name.py(), "Value", format_args!("the model has no {role} {text:?}; it {verb} {known}"))
     })
-}
-
-/// The `wanted` outputs of a run, each in memory of its own.
-pub fn results<'py>(py: Python<'py>, outputs: vitric::Outputs, wanted: &[usize]) -> PyResult<Bound<'py, PyList>> {
-    let mut values = Vec::from_iter(outputs.into_values().into_iter().map(|value| (value, 0)));
-    wanted.iter().for_each(|&number| values[number].1 += 1);
-    let result = |&number: &usize| {
-        let (value, uses) = &mut values[number];
-        *uses -= 1;
-        match (*uses == 0).then(|| std::mem::replace(value, Value::Optional(None))) {
-            // SAFETY: a run gives each tensor output a block of its own, and this was the last use of this one.
-            Some(Value::Tensor(tensor)) => unsafe { arrays::adopt(py, tensor) },
-            last => copy(py, last.as_ref().unwrap_or(value)),
-        }
-    };
-    PyList::new(py, wanted.iter().map(result).collect::<PyResult<Vec<_>>>()?)
-}
-
-fn copy<'py>(py: Python<'py>, value: &Value<'_>) -> PyResult<Bound<'py, PyAny>> {
-    match value {
-        Value::Tensor(tensor) => arrays::copy(py, tensor),
-        Value::Sequence(tensors) => {
-            let arrays = tensors.iter().map(|tensor| arrays::copy(py, tensor)).collect::<PyResult<Vec<_>>>()?;
-            Ok(PyList::new(py, arrays)?.into_any())
-        }
-        Value::Optional(Some(content)) => copy(py, content),
-        _ => Ok(py.None().into_bound(py)),
-    }
 }

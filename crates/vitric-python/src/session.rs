@@ -7,8 +7,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 use vitric::{Dim, Explanation, OptLevel, Options, Profile};
 
+use crate::arrays::{Loans, results};
 use crate::errors::{detached, exception, refusal};
-use crate::feeds::{Signature, results};
+use crate::feeds::Signature;
 use crate::model::Model;
 use crate::watch::Watch;
 
@@ -80,9 +81,9 @@ impl Session {
         options: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, mut watch) = (feeds.py(), Watch::new(options)?);
-        let (wanted, feeds, engine) = (self.signature.wanted(names)?, self.signature.feeds(feeds)?, self.engine(py)?);
-        let values = feeds.values();
-        let outputs = detached(py, || engine.run_until(values, || watch.stops()));
+        let (wanted, loans) = (self.signature.wanted(names)?, Loans::default());
+        let (values, engine) = (self.signature.feeds(feeds, &loans)?, self.engine(py)?);
+        let outputs = detached(py, || engine.run_until(&values, || watch.stops()));
         let outputs = watch.finish(outputs)?;
         if let Some(profile) = outputs.profile() {
             let profiles = &mut self.state().profiles;
@@ -92,29 +93,29 @@ impl Session {
     }
 
     fn prepare(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (feeds, engine) = (self.signature.feeds(feeds)?, self.engine(py)?);
-        let values = feeds.values();
-        detached(py, || engine.prepare(values))
+        let loans = Loans::default();
+        let (values, engine) = (self.signature.feeds(feeds, &loans)?, self.engine(py)?);
+        detached(py, || engine.prepare(&values))
     }
 
     fn prepare_shapes(&self, shapes: BTreeMap<String, Vec<Option<Size>>>, arrays: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let (py, feeds) = (arrays.py(), self.signature.feeds(arrays)?);
+        let (py, loans) = (arrays.py(), Loans::default());
+        let feeds = self.signature.feeds(arrays, &loans)?;
         let dim = |size: &Option<Size>| match size {
             Some(Size::Number(number)) => Dim::Fixed(*number),
             Some(Size::Name(name)) => Dim::Named(name.clone()),
             None => Dim::Open,
         };
         let shapes = Vec::from_iter(shapes.iter().map(|(name, sizes)| (&name[..], sizes.iter().map(dim).collect())));
-        let values =
-            Vec::from_iter(feeds.values().iter().filter_map(|(name, it)| Some((*name, it.as_tensor()?.clone()))));
+        let values = Vec::from_iter(feeds.iter().filter_map(|(name, it)| Some((*name, it.as_tensor()?.clone()))));
         let engine = self.engine(py)?;
         detached(py, || engine.prepare_shapes(&shapes, &values))
     }
 
     fn explain(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>, title: &str) -> PyResult<String> {
-        let feeds = self.signature.feeds(feeds)?;
-        let values = feeds.values();
-        detached(py, || Ok(Explanation::new(self.signature.model(), &self.options, values)?.to_html(title)))
+        let loans = Loans::default();
+        let values = self.signature.feeds(feeds, &loans)?;
+        detached(py, || Ok(Explanation::new(self.signature.model(), &self.options, &values)?.to_html(title)))
     }
 
     fn counters(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {

@@ -155,7 +155,11 @@ unsafe extern "C" fn parallel(host: *mut Host, task: Task, arguments: *const u64
         let context = host.cast::<Context>();
         match &mut (*context).timeline {
             None => (*context).pool.run(task, arguments, count),
-            Some(timeline) => timeline.run(&(*context).pool, task, arguments, count),
+            Some(timeline) => {
+                let arguments = arguments.expose_provenance();
+                let task = |number, worker| task(std::ptr::with_exposed_provenance(arguments), number, worker);
+                timeline.run(&(*context).pool, count, &task)
+            }
         }
     }
 }

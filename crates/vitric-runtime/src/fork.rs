@@ -1,10 +1,9 @@
 //! Tells a process from the one that it was forked from, whose threads it lacks.
-#![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
-static FORKS: AtomicU32 = AtomicU32::new(0);
+use crate::system::{FORKS, count_forks};
 
 /// Unlike a process's id, it costs no system call to check.
 #[derive(Clone, Copy)]
@@ -23,16 +22,5 @@ impl Process {
 
     pub fn is_current(self) -> bool {
         self.0 == FORKS.load(Relaxed)
-    }
-}
-
-fn count_forks() {
-    #[cfg(unix)]
-    {
-        extern "C" fn in_child() {
-            FORKS.fetch_add(1, Relaxed);
-        }
-        // SAFETY: the handler touches only an atomic, which a forked child may do.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     }
 }

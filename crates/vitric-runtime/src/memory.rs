@@ -2,12 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::fs::File;
-use std::io;
-use std::path::Path;
 use std::ptr::NonNull;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
 
 use crate::policy::{Policy, Side};
 
@@ -134,21 +131,6 @@ impl Drop for Memory {
             unsafe { alloc::dealloc(base, layout) };
         }
     }
-}
-
-/// The file must stay unchanged while the map lives.
-pub fn map_file(path: &Path) -> io::Result<Mmap> {
-    // SAFETY: the map is read-only, and whoever opens a model is asked to leave its files unchanged.
-    unsafe { Mmap::map(&File::open(path)?) }
-}
-
-/// Has the global allocator give its free pages back. glibc would otherwise keep all that a compilation once used.
-pub fn return_free_memory() {
-    // SAFETY: it takes no pointer, and may be called at any time.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0)
-    };
 }
 
 fn padding(address: *const u8, alignment: usize) -> usize {

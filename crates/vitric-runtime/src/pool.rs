@@ -13,8 +13,8 @@ use vitric_abi::{Status, Task};
 
 use crate::FloatMode;
 use crate::fork::Process;
-use crate::placement::wake_elsewhere;
 use crate::share::{Job, Share};
+use crate::system::wake_elsewhere;
 
 /// Waking costs tens of microseconds, so a worker stays awake across serial steps and between runs.
 const SLEEP_AFTER: Duration = Duration::from_millis(2);
@@ -24,6 +24,8 @@ const SPINS_BETWEEN_CLOCK_READS: usize = 128;
 const MOST_TASKS_AT_ONCE: i64 = 1 << 30;
 /// As much as a main thread usually has, since the caller and the workers run the same tasks.
 const STACK_BYTES: usize = 8 << 20;
+
+pub(crate) type Body<'a> = dyn Fn(i64, i64) -> Status + Sync + 'a;
 
 /// The alignment keeps neighbours off each other's pair of cache lines.
 #[derive(Default)]
@@ -92,23 +94,24 @@ impl Pool {
     pub fn map<T: Send, R: Send>(&self, items: Vec<T>, f: impl Fn(T) -> R + Sync) -> Vec<R> {
         const UNPOISONED: &str = "panics are caught before they reach a lock";
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
-        self.for_each(slots.len(), &|number| {
-            let (item, result) = &mut *slots[number].lock().expect(UNPOISONED);
+        let _mode = FloatMode::standard();
+        self.for_each(slots.len() as i64, &|number, _| {
+            let (item, result) = &mut *slots[number as usize].lock().expect(UNPOISONED);
             *result = item.take().map(|item| panic::catch_unwind(AssertUnwindSafe(|| f(item))));
+            0
         });
         let results = slots.into_iter().filter_map(|slot| slot.into_inner().expect(UNPOISONED).1);
         results.map(|result| result.unwrap_or_else(|payload| panic::resume_unwind(payload))).collect()
     }
 
-    fn for_each(&self, count: usize, body: &(dyn Fn(usize) + Sync)) {
-        unsafe extern "C" fn call(body: *const u64, number: i64, _worker: i64) -> Status {
+    /// As [`Pool::run`], where a task is a call of `body` with its number and its worker's.
+    pub(crate) fn for_each(&self, count: i64, body: &Body<'_>) -> Status {
+        unsafe extern "C" fn call(body: *const u64, number: i64, worker: i64) -> Status {
             // SAFETY: `for_each` passes the address of such a reference, which outlives the job.
-            unsafe { (*body.cast::<&(dyn Fn(usize) + Sync)>())(number as usize) };
-            0
+            unsafe { (*body.cast::<&Body<'_>>())(number, worker) }
         }
-        let _mode = FloatMode::standard();
         // SAFETY: `call` expects this argument, and `body` is `Sync`.
-        unsafe { self.run(call, (&raw const body).cast(), count as i64) };
+        unsafe { self.run(call, (&raw const body).cast(), count) }
     }
 }
 

@@ -1,13 +1,12 @@
 //! When each worker was busy, for traces.
-#![allow(unsafe_code)]
 
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use vitric_abi::{Status, Task};
+use vitric_abi::Status;
 
-use crate::Pool;
+use crate::pool::{Body, Pool};
 
 /// One worker's part in one parallel job, from its first task to its last, in nanoseconds on the run's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,40 +32,26 @@ pub(crate) struct Timeline {
     pub shifts: Vec<Shift>,
 }
 
-struct Watched<'a> {
-    task: Task,
-    arguments: *const u64,
-    timeline: &'a Timeline,
-}
-
 impl Timeline {
     pub fn new(workers: usize, epoch: Instant) -> Self {
         Self { lanes: (0..workers).map(|_| Lane::default()).collect(), epoch, shifts: Vec::new() }
     }
 
-    /// # Safety
-    /// As for [`Pool::run`].
-    pub unsafe fn run(&mut self, pool: &Pool, task: Task, arguments: *const u64, count: i64) -> Status {
-        let watched = Watched { task, arguments, timeline: self };
-        // SAFETY: the caller's promise; `timed` expects this argument, which outlives the job.
-        let status = unsafe { pool.run(timed, (&raw const watched).cast(), count) };
+    pub fn run(&mut self, pool: &Pool, count: i64, task: &Body<'_>) -> Status {
+        let now = || self.epoch.elapsed().as_nanos() as i64;
+        let status = pool.for_each(count, &|number, worker| {
+            let lane = &self.lanes[worker as usize];
+            if lane.tasks.fetch_add(1, Relaxed) == 0 {
+                lane.start.store(now(), Relaxed);
+            }
+            let status = task(number, worker);
+            lane.end.store(now(), Relaxed);
+            status
+        });
         for (worker, lane) in self.lanes.iter().enumerate() {
             let (start, end, tasks) = (lane.start.load(Relaxed), lane.end.load(Relaxed), lane.tasks.swap(0, Relaxed));
             self.shifts.extend((tasks > 0).then_some(Shift { worker, start, end, tasks }));
         }
         status
     }
-}
-
-unsafe extern "C" fn timed(watched: *const u64, number: i64, worker: i64) -> Status {
-    // SAFETY: `Timeline::run` passes the address of a `Watched`.
-    let Watched { task, arguments, timeline } = unsafe { &*watched.cast::<Watched<'_>>() };
-    let (lane, now) = (&timeline.lanes[worker as usize], || timeline.epoch.elapsed().as_nanos() as i64);
-    if lane.tasks.fetch_add(1, Relaxed) == 0 {
-        lane.start.store(now(), Relaxed);
-    }
-    // SAFETY: the promise made to `Timeline::run`.
-    let status = unsafe { task(*arguments, number, worker) };
-    lane.end.store(now(), Relaxed);
-    status
 }

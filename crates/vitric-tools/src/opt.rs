@@ -1,4 +1,4 @@
-//! Chosen passes, run on a printed graph or on printed kernels.
+//! Chosen passes, run on a printed graph, plan or kernels.
 
 use std::sync::Mutex;
 
@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use vitric_compile::{Compiler, Effort, Error, ErrorKind, Recipe, Result, Settings, functions, is_reproducer};
 use vitric_graph::Graph;
 use vitric_kernel::{Function, Module};
-use vitric_pass::{Counters, Ir, Pass, Pipeline, STEPS, Schedule, Snapshot, check_disabled, in_turn};
+use vitric_pass::{CheckedPipeline, Counters, Ir, Pass, Pipeline, STEPS, Snapshot, check_disabled, in_turn};
 use vitric_plan::Plan;
 
 /// Stands for all of a level's passes, repeated to a fixed point.
@@ -24,9 +24,14 @@ pub fn run_passes(settings: &Settings, text: &str, names: &[&str]) -> Result<(St
         let counters = compiler.replay(whole, text.parse().map_err(unreadable)?)?;
         return Ok(("// The reproducer's pipeline ran without a fault.\n".into(), counters));
     }
-    let printed = match text.split_whitespace().take(3).any(|word| word == "function") {
-        true => job.kernels(vitric_kernel::parse(&text).map_err(unreadable)?, names)?,
-        false => job.graph(text.parse().map_err(unreadable)?, names)?,
+    let printed = match () {
+        () if text.split_whitespace().take(3).any(|word| word == "function") => {
+            job.kernels(vitric_kernel::parse(&text).map_err(unreadable)?, names)?
+        }
+        () if text.lines().any(|line| line.trim_start().starts_with("body {")) => {
+            job.plan(text.parse().map_err(unreadable)?, names)?
+        }
+        () => job.graph(text.parse().map_err(unreadable)?, names)?,
     };
     settings.remark_on_steps(job.counters.get(STEPS));
     Ok((printed, job.counters))
@@ -42,26 +47,26 @@ impl Job<'_> {
     fn graph(&mut self, graph: Graph, names: &[&str]) -> Result<String> {
         graph.verify().map_err(invalid)?;
         let compiler = self.compiler;
-        let planning = Recipe { effort: Effort::O2, winograd: true, ..compiler.recipe() }.planning().build()?;
+        let planning = fullest(compiler).planning().build()?;
         let lowering = planning.passes().iter().find(|pass| pass.leaves::<Plan>()).expect("it ends with a plan").name;
         let (own, later) = names.split_at(names.iter().position(|name| *name == lowering).unwrap_or(names.len()));
         let pipeline = chosen(own, "a graph", &[lowering], || vitric_graph::passes::round(compiler))?;
         let graph = self.run(pipeline, graph)?;
-        if later.is_empty() { Ok(graph.to_string()) } else { self.plan(planning, graph, later) }
+        if later.is_empty() { Ok(graph.to_string()) } else { self.lowered(planning, graph, later) }
     }
 
     /// A plan's passes have one order. So the real pipeline runs, without those that are not named.
-    fn plan(&mut self, schedule: Schedule<'_, Graph, Plan>, graph: Graph, names: &[&str]) -> Result<String> {
-        let known = Vec::from_iter(schedule.passes().iter().filter(|it| it.leaves::<Plan>()).map(|it| it.name));
+    fn lowered(&mut self, planning: CheckedPipeline<'_, Graph, Plan>, graph: Graph, names: &[&str]) -> Result<String> {
+        let known = Vec::from_iter(planning.passes().iter().filter(|it| it.leaves::<Plan>()).map(|it| it.name));
         let mut rest = known.iter();
         if let Some(name) = names.iter().find(|name| !rest.any(|it| it == *name)) {
             let message =
                 format!("{name:?} cannot run there; the passes of a plan are, in order, {}", known.join(", "));
             return Err(Error::new(ErrorKind::Options, message));
         }
-        let unnamed = schedule.passes().iter().filter(|pass| !pass.required && !names.contains(&pass.name));
+        let unnamed = planning.passes().iter().filter(|pass| !pass.required && !names.contains(&pass.name));
         let disabled: Vec<String> = unnamed.map(|pass| pass.name.into()).collect();
-        check_disabled(schedule.passes(), &disabled)?;
+        check_disabled(planning.passes(), &disabled)?;
 
         let mut limits = self.compiler.limits.clone();
         limits.disabled.extend(disabled);
@@ -74,8 +79,24 @@ impl Job<'_> {
                 outer.iter().for_each(|outer| outer(snapshot));
             }
         };
-        schedule.limited(limits).run(graph, &mut self.counters, Some(&observer));
+        planning.limited(limits).run(graph, &mut self.counters, Some(&observer));
         Ok(printed.into_inner().expect("nothing has panicked"))
+    }
+
+    /// Only the named passes run. What each needs of earlier ones is taken to be in the text.
+    fn plan(&mut self, plan: Plan, names: &[&str]) -> Result<String> {
+        plan.verify().map_err(invalid)?;
+        let (recipe, mut pipeline) = (fullest(self.compiler), Pipeline::new());
+        for &name in names {
+            let known = Vec::from_iter(recipe.plan_passes().iter().map(|pass| pass.name));
+            let pass = recipe.plan_passes().into_iter().find(|pass| pass.name == name);
+            let pass = pass.ok_or_else(|| misplaced(name, "a plan", &known))?;
+            if plan.workspace.is_some() && !pass.undoes.is_empty() {
+                return Err(Error::new(ErrorKind::Options, format!("{name:?} must run before memory is planned")));
+            }
+            pipeline = pipeline.pass(pass.after(&[]));
+        }
+        Ok(self.run(pipeline, plan)?.to_string())
     }
 
     fn kernels(&mut self, module: Module, names: &[&str]) -> Result<String> {
@@ -93,9 +114,13 @@ impl Job<'_> {
     }
 
     fn run<T>(&mut self, pipeline: Pipeline<'_, T>, ir: T) -> Result<T> {
-        let schedule = pipeline.build()?.limited(self.compiler.limits.clone());
-        Ok(schedule.run(ir, &mut self.counters, self.compiler.observer.as_deref()))
+        let checked = pipeline.build()?.limited(self.compiler.limits.clone());
+        Ok(checked.run(ir, &mut self.counters, self.compiler.observer.as_deref()))
     }
+}
+
+fn fullest(compiler: &Compiler) -> Recipe<'_> {
+    Recipe { effort: Effort::O2, winograd: true, ..compiler.recipe() }
 }
 
 fn chosen<'a, T: Ir + 'a>(
@@ -111,16 +136,17 @@ fn chosen<'a, T: Ir + 'a>(
             let mut known = [&Vec::from_iter(round().iter().map(|pass| pass.name)), others, &[SIMPLIFY]].concat();
             known.sort_unstable();
             known.dedup();
-            Err(Error::new(
-                ErrorKind::Options,
-                format!("{name:?} cannot run on {level}; these can: {}", known.join(", ")),
-            ))
+            Err(misplaced(name, level, &known))
         }
     })
 }
 
+fn misplaced(name: &str, level: &str, known: &[&str]) -> Error {
+    Error::new(ErrorKind::Options, format!("{name:?} cannot run on {level}; these can: {}", known.join(", ")))
+}
+
 fn unreadable(fault: impl std::fmt::Display) -> Error {
-    invalid(format!("{fault} (graphs and kernels can be read, but not plans or machine code)"))
+    invalid(format!("{fault} (graphs, plans and kernels can be read, but not machine code)"))
 }
 
 fn invalid(fault: impl ToString) -> Error {

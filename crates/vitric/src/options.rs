@@ -181,7 +181,7 @@ impl Options {
         self
     }
 
-    /// Reads a graph or kernels as a [`Snapshot`] prints them, runs `passes` in order, and prints the
+    /// Reads a graph, a plan or kernels as a [`Snapshot`] prints them, runs `passes` in order, and prints the
     /// result. `simplify` stands for all of that level's passes, repeated until nothing changes.
     /// With no passes, the reproducer of an [internal error](crate::ErrorKind::Internal) is replayed.
     ///

@@ -34,7 +34,7 @@ pub enum Command {
     Check(check::Arguments),
     /// Show the counters that differ between two files from --stats-json
     Diff(diff::Arguments),
-    /// Run chosen passes on a printed graph or kernel
+    /// Run chosen passes on a printed graph, plan or kernel
     Opt(opt::Arguments),
     /// Write one HTML page on where the time goes, and what the compiler made of each node
     Explain(explain::Arguments),

@@ -10,7 +10,7 @@ use crate::dump::INTERNAL;
 use crate::files::Files;
 
 #[derive(Args)]
-#[command(mut_arg("model", |it| it.value_name("FILE").help("A graph or kernels, as --dump-dir writes them")))]
+#[command(mut_arg("model", |it| it.value_name("FILE").help("A graph, a plan or kernels, as --dump-dir writes them")))]
 pub struct Arguments {
     /// The passes to run, in order. `simplify` repeats all of the file's level until nothing changes
     #[arg(long, value_name = "PASS", value_delimiter = ',')]

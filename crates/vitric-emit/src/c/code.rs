@@ -43,8 +43,16 @@ pub struct Code {
 
 impl Code {
     pub fn new(text: String, binding: Binding) -> Self {
-        let (is_narrow, pointer, reads_memory, opposite, augend) = Default::default();
-        Self { text, binding, range: ANY, is_narrow, pointer, reads_memory, opposite, augend }
+        Self {
+            text,
+            binding,
+            range: ANY,
+            is_narrow: false,
+            pointer: Pointer::default(),
+            reads_memory: false,
+            opposite: None,
+            augend: None,
+        }
     }
 
     pub fn atom(text: impl Into<String>) -> Self {

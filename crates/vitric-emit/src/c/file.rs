@@ -52,9 +52,17 @@ pub struct File<'a> {
 impl<'a> File<'a> {
     /// `taken` are the names that the header declares.
     pub fn new(listing: &'a Listing, has_weights: bool, taken: impl IntoIterator<Item = String>) -> Self {
-        let (heads, helpers, plans, hints, tables) = Default::default();
         let globals = taken.into_iter().chain([function::STATUS.into()]).collect();
-        let mut file = Self { listing, heads, helpers, plans, hints, has_weights, tables, globals };
+        let mut file = Self {
+            listing,
+            heads: PrimaryMap::new(),
+            helpers: Helpers::default(),
+            plans: Vec::new(),
+            hints: FxHashMap::default(),
+            has_weights,
+            tables: Vec::new(),
+            globals,
+        };
         for id in listing.module.functions.keys() {
             let head = file.head(id);
             file.heads.push(head);

@@ -46,7 +46,6 @@ pub struct Printer<'a, 'f> {
 pub fn print(file: &mut File<'_>, id: FunctionId) -> String {
     let (listing, head) = (file.listing, file.heads[id].clone());
     let (function, routine) = (&listing.module.functions[id], &listing.routines[id]);
-    let (codes, variables, loads, bounds, names, temporaries, text) = Default::default();
     let (types, uses, is_plan) = (&listing.types, uses(function, routine), file.plans.contains(&routine.original));
     let mut printer = Printer {
         file,
@@ -55,14 +54,14 @@ pub fn print(file: &mut File<'_>, id: FunctionId) -> String {
         function,
         uses,
         is_plan,
-        codes,
-        variables,
-        loads,
-        bounds,
-        names,
-        temporaries,
+        codes: FxHashMap::default(),
+        variables: EntitySet::new(),
+        loads: Vec::new(),
+        bounds: FxHashMap::default(),
+        names: Vec::new(),
+        temporaries: 0,
         depth: 1,
-        text,
+        text: String::new(),
     };
     [function.task, function.worker].into_iter().for_each(|it| _ = printer.codes.insert(it, Code::integer(0)));
     let passed = head.parameters.iter().map(|it| printer.declare_parameter(it.at, it.pointer, it.hint.as_deref()));

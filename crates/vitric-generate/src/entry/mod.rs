@@ -17,7 +17,7 @@ use vitric_size::{Name, Size, Symbol, Var};
 
 pub use export::{Contract, Exported, ExportedPlan, Prepared, export};
 pub use launch::Failure;
-pub use records::Site;
+pub use records::ProbeSite;
 pub use setup::setup;
 
 use self::extents::Waiting;
@@ -52,7 +52,7 @@ struct Entry<'a, 'p> {
     /// The status of every failed allocation, unless each is to name its node.
     no_memory: Option<Status>,
     launches: Vec<Launch>,
-    sites: Vec<Site>,
+    sites: Vec<ProbeSite>,
     records: Option<Records>,
     waiting: Waiting,
 }
@@ -61,7 +61,10 @@ fn table_entry(table: Value, number: usize) -> Access {
     Access::at(table, 8 * number as i32)
 }
 
-pub fn entry(functions: &mut Functions<'_>, failures: &mut Vec<Failure>) -> (Function, Vec<Launch>, Option<Vec<Site>>) {
+pub fn entry(
+    functions: &mut Functions<'_>,
+    failures: &mut Vec<Failure>,
+) -> (Function, Vec<Launch>, Option<Vec<ProbeSite>>) {
     let plan = functions.plan;
     let mut b = Builder::new("entry", Origin::default());
     let [host, inputs, symbols, constants, results] = [(); 5].map(|()| b.param(Type::PTR));

@@ -13,7 +13,7 @@ const RECORD_BYTES: i64 = 16;
 
 /// What one pair of probes times. The marks of pair `n` are `2n` and `2n + 1`; that of the first record means nothing.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct ProbeSite {
     pub label: &'static str,
     pub origin: Origin,
     /// Positions in [`crate::Interface::launches`].
@@ -67,7 +67,7 @@ impl Entry<'_, '_> {
                 self.records = Some(Records::new(&mut self.b, self.plan));
                 self.make_room_for_records();
             }
-            Probe::Before(label) => self.sites.push(Site { label, origin: origin.clone(), launches: next..next }),
+            Probe::Before(label) => self.sites.push(ProbeSite { label, origin: origin.clone(), launches: next..next }),
             Probe::After => self.sites.last_mut().expect("probes come in pairs").launches.end = next,
         }
         let records = self.records.expect("the probes have been initialised");

@@ -52,8 +52,13 @@ impl Editor<'_> {
     /// Returns the number of changes.
     pub(super) fn run(function: &mut Function, rewrite: &mut impl Rewrite) -> usize {
         let definitions = vec![None; function.types.len()];
-        let (replacements, statements) = Default::default();
-        let mut editor = Editor { types: &mut function.types, changes: 0, replacements, definitions, statements };
+        let mut editor = Editor {
+            types: &mut function.types,
+            changes: 0,
+            replacements: Replacements::default(),
+            definitions,
+            statements: Vec::new(),
+        };
         editor.block(rewrite, &mut function.body);
         editor.changes
     }

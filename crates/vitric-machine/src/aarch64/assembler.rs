@@ -79,8 +79,7 @@ fn halves(number: i32) -> [(Opcode, [i64; 3]); 2] {
 
 impl Assembler {
     pub fn new(reach: Reach) -> Self {
-        let (code, labels, references, relocations) = Default::default();
-        Self { reach, code, labels, references, relocations }
+        Self { reach, code: Vec::new(), labels: PrimaryMap::new(), references: Vec::new(), relocations: Vec::new() }
     }
 
     /// Absent if a label is out of reach.

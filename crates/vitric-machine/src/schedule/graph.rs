@@ -66,8 +66,15 @@ impl Graph {
         graph.held.reserve(region.len());
         for (instruction, &cost) in region.iter().zip(costs) {
             let id = graph.nodes.len() as NodeId;
-            let (reads, writes, followers, path, frees_fixed, neighbour) = Default::default();
-            graph.nodes.push(Node { cost, reads, writes, followers, path, frees_fixed, neighbour });
+            graph.nodes.push(Node {
+                cost,
+                reads: SmallVec::new(),
+                writes: SmallVec::new(),
+                followers: Default::default(),
+                path: [0; 2],
+                frees_fixed: [false; 2],
+                neighbour: [None; 2],
+            });
             let operands = graph.add_reads(id, instruction, spans.is_none());
             if let Some(access) =
                 Access::of(instruction, backend, frame_escapes, |operand| operands[usize::from(operand)])

@@ -51,8 +51,13 @@ pub(super) fn in_frame(offset: u32) -> MemoryOperand {
 
 impl Assembler {
     pub fn new() -> Self {
-        let (labels, jumps, relocations) = Default::default();
-        Self { encoder: Encoder::new(64), length: 0, labels, jumps, relocations }
+        Self {
+            encoder: Encoder::new(64),
+            length: 0,
+            labels: PrimaryMap::new(),
+            jumps: Vec::new(),
+            relocations: Vec::new(),
+        }
     }
 
     pub fn finish(mut self) -> (Vec<u8>, Vec<Relocation>) {

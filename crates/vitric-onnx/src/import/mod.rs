@@ -6,9 +6,9 @@ mod cut;
 mod generalization;
 mod importer;
 mod item;
-mod layout;
 mod node;
 mod packed;
+mod packing;
 mod scope;
 
 use vitric_graph::{Builder, Evaluator, Graph};
@@ -18,9 +18,9 @@ pub use cut::{Cut, Interruption};
 pub use generalization::Generalization;
 pub(crate) use importer::LoopRemedy;
 pub(crate) use item::{Item, Outputs};
-pub(crate) use layout::{Layout, repeat_items};
 pub(crate) use node::Node;
 pub(crate) use packed::Packed;
+pub(crate) use packing::{Packing, repeat_items};
 
 use crate::error::{Result, bail};
 use crate::{Form, Model, Port, Type, Value};

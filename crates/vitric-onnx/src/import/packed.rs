@@ -2,7 +2,7 @@
 
 use vitric_graph::{Builder, Combine, DType, Result, Shape, Size, Value};
 
-use super::layout::{Outline, outline, shared_outline};
+use super::packing::{Outline, outline, shared_outline};
 
 #[derive(Clone, Debug)]
 pub struct Packed {

@@ -1,7 +1,7 @@
 //! If. A branch that is not taken need not even be valid for the shapes at hand.
 
 use super::prelude::*;
-use crate::import::Layout;
+use crate::import::Packing;
 
 pub fn expand(b: &Builder, node: &Node) -> Result<Vec<Item>> {
     let (condition, then, otherwise) = (node.input(0)?, node.required("then_branch")?, node.required("else_branch")?);
@@ -25,9 +25,10 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Vec<Item>> {
         (Err(error), Ok(_)) => return b.assert(b.not(condition)?, &error.0).and_then(|()| node.run(otherwise, vec![])),
     };
     ensure!(firsts.len() == seconds.len(), "its branches give {} and {} outputs", firsts.len(), seconds.len());
-    let layouts = firsts.iter().zip(&seconds).map(|(first, second)| Layout::of(b, first).join(&Layout::of(b, second)));
-    let layouts = layouts.collect::<Result<Vec<_>>>()?;
-    b.extend_branch(then, |_| Layout::flatten_all(b, &layouts, &firsts))?;
-    b.extend_branch(otherwise, |_| Layout::flatten_all(b, &layouts, &seconds))?;
-    Ok(Layout::rebuild_all(&layouts, &b.join(condition, then, otherwise)?))
+    let packings =
+        firsts.iter().zip(&seconds).map(|(first, second)| Packing::of(b, first).join(&Packing::of(b, second)));
+    let packings = packings.collect::<Result<Vec<_>>>()?;
+    b.extend_branch(then, |_| Packing::flatten_all(b, &packings, &firsts))?;
+    b.extend_branch(otherwise, |_| Packing::flatten_all(b, &packings, &seconds))?;
+    Ok(Packing::rebuild_all(&packings, &b.join(condition, then, otherwise)?))
 }

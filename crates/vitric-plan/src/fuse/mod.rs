@@ -27,6 +27,8 @@ pub struct Fusion {
     pub enabled: bool,
     /// The 32-bit lanes of the target's vectors.
     pub lanes: u8,
+    /// Whether convolutions are marked with their hazards, which only `use-winograd` reads.
+    pub finds_hazards: bool,
 }
 
 impl Fusion {

@@ -31,8 +31,17 @@ fn looks_trained(literal: Literal) -> bool {
 impl<'a> StageBuilder<'a> {
     /// The target takes slot 0.
     pub fn new(graph: &'a Graph, stored: &'a SecondaryMap<Value, Option<BufferId>>, target: BufferId) -> Self {
-        let (formula, built, interned, origins, checked) = Default::default();
-        Self { graph, stored, formula, buffers: vec![target], given: None, built, interned, origins, checked }
+        Self {
+            graph,
+            stored,
+            formula: Formula::default(),
+            buffers: vec![target],
+            given: None,
+            built: FxHashMap::default(),
+            interned: FxHashMap::default(),
+            origins: Vec::new(),
+            checked: Vec::new(),
+        }
     }
 
     pub fn finish(mut self, kernels: &mut Kernels, kind: Kind, axes: Vec<ExprId>, at: Shape, value: ExprId) -> Step {

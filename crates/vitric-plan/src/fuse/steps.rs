@@ -28,7 +28,7 @@ impl<'a> Lowerer<'a> {
     pub fn new(graph: &'a Graph, order: &'a Order, analysis: &'a Analysis, options: Fusion) -> Self {
         let plan =
             Plan { facts: graph.facts.clone(), extents: crate::extent::extents(graph, order), ..Plan::default() };
-        let hazards = crate::hazard::find(graph, order);
+        let hazards = if options.finds_hazards { crate::hazard::find(graph, order) } else { SecondaryMap::new() };
         Self {
             graph,
             order,

@@ -64,7 +64,10 @@ fn read<T: Ir + std::str::FromStr<Err = String>>(path: &Path) -> T {
 }
 
 fn fused(graph: Graph) -> Plan {
-    (vitric_plan::fuse(Fusion { enabled: true, lanes: TARGET.layout_lanes }).run)(graph, &mut Counters::default())
+    (vitric_plan::fuse(Fusion { enabled: true, lanes: TARGET.layout_lanes, finds_hazards: true }).run)(
+        graph,
+        &mut Counters::default(),
+    )
 }
 
 /// The plan that this one's text parses to, which must be valid and print the same.

@@ -1,8 +1,9 @@
 //! The printed form and its parser.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use vitric_pass::Counters;
+use vitric_pass::{Counters, Ir};
 use vitric_plan::Plan;
 
 use crate::{all_passes, entries, fused, read, read_back};
@@ -81,12 +82,34 @@ fn each_kind_of_fault_is_named_with_its_line() {
 
 #[test]
 fn a_text_that_is_cut_short_is_refused() {
-    let mut plan = fused(read(&entries("graphs")[0]));
-    for pass in all_passes() {
-        (pass.run)(&mut plan, &mut Counters::default());
-    }
-    let text = plan.to_string();
+    let text = finished(&entries("graphs")[0]).to_string();
     for (end, _) in text[..text.rfind("return").unwrap()].match_indices([' ', '\n']) {
         assert!(text[..end].parse::<Plan>().unwrap_err().starts_with("line "));
     }
+}
+
+#[test]
+fn a_damaged_text_is_read_or_refused() {
+    let (mut draw, mut refused) = (fastrand::Rng::with_seed(0), 0);
+    for path in entries("graphs") {
+        let text = finished(&path).to_string();
+        let words = Vec::from_iter(text.split_inclusive(|it: char| !it.is_alphanumeric()));
+        for _ in 0..500 {
+            let mut damaged = words.clone();
+            damaged[draw.usize(..words.len())] = ["", "0 ", "-1 ", words[draw.usize(..words.len())]][draw.usize(..4)];
+            match damaged.concat().parse().and_then(|plan: Plan| plan.verify().map(|()| plan)) {
+                Ok(plan) => drop(plan.to_string().parse::<Plan>().unwrap()),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(refused > 0);
+}
+
+fn finished(graph: &Path) -> Plan {
+    let mut plan = fused(read(graph));
+    for pass in all_passes() {
+        (pass.run)(&mut plan, &mut Counters::default());
+    }
+    plan
 }

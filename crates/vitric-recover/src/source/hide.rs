@@ -59,20 +59,31 @@ impl<'a> Hider<'a> {
         let name_of = |base| typed.recovery.graph.layouts[typed.recovery.layout(at, base)].name.clone();
         let names = trace.bases.iter().filter_map(|(base, &(value, _))| Some((value, name_of(base)?))).collect();
         let description = site.map(|site| site.description.clone()).unwrap_or_default();
-        let (parameters, hidden, places, numbers, arenas) = Default::default();
         let routine = Routine {
             original,
             is_kernel: activation.caller.is_some(),
             description,
-            parameters,
+            parameters: Vec::new(),
             names,
-            hidden,
-            places,
+            hidden: Vec::new(),
+            places: FxHashMap::default(),
         };
         let buffers =
             trace.bases.iter().filter(|(_, it)| matches!(it.1, Source::Buffer(_))).map(|(base, it)| (it.0, base));
         let (buffers, touches, callees) = (buffers.collect(), trace.touches.iter(), activation.callees.iter());
-        Self { typed, survey, at, trace, function, routine, numbers, arenas, buffers, touches, callees }
+        Self {
+            typed,
+            survey,
+            at,
+            trace,
+            function,
+            routine,
+            numbers: FxHashMap::default(),
+            arenas: FxHashMap::default(),
+            buffers,
+            touches,
+            callees,
+        }
     }
 
     fn finish(mut self) -> (Function, Routine) {

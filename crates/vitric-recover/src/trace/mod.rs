@@ -165,19 +165,18 @@ pub fn launches(function: &Function) -> bool {
 
 impl Trace {
     pub fn new(function: &Function, invocation: &Invocation) -> Self {
-        let (trace, meanings, definitions, constraints, narrowed, is_trial, time) = Default::default();
         let (launches, workers) = (launches(function), invocation.workers);
         let mut tracer = Tracer {
             function,
-            trace,
-            meanings,
-            definitions,
-            constraints,
-            narrowed,
-            is_trial,
+            trace: Trace::default(),
+            meanings: SecondaryMap::new(),
+            definitions: SecondaryMap::new(),
+            constraints: Constraints::default(),
+            narrowed: Vec::new(),
+            is_trial: false,
             launches,
             invocation,
-            time,
+            time: 0,
         };
         for (number, (&param, given)) in function.params.iter().zip(&invocation.given).enumerate() {
             if function.types[param] == Type::PTR {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use vitric_compile::IMPORT;
-use vitric_generate::{Generated, Launch, Site};
+use vitric_generate::{Generated, Launch, ProbeSite};
 use vitric_graph::{Graph, Op, Order};
 use vitric_kernel::{Function, Module};
 use vitric_machine::{Encoded, MachineFunction};
@@ -32,7 +32,7 @@ pub struct Outcome {
     pub plan: Plan,
     pub module: Module,
     pub launches: Vec<Launch>,
-    pub sites: Vec<Site>,
+    pub sites: Vec<ProbeSite>,
     /// By the function's name.
     pub assembly: FxHashMap<String, String>,
 }

@@ -1,12 +1,33 @@
-//! Keeps a worker from starting on its caller's CPU.
-//!
-//! In a virtual machine, Linux takes an idle CPU that the host has descheduled for a busy one. It then queues a new or
-//! woken thread behind the one that woke it, where it stays until the load is next balanced, some milliseconds later.
+//! The calls of the operating system that the standard library lacks, behind safe functions.
 #![allow(unsafe_code)]
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 
+use memmap2::Mmap;
+
+/// How many forks lie between this process and the one that called [`count_forks`].
+pub(crate) static FORKS: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn count_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKS.fetch_add(1, Relaxed);
+        }
+        // SAFETY: the handler touches only an atomic, which a forked child may do.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
+
 /// Wakes the worker on another CPU, or moves it there if it is waiting for this one. Its affinity ends as it was.
+///
+/// In a virtual machine, Linux takes an idle CPU that the host has descheduled for a busy one. It then queues a new or
+/// woken thread behind the one that woke it, where it stays until the load is next balanced, some milliseconds later.
 #[cfg(target_os = "linux")]
 pub(crate) fn wake_elsewhere(worker: &JoinHandle<()>) {
     use std::os::unix::thread::JoinHandleExt;
@@ -31,6 +52,21 @@ pub(crate) fn wake_elsewhere(worker: &JoinHandle<()>) {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn wake_elsewhere(worker: &JoinHandle<()>) {
     worker.thread().unpark();
+}
+
+/// The file must stay unchanged while the map lives.
+pub fn map_file(path: &Path) -> io::Result<Mmap> {
+    // SAFETY: the map is read-only, and whoever opens a model is asked to leave its files unchanged.
+    unsafe { Mmap::map(&File::open(path)?) }
+}
+
+/// Has the global allocator give its free pages back. glibc would otherwise keep all that a compilation once used.
+pub fn return_free_memory() {
+    // SAFETY: it takes no pointer, and may be called at any time.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }
 
 #[cfg(all(test, target_os = "linux"))]
