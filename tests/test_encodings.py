@@ -52,9 +52,9 @@ def test_so_has_a_convolution(tmp_path, half, channels):
 
 @pytest.mark.parametrize("odd", [0.1, 1e30, 2.0**-25 * 1.001953125, np.nan])
 def test_one_value_that_does_not_fit_keeps_a_weight_wide(tmp_path, odd):
-    weights = exactly(np.float16, 3000, 400)
+    weights = exactly(np.float16, 3000, 384)
     weights[-1, -1] = odd
-    model = parse("(float[2, 3000] x) => (float[2, 400] y) { y = MatMul(x, w) }", w=weights)
+    model = parse("(float[2, 3000] x) => (float[2, 384] y) { y = MatMul(x, w) }", w=weights)
     encoded, _ = assert_same_bits(model, [[floats(2, 3000)]], tmp_path)
     assert encoded["weights.prepared_bytes"] == weights.nbytes
 

@@ -87,7 +87,7 @@ def test_the_page_tells_each_nodes_fate_and_each_kernels_work(tmp_path):
     # 32·48·(2·64 + 2) operations, on 4·(32·64 + 64·48 + 48 + 32·48) bytes.
     assert seen["facts"][1] == "Work 200 kFLOP on 26.2 KiB"
     formula, ir, assembly = seen["listings"]
-    assert "product(" in formula
+    assert "= product " in formula
     assert "store" in ir
     assert "vfmadd" in assembly
 

@@ -66,7 +66,8 @@ def test_a_session_keeps_to_its_affinity():
 def layers(folder, count, width):
     """Each layer moves the elements on by its own number of places. The weights are in a file of their own."""
     nodes = "  ".join(f"x{at + 1} = MatMul(x{at}, w{at})" for at in range(count))
-    weights = {f"w{at}": np.roll(np.eye(width, dtype=np.float32), at, 1) for at in range(count)}
+    # Zeros and ones would be stored in 16 bits.
+    weights = {f"w{at}": np.roll(np.eye(width, dtype=np.float32), at, 1) + np.float32(1e-30) for at in range(count)}
     model = parse(f"(float[n, {width}] x0) => (float[n, {width}] x{count}) {{ {nodes} }}", **weights)
     onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="model.data")
     return folder / "model.onnx"
@@ -82,7 +83,7 @@ def test_compiling_holds_one_weight_at_a_time(tmp_path, flags):
     )
     assert 48 << 20 < max(path.stat().st_size for path in tmp_path.glob("[aw]*")) < 49 << 20
     if "-oa.so" in flags:
-        x = np.arange(512, dtype=np.float32)[None]
+        x = np.arange(1, 513, dtype=np.float32)[None]
         np.save(tmp_path / "x.npy", x)
         vitric("run", "a.so", "--input=x0=x.npy", "--outputs=.", cwd=tmp_path)
         np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), np.roll(x, sum(range(48))))
