@@ -174,15 +174,31 @@ impl Merger<'_> {
         let even = (longest * 2 / 3 + 1..=longest).rev().find(|&it| extents[axis].remainder(it).is(0));
         let length = even.unwrap_or(longest);
 
-        let right_sides = chain
-            .calls()
-            .filter_map(|call| Some(&self.plan.buffers[call.buffer(self.plan.kernel(call).product()?.right)]));
-        let weights: i64 = right_sides.filter(|it| it.is_constant()).map(|it| self.plan.estimate(&it.bytes())).sum();
-        // Each block fetches the weights again, unless they stay cached.
+        let positions = |number: usize| Vec::from_iter(chain.shared[..=axis].iter().map(|it| it[number]));
+        let refetched = chain.calls().enumerate().filter_map(|(number, call)| self.refetched(call, &positions(number)));
+        let weights: i64 = refetched.map(|bytes| self.plan.estimate(&bytes)).sum();
+        // Each block fetches these again, unless they stay cached.
         let saved = self.model.round_trip(length * self.plan.estimate(&per_index(axis)));
         let weights_repaid = weights <= budget || self.model.read(weights, Level::Memory) <= saved;
         let enough = indices.is_none_or(|indices| indices >= length * enough_blocks / 2);
         (length > 0 && !bytes.at_most(budget) && weights_repaid && enough).then_some(Cut { axis, length })
+    }
+
+    /// The bytes of a product's right side that blocks cost it, where it is cut along the axes at these positions.
+    ///
+    /// Those are its weights. Of a computed side, it reads one matrix for each run of rows in any case; but blocks of
+    /// rows that span a batch, such as attention's heads, go through all the matrices in turn.
+    fn refetched(&self, call: &Call, cut: &[usize]) -> Option<Size> {
+        let kernel = self.plan.kernel(call);
+        let (Kind::Product { batch, .. }, stage) = (&kernel.kind, &kernel.stages[0]) else { return None };
+        let right = &self.plan.buffers[call.buffer(kernel.product()?.right)];
+        if right.is_constant() {
+            return Some(right.bytes());
+        }
+        let (apart, spanned): (Vec<_>, Vec<_>) = (0..*batch).partition(|at| cut.contains(at));
+        let count =
+            |at: Vec<usize>| volume(&Vec::from_iter(at.iter().map(|&at| stage.formula.extent(stage.axes[at]).clone())));
+        (cut.last()? >= batch && !count(spanned).is(1)).then(|| right.bytes().floor_div(count(apart).maximum(1)))
     }
 
     fn fuse(&mut self, chain: &Chain) -> Step {

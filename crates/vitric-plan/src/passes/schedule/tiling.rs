@@ -95,7 +95,8 @@ impl Chooser<'_> {
 
     /// The same for blocks that are decoded, unless a single trip reads too much for the stack.
     fn decoded_trips(self, row_bytes: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
-        let cells = MOST_BYTES_DECODED.min(self.model.target.tuning.l1_bytes.into()) / row_bytes;
+        // The left side and the sums pass through the other half of the cache.
+        let cells = MOST_BYTES_DECODED.min(i64::from(self.model.target.tuning.l1_bytes) / 2) / row_bytes;
         let cells_per_trip = right.panel_depth().known()? / loops[0].extent.known()?;
         self.block_trips(cells, right, loops).filter(|_| cells_per_trip <= cells)
     }
