@@ -11,3 +11,12 @@ fn the_page_of_operators_is_current() {
     }
     assert!(page == current, "docs/operators.md is stale; run: UPDATE_DOCS=1 cargo test --package vitric-onnx");
 }
+
+#[test]
+fn rows_are_sorted_and_distinct() {
+    let table = vitric_onnx::operator_table();
+    let names = Vec::from_iter(table.lines().skip(2).filter_map(|row| row.split(' ').nth(1)));
+    for [a, b] in names.array_windows() {
+        assert!(a < b, "{a} must come after {b}");
+    }
+}

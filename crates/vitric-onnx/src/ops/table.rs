@@ -234,10 +234,3 @@ operators! {
     "Xor", 7, Bool, binary::map(MapOp::Xor);
     "ai.onnx.preview.FlexAttention", 1, Floats, attention::flex;
 }
-
-#[test]
-fn rows_are_sorted_and_distinct() {
-    for [a, b] in OPERATORS.array_windows() {
-        assert!(a.name < b.name, "{} must come after {}", a.name, b.name);
-    }
-}
