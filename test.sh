@@ -7,7 +7,7 @@ export ORT_DISABLE_TELEMETRY=1
 python=target/python
 if ! cmp -s tests/requirements.txt $python/installed.txt; then
     python3 -m venv --clear $python
-    $python/bin/pip install --quiet --disable-pip-version-check -r tests/requirements.txt
+    $python/bin/pip install --quiet --disable-pip-version-check --no-compile -r tests/requirements.txt
     cp tests/requirements.txt $python/installed.txt
 fi
 

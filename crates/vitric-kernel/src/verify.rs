@@ -6,7 +6,10 @@
 //! - every block yields what the statement that holds it expects;
 //! - every launch names a function of the module, and matches its parameters.
 
+use std::hash::BuildHasher;
+
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxBuildHasher;
 use vitric_pass::Ir;
 
 use crate::{Access, Binary, Block, Carried, Compare, Convert, Expr, Function, HostCall, Module, Scalar, Statement};
@@ -15,6 +18,10 @@ use crate::{Type, Unary, Value, Width};
 impl Ir for Function {
     fn part(&self) -> Option<(&str, &vitric_pass::Origin)> {
         Some((&self.name, &self.origin))
+    }
+
+    fn digest(&self) -> Option<u64> {
+        Some(FxBuildHasher.hash_one(self))
     }
 
     fn verify(&self) -> Result<(), String> {

@@ -40,6 +40,32 @@ pub(crate) struct Manager<'a> {
     pub passes: &'a [Listed],
     pub limits: &'a Limits,
     pub steps_left: Option<u64>,
+    /// In a debug build, the IR as the last pass left it. Whatever else changes the IR must clear this.
+    pub seen: Option<Seen>,
+}
+
+/// Printing takes longer than most passes do, so the IR is printed once for each change where that can be told.
+pub(crate) struct Seen {
+    text: String,
+    digest: Option<u64>,
+}
+
+impl Seen {
+    fn new(ir: &impl Ir) -> Self {
+        Self { text: ir.to_string(), digest: ir.digest() }
+    }
+
+    /// Holds a pass to its word.
+    fn after(self, name: &str, changed: bool, ir: &impl Ir) -> Self {
+        if !changed && self.digest.is_some() && self.digest == ir.digest() {
+            return self;
+        }
+        let now = Self::new(ir);
+        let (before, differs) = (&self.text, self.text != now.text);
+        assert!(changed || !differs, "`{name}` changed the IR without saying so:\n{before}\nbecame\n{ir}");
+        assert!(differs || !changed, "`{name}` claims a change, but the IR prints the same:\n{ir}");
+        now
+    }
 }
 
 impl<'a> Manager<'a> {
@@ -49,7 +75,7 @@ impl<'a> Manager<'a> {
         passes: &'a [Listed],
         limits: &'a Limits,
     ) -> Self {
-        Self { counters, observer, passes, limits, steps_left: limits.steps }
+        Self { counters, observer, passes, limits, steps_left: limits.steps, seen: None }
     }
 
     pub fn rewrite<T: Ir>(&mut self, pass: &Pass<'_, T>, ir: &mut T) -> bool {
@@ -57,17 +83,13 @@ impl<'a> Manager<'a> {
         if self.skips(name) {
             return false;
         }
-        let before = cfg!(debug_assertions).then(|| ir.to_string());
+        let before = cfg!(debug_assertions).then(|| self.seen.take().unwrap_or_else(|| Seen::new(ir)));
         let start = self.begin(name);
         let changed = (pass.run)(ir, self.counters);
         self.counters.add_run(name, start.elapsed(), changed);
         self.count_steps(name, changed, ir);
         self.inspect(Snapshot { pass: name, changed, is_new: false, ir });
-        if let Some(before) = before {
-            let differs = before != ir.to_string();
-            assert!(changed || !differs, "`{name}` changed the IR without saying so:\n{before}\nbecame\n{ir}");
-            assert!(differs || !changed, "`{name}` claims a change, but the IR prints the same:\n{ir}");
-        }
+        self.seen = before.map(|before| before.after(name, changed, ir));
         changed
     }
 
@@ -127,7 +149,7 @@ impl<'a> Manager<'a> {
     }
 
     fn begin(&mut self, name: &'static str) -> Instant {
-        self.counters.last_begun = Some(name);
+        (self.counters.last_begun, self.seen) = (Some(name), None);
         assert!(self.limits.crash_in.as_deref() != Some(name), "a crash was asked for");
         let left = self.steps_left.filter(|_| self.is_optional(name));
         self.counters.allowance = Allowance { left, ..Allowance::default() };

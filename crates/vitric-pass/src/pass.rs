@@ -15,6 +15,11 @@ pub trait Ir: Any + Display + Send {
         None
     }
 
+    /// A hash of at least all that it prints, where that is far quicker than to print it.
+    fn digest(&self) -> Option<u64> {
+        None
+    }
+
     /// Its picture, where it has the shape of a graph.
     fn draw(&self) -> Option<Drawing> {
         None

@@ -103,8 +103,14 @@ impl<'a, From: 'a, To: 'a> Pipeline<'a, From, To> {
         let Pipeline { places, stages } = each;
         self.then(places, move |ir, manager| {
             let (rest, parts) = split(ir);
+            manager.seen = None;
             if manager.observer.is_some() || manager.steps_left.is_some() {
-                return join(rest, parts.into_iter().map(|part| stages(part, manager)).collect());
+                let alone = |part| {
+                    let done = stages(part, manager);
+                    manager.seen = None;
+                    done
+                };
+                return join(rest, parts.into_iter().map(alone).collect());
             }
             let (passes, limits) = (manager.passes, manager.limits);
             let results = map(parts, &|part| {
