@@ -20,15 +20,26 @@ pub fn linear_matmul(b: &Builder, node: &Node) -> Result<Value> {
 }
 
 pub fn linear_conv(b: &Builder, node: &Node) -> Result<Value> {
-    let [x, x_scale, x_zero, weights, weight_scale, weight_zero, scale, zero] = node.inputs()?;
+    linear_conv_of(b, node, node.input(0)?)
+}
+
+/// With `x` in place of the first input.
+pub fn linear_conv_of(b: &Builder, node: &Node, x: Value) -> Result<Value> {
+    let [_, x_scale, x_zero, weights, weight_scale, weight_zero, scale, zero] = node.inputs()?;
     let sums = convolve_centred(b, node, [x, weights], [Some(x_zero), Some(weight_zero)])?;
     let scales = b.mul(b.reshape(x_scale, &[])?, b.along(weight_scale, 1, b.rank(sums))?)?;
     requantize(b, add_bias(b, sums, node.optional(8)?)?, scales, b.reshape(scale, &[])?, b.reshape(zero, &[])?)
 }
 
-fn multiply(b: &Builder, [left, right]: [Value; 2], [left_zero, right_zero]: [Option<Value>; 2]) -> Result<Value> {
+pub fn multiply(b: &Builder, [left, right]: [Value; 2], [left_zero, right_zero]: [Option<Value>; 2]) -> Result<Value> {
     let left = operand(b, left, left_zero.map(|zero| by_row(b, zero)).transpose()?)?;
     b.matmul(left, operand(b, right, right_zero.map(|zero| by_column(b, zero)).transpose()?)?)
+}
+
+/// What a product's sums stand for, in `F32`.
+pub fn scaled(b: &Builder, sums: Value, [left, right]: [Value; 2]) -> Result<Value> {
+    let scales = b.mul(b.cast(by_row(b, left)?, DType::F32)?, b.cast(by_column(b, right)?, DType::F32)?)?;
+    b.mul(b.cast(sums, DType::F32)?, b.broadcast_to(scales, &b.shape(sums))?)
 }
 
 /// The border is added after centring, so that it stands for 0.
@@ -44,7 +55,7 @@ fn operand(b: &Builder, x: Value, zero: Option<Value>) -> Result<Value> {
     b.require_shape(centre(b, x, zero)?, &b.shape(x), "a zero point must broadcast to its tensor")
 }
 
-fn requantize(b: &Builder, sums: Value, scales: Value, scale: Value, zero: Value) -> Result<Value> {
+pub fn requantize(b: &Builder, sums: Value, scales: Value, scale: Value, zero: Value) -> Result<Value> {
     let factor = b.broadcast_to(b.div(scales, b.widen(scale)?)?, &b.shape(sums))?;
     let zero_point = b.broadcast_to(super::narrow::decode(b, zero)?, &b.shape(sums))?;
     store(b, b.mul(b.like(sums, factor)?, factor)?, Some(zero_point), b.dtype(zero), true)
@@ -56,6 +67,6 @@ fn by_row(b: &Builder, parameter: Value) -> Result<Value> {
     if b.rank(parameter) == 1 { b.unsqueeze(parameter, &[1]) } else { Ok(parameter) }
 }
 
-fn by_column(b: &Builder, parameter: Value) -> Result<Value> {
+pub fn by_column(b: &Builder, parameter: Value) -> Result<Value> {
     if b.has_volume(parameter, 1) { b.reshape(parameter, &[]) } else { Ok(parameter) }
 }

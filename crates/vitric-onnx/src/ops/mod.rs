@@ -39,6 +39,7 @@ mod log_cum_sum_exp;
 mod logarithm;
 mod loops;
 mod loss;
+mod microsoft;
 mod narrow;
 mod ngrams;
 mod noise;
@@ -98,13 +99,13 @@ mod prelude {
     pub(crate) use crate::import::{Item, Node};
 }
 
-/// Of the default domain. A later one may change what any operator means.
-const NEWEST_OPSET: i64 = 29;
+/// Each domain that has operators here, with its newest opset. A later one may change what any of them means.
+const DOMAINS: [(&str, i64); 3] = [("", 29), ("ai.onnx.preview", 1), ("com.microsoft", 1)];
 
 pub struct Operator {
     /// With its domain, unless that is the default one.
     name: &'static str,
-    /// The first opset whose meaning is implemented. So is that of each later one.
+    /// The first opset of its domain whose meaning is implemented. So is that of each later one.
     since: i64,
     types: Types,
     function: fn(&Builder, &Node) -> Result<Vec<Item>>,
@@ -161,11 +162,14 @@ impl Operator {
 pub fn find(node: &NodeInfo) -> Result<(&'static Operator, i64), String> {
     static BY_NAME: LazyLock<FxHashMap<&str, &Operator>> =
         LazyLock::new(|| table::OPERATORS.iter().map(|operator| (operator.name, operator)).collect());
-    let operator = *BY_NAME.get(&*node.qualified_operator()).ok_or("it is not implemented")?;
+    let domain = DOMAINS.into_iter().find(|(name, _)| *name == node.domain);
+    let (&operator, (_, newest)) =
+        BY_NAME.get(&*node.qualified_operator()).zip(domain).ok_or("it is not implemented")?;
     match node.opset {
         None => Err("the model does not import its domain".into()),
-        Some(opset) if (operator.since..=NEWEST_OPSET).contains(&opset) => Ok((operator, opset)),
-        Some(opset) => Err(format!("it is implemented for opsets {} to {NEWEST_OPSET}, not {opset}", operator.since)),
+        Some(opset) if (operator.since..=newest).contains(&opset) => Ok((operator, opset)),
+        Some(opset) if operator.since == newest => Err(format!("it is implemented for opset {newest}, not {opset}")),
+        Some(opset) => Err(format!("it is implemented for opsets {} to {newest}, not {opset}", operator.since)),
     }
 }
 

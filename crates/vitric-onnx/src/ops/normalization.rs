@@ -11,16 +11,21 @@ pub fn layer(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     let axes = trailing_axes(b, node, x)?;
     let mean = b.mean(x, &axes, true)?;
     let centred = b.sub(x, mean)?;
-    let inverse = inverse_root_mean_square(b, node, centred, &axes)?;
+    let inverse = inverse_root_mean_square(b, centred, &axes, epsilon(node)?)?;
     let y = affine(b, b.mul(centred, inverse)?, scale, node.optional(2)?)?;
     Ok([b.like(y, input)?, b.cast(mean, stash)?, b.cast(inverse, stash)?])
 }
 
 pub fn root_mean_square(b: &Builder, node: &Node) -> Result<Value> {
+    Ok(simplified(b, node)?[0])
+}
+
+/// onnxruntime's name for the same, with the inverse as a second output.
+pub fn simplified(b: &Builder, node: &Node) -> Result<[Value; 2]> {
     let [input, scale] = node.inputs()?;
-    let (x, _) = stashed(b, node, input)?;
-    let inverse = inverse_root_mean_square(b, node, x, &trailing_axes(b, node, x)?)?;
-    b.like(affine(b, b.mul(x, inverse)?, scale, None)?, scale)
+    let (x, stash) = stashed(b, node, input)?;
+    let inverse = inverse_root_mean_square(b, x, &trailing_axes(b, node, x)?, epsilon(node)?)?;
+    Ok([b.like(affine(b, b.mul(x, inverse)?, scale, None)?, scale)?, b.cast(inverse, stash)?])
 }
 
 pub fn instance(b: &Builder, node: &Node) -> Result<Value> {
@@ -89,15 +94,18 @@ fn trailing_axes(b: &Builder, node: &Node, x: Value) -> Result<Vec<usize>> {
 
 fn standardize(b: &Builder, node: &Node, x: Value, axes: &[usize]) -> Result<Value> {
     let centred = b.sub(x, b.mean(x, axes, true)?)?;
-    b.mul(centred, inverse_root_mean_square(b, node, centred, axes)?)
+    b.mul(centred, inverse_root_mean_square(b, centred, axes, epsilon(node)?)?)
 }
 
-fn inverse_root_mean_square(b: &Builder, node: &Node, x: Value, axes: &[usize]) -> Result<Value> {
-    let epsilon = node.get_or("epsilon", f64::from(1e-5_f32))?;
+fn epsilon(node: &Node) -> Result<f64> {
+    node.get_or("epsilon", 1e-5_f32.into())
+}
+
+pub fn inverse_root_mean_square(b: &Builder, x: Value, axes: &[usize], epsilon: f64) -> Result<Value> {
     b.div(1, b.sqrt(b.add(b.mean(b.mul(x, x)?, axes, true)?, epsilon)?)?)
 }
 
-fn affine(b: &Builder, x: Value, scale: Value, bias: Option<Value>) -> Result<Value> {
+pub fn affine(b: &Builder, x: Value, scale: Value, bias: Option<Value>) -> Result<Value> {
     let spread = |parameter| b.broadcast_to(b.like(parameter, x)?, &b.shape(x));
     let scaled = b.mul(x, spread(scale)?)?;
     bias.map_or(Ok(scaled), |bias| b.add(scaled, spread(bias)?))

@@ -59,7 +59,10 @@ impl Pool {
 }
 
 pub fn average(b: &Builder, node: &Node) -> Result<Value> {
-    let input = node.input(0)?;
+    average_of(b, node, node.input(0)?)
+}
+
+pub fn average_of(b: &Builder, node: &Node, input: Value) -> Result<Value> {
     let (pool, x) = (Pool::new(b, node, input)?, b.widen(input)?);
     let windows = pool.windows(b, x, b.like(0, x)?)?;
     let counts = pool.counts(b, b.dtype(x), node.get_or("count_include_pad", false)?)?;
@@ -74,7 +77,11 @@ pub fn lp(b: &Builder, node: &Node) -> Result<Value> {
 }
 
 pub fn max(b: &Builder, node: &Node) -> Result<Vec<Value>> {
-    let (x, column_major) = (node.input(0)?, node.get_or("storage_order", false)?);
+    max_of(b, node, node.input(0)?)
+}
+
+pub fn max_of(b: &Builder, node: &Node, x: Value) -> Result<Vec<Value>> {
+    let column_major = node.get_or("storage_order", false)?;
     let pool = Pool::new(b, node, x)?;
     let windows = pool.windows(b, x, lowest(b, b.dtype(x))?)?;
     let taps = pool.taps(b, windows);

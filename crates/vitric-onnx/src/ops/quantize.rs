@@ -29,7 +29,11 @@ pub fn dequantize(b: &Builder, node: &Node) -> Result<Value> {
 }
 
 pub fn dynamic(b: &Builder, node: &Node) -> Result<[Value; 3]> {
-    let x = node.input(0)?;
+    dynamic_of(b, node.input(0)?)
+}
+
+/// As bytes that span the tensor's range, with their scale and zero point.
+pub fn dynamic_of(b: &Builder, x: Value) -> Result<[Value; 3]> {
     let (low, high) = (b.min(b.reduce_all(Combine::Min, x)?, 0)?, b.max(b.reduce_all(Combine::Max, x)?, 0)?);
     let scale = b.select(b.equal(low, high)?, 1.0, b.div(b.sub(high, low)?, 255.0)?)?;
     let zero = b.round(b.clamp(b.div(b.neg(low)?, scale)?, 0, 255)?)?;
@@ -89,11 +93,17 @@ impl Spread {
             let rule = "a scale or zero point must have one element, or one for each position of its axis";
             return b.along(b.require_shape(parameter, &shape[axis..=axis], rule)?, axis, shape.len());
         }
-        let (size, blocks) = (shape[axis].clone(), shape[axis].ceil_div(self.block));
-        shape[axis] = blocks.clone();
+        let size = shape[axis].clone();
+        shape[axis] = size.ceil_div(self.block);
         let parameter = b.require_shape(parameter, &shape, "a scale or zero point must have one element a block")?;
-        shape.insert(axis + 1, self.block.into());
-        let repeated = b.broadcast_to(b.unsqueeze(parameter, &[axis + 1])?, &shape)?;
-        b.narrow(b.reshape_axes(repeated, axis..axis + 2, &[blocks * self.block])?, axis, 0, size)
+        repeat_blocks(b, parameter, axis, self.block, &size)
     }
+}
+
+/// A view that has each element `block` times along an axis, up to this size.
+pub fn repeat_blocks(b: &Builder, x: Value, axis: usize, block: i64, size: &Size) -> Result<Value> {
+    let (mut shape, all) = (b.shape(x), b.size(x, axis) * block);
+    shape.insert(axis + 1, block.into());
+    let repeated = b.broadcast_to(b.unsqueeze(x, &[axis + 1])?, &shape)?;
+    b.narrow(b.reshape_axes(repeated, axis..axis + 2, &[all])?, axis, 0, size)
 }

@@ -4,15 +4,20 @@ use super::arg_extreme;
 use super::logarithm::log_of_exponentials;
 use super::prelude::*;
 
-pub fn expand(formula: fn(&Builder, Value, usize) -> Result<Value>) -> impl Fn(&Builder, &Node) -> Result<Value> {
+type Formula = fn(&Builder, Value, usize) -> Result<Value>;
+
+pub fn expand(formula: Formula) -> impl Fn(&Builder, &Node) -> Result<Value> {
     move |b, node| {
-        let (x, is_old) = (node.input(0)?, node.opset < 13);
-        let (shape, axis) = (b.shape(x), b.axis(x, node.get_or("axis", if is_old { 1 } else { -1 })?)?);
-        // Up to opset 12, a row is all of the axes from this one on.
-        let wide = b.widen(x)?;
-        let rows = if is_old { b.reshape_axes(wide, axis..shape.len(), &[volume(&shape[axis..])])? } else { wide };
-        b.like(b.reshape(formula(b, rows, axis)?, &shape)?, x)
+        let axis = node.get_or("axis", if node.opset < 13 { 1 } else { -1 })?;
+        by_rows(b, node.input(0)?, axis, node.opset, formula)
     }
+}
+
+/// Up to opset 12, a row is all of the axes from this one on.
+pub fn by_rows(b: &Builder, x: Value, axis: i64, opset: i64, formula: Formula) -> Result<Value> {
+    let (shape, axis, wide) = (b.shape(x), b.axis(x, axis)?, b.widen(x)?);
+    let rows = if opset < 13 { b.reshape_axes(wide, axis..shape.len(), &[volume(&shape[axis..])])? } else { wide };
+    b.like(b.reshape(formula(b, rows, axis)?, &shape)?, x)
 }
 
 pub fn softmax(b: &Builder, x: Value, axis: usize) -> Result<Value> {

@@ -18,7 +18,7 @@ pub fn attention(b: &Builder, node: &Node) -> Result<[Value; 4]> {
     let past = node.optional(4)?.map(|past| b.size(past, 2));
     ensure!(past.is_some() == node.optional(5)?.is_some(), "past_key and past_value must be given together");
 
-    let raw = scores(b, node, b.widen(q)?, b.widen(key)?)?;
+    let raw = scaled_scores(b, b.widen(q)?, b.widen(key)?, node.get("scale")?)?;
     let cap: f64 = node.get_or("softcap", 0.0)?;
     let capped = if cap > 0.0 { b.mul(b.tanh(b.div(raw, cap)?)?, cap)? } else { raw };
     let bias = mask::bias(b, node, capped, past)?;
@@ -43,7 +43,7 @@ pub fn attention(b: &Builder, node: &Node) -> Result<[Value; 4]> {
 
 pub fn flex(b: &Builder, node: &Node) -> Result<Value> {
     let [query, key, value] = node.inputs()?;
-    let scores = scores(b, node, b.widen(query)?, b.widen(key)?)?;
+    let scores = scaled_scores(b, b.widen(query)?, b.widen(key)?, node.get("scale")?)?;
     let precision = node.get_or("softmax_precision", b.dtype(scores))?;
     ensure!(precision.is_float(), "softmax_precision must be a float type, but it is {precision}");
     let modified = |name, x| {
@@ -57,10 +57,10 @@ pub fn flex(b: &Builder, node: &Node) -> Result<Value> {
     b.like(grouped_product(b, weights, b.like(value, weights)?)?, query)
 }
 
-/// `[batch, query heads, queries, keys]`, scaled.
-fn scores(b: &Builder, node: &Node, query: Value, key: Value) -> Result<Value> {
+/// `[batch, query heads, queries, keys]`. The usual scale is the inverse root of a head's width.
+pub fn scaled_scores(b: &Builder, query: Value, key: Value, scale: Option<f64>) -> Result<Value> {
     let ([.., width], [..]) = (b.dims::<4>(query)?, b.dims::<4>(key)?);
-    let scale = match node.get::<f64>("scale")? {
+    let scale = match scale {
         Some(scale) => b.like(scale, query)?,
         None => b.div(1.0, b.sqrt(b.like(width, query)?)?)?,
     };
@@ -69,7 +69,7 @@ fn scores(b: &Builder, node: &Node, query: Value, key: Value) -> Result<Value> {
 
 /// Multiplies head by head, where neighbouring heads of `left` may share one of `right`. Those that do become the rows
 /// of one product, so that a cache is read once.
-fn grouped_product(b: &Builder, left: Value, right: Value) -> Result<Value> {
+pub fn grouped_product(b: &Builder, left: Value, right: Value) -> Result<Value> {
     let ([batch, heads, rows, inner], [own_batch, groups, _, columns]) = (b.dims(left)?, b.dims(right)?);
     b.require_equal(&batch, own_batch, "queries, keys and values must have one batch size")?;
     let sharing = share(b, &heads, b.pin(&groups, "the number of key heads")?, "the query heads")?;
@@ -77,7 +77,7 @@ fn grouped_product(b: &Builder, left: Value, right: Value) -> Result<Value> {
     b.reshape(b.matmul(stacked, right)?, &[batch, heads, rows, columns])
 }
 
-fn after_past(b: &Builder, past: Option<Value>, new: Value) -> Result<Value> {
+pub fn after_past(b: &Builder, past: Option<Value>, new: Value) -> Result<Value> {
     past.map_or(Ok(new), |past| b.concat(&[past, new], 2))
 }
 
@@ -89,7 +89,7 @@ fn share(b: &Builder, total: &Size, parts: i64, what: &str) -> Result<Size> {
 }
 
 /// `[batch, heads, length, width]`, from that or from `[batch, length, heads * width]`.
-fn as_heads(b: &Builder, x: Value, heads: Option<i64>) -> Result<Value> {
+pub fn as_heads(b: &Builder, x: Value, heads: Option<i64>) -> Result<Value> {
     match (b.rank(x), heads) {
         (3, Some(heads)) => b.swap_axes(split_heads(b, x, heads)?, 1, 2),
         (3, None) => bail!("the number of heads must be given for {}", b.ty(x)),
@@ -112,7 +112,7 @@ fn split_heads(b: &Builder, x: Value, heads: i64) -> Result<Value> {
 }
 
 /// `[batch, heads, length, width]` as `[batch, length, heads * width]`.
-fn join_heads(b: &Builder, x: Value) -> Result<Value> {
+pub fn join_heads(b: &Builder, x: Value) -> Result<Value> {
     let [batch, heads, length, width] = b.dims(x)?;
     b.reshape(b.swap_axes(x, 1, 2)?, &[batch, length, heads * width])
 }

@@ -1,11 +1,12 @@
-//! RNN, GRU and LSTM. For each direction: one product for the inputs of all steps, then a loop around the cell.
+//! RNN, GRU and the LSTMs. For each direction: one product for the inputs of all steps, then a loop around the cell.
 
 mod activations;
 mod cells;
 
-pub use cells::{gru, lstm, rnn};
+pub use cells::{gru, lstm, quantized_lstm, rnn};
 
 use super::prelude::*;
+use super::quantize::{centre, dynamic_of};
 use super::reverse_sequence::checked_lengths;
 use activations::Activations;
 
@@ -17,6 +18,30 @@ struct Cell {
     activations: &'static [&'static str],
     /// How many gates, from the first on, can have their recurrent bias added ahead of the loop.
     early_biases: i64,
+    /// Whether W and R are bytes, transposed, with scales and zero points from input 8 on.
+    is_quantized: bool,
+}
+
+/// Floats, or else centred bytes with their scales.
+#[derive(Clone, Copy)]
+struct Matrix {
+    weights: Value,
+    scales: Option<Value>,
+}
+
+impl Matrix {
+    /// Bytes are multiplied by bytes, so `x` is quantised for them.
+    fn apply(self, b: &Builder, x: Value) -> Result<Value> {
+        let Some(scales) = self.scales else { return b.matmul(x, self.weights) };
+        let [bytes, scale, zero] = dynamic_of(b, x)?;
+        b.mul(b.like(b.matmul(centre(b, bytes, Some(zero))?, self.weights)?, x)?, b.mul(scale, scales)?)
+    }
+
+    /// From `[directions, outputs, inputs]`.
+    fn of_direction(self, b: &Builder, number: i64) -> Result<Self> {
+        let scales = self.scales.map(|all| b.index_axis(all, 0, number)).transpose()?;
+        Ok(Self { weights: b.swap_axes(b.index_axis(self.weights, 0, number)?, 0, 1)?, scales })
+    }
 }
 
 /// One direction of a node, as its cell sees it.
@@ -25,7 +50,7 @@ struct Direction<'a> {
     number: i64,
     hidden: Size,
     /// `[hidden, gates * hidden]`.
-    recurrent: Value,
+    recurrent: Matrix,
     recurrent_bias: Option<Value>,
     activations: Activations<'a>,
 }
@@ -44,8 +69,8 @@ impl Direction<'_> {
 /// A node's inputs, checked, in at least 32 bits, and with time ahead of the batch.
 struct Inputs {
     x: Value,
-    weights: Value,
-    recurrent: Value,
+    weights: Matrix,
+    recurrent: Matrix,
     biases: Option<Value>,
     /// `[batch, 1]`.
     lengths: Option<Value>,
@@ -122,7 +147,9 @@ fn unless_empty(b: &Builder, lengths: Option<Value>, steps: &Size, state: Value)
 
 impl Inputs {
     fn read(b: &Builder, node: &Node, cell: &Cell, directions: i64, batch_first: bool) -> Result<Self> {
-        let [x, weights, recurrent] = node.inputs()?;
+        let stored =
+            |at| node.input(at).and_then(|it| if cell.is_quantized { b.transpose(it, &[0, 2, 1]) } else { Ok(it) });
+        let (x, weights, recurrent) = (node.input(0)?, stored(1)?, stored(2)?);
         let swap = |x| if batch_first { b.swap_axes(x, 0, 1) } else { Ok(x) };
         let x = b.widen(swap(x)?)?;
         let ([steps, batch, features], [_, _, hidden]) = (b.dims(x)?, b.dims(recurrent)?);
@@ -130,9 +157,22 @@ impl Inputs {
             b.require_equal(declared, &hidden, "hidden_size must be the last size of R")?;
         }
         let rows = &hidden * cell.gates;
-        let shaped = |value, name: &str, sizes: &[&Size]| {
+        let checked = |value, name: &str, sizes: &[&Size]| {
             let shape: Shape = [directions.into()].into_iter().chain(sizes.iter().copied().cloned()).collect();
-            b.like(b.require_shape(value, &shape, &format!("the shape of {name}"))?, x)
+            b.require_shape(value, &shape, &format!("the shape of {name}"))
+        };
+        let shaped = |value, name: &str, sizes: &[&Size]| b.like(checked(value, name, sizes)?, x);
+        let matrix = |weights, scales_at: usize| {
+            if !cell.is_quantized {
+                return Ok(Matrix { weights: b.like(weights, x)?, scales: None });
+            }
+            let by_output = |at| {
+                let given = node.input(at)?;
+                let by_direction = if b.rank(given) == 1 { b.unsqueeze(given, &[1])? } else { given };
+                b.broadcast_to(by_direction, &[directions.into(), rows.clone()])
+            };
+            let weights = centre(b, weights, Some(b.unsqueeze(by_output(scales_at + 1)?, &[2])?))?;
+            Ok(Matrix { weights, scales: Some(b.like(by_output(scales_at)?, x)?) })
         };
         let initial = |at: usize| match node.optional(5 + at)? {
             Some(state) => shaped(swap(state)?, "an initial state", &[&batch, &hidden]),
@@ -141,8 +181,8 @@ impl Inputs {
         let lengths = node.optional(4)?.map(|it| b.unsqueeze(checked_lengths(b, it, &batch, &steps)?, &[1]));
         Ok(Self {
             x,
-            weights: shaped(weights, "W", &[&rows, &features])?,
-            recurrent: shaped(recurrent, "R", &[&rows, &hidden])?,
+            weights: matrix(checked(weights, "W", &[&rows, &features])?, 8)?,
+            recurrent: matrix(checked(recurrent, "R", &[&rows, &hidden])?, 10)?,
             biases: node.optional(3)?.map(|biases| shaped(biases, "B", &[&(&rows * 2)])).transpose()?,
             lengths: lengths.transpose()?,
             initial: (0..cell.states).map(initial).collect::<Result<_>>()?,
@@ -157,10 +197,9 @@ impl Inputs {
         number: i64,
         activations: Activations<'a>,
     ) -> Result<(Direction<'a>, Value)> {
-        let matrix = |all| b.swap_axes(b.index_axis(all, 0, number)?, 0, 1);
-        let (recurrent, hidden) = (matrix(self.recurrent)?, b.size(self.recurrent, 2));
+        let (recurrent, hidden) = (self.recurrent.of_direction(b, number)?, b.size(self.recurrent.weights, 2));
         let mut direction = Direction { b, number, hidden, recurrent, recurrent_bias: None, activations };
-        let mut projected = b.matmul(self.x, matrix(self.weights)?)?;
+        let mut projected = self.weights.of_direction(b, number)?.apply(b, self.x)?;
         if let Some(biases) = self.biases {
             let own = b.index_axis(biases, 0, number)?;
             let recurrent_bias = direction.gates(own, cell.gates..2 * cell.gates)?;

@@ -1,0 +1,160 @@
+"""The four kinds of attention, and the rotary embedding."""
+
+import numpy as np
+import pytest
+from harness import Refusal, run
+from onnx import TensorProto
+from single_node import RANDOM, Fed, agree, floats, integers, scales, single
+
+
+def masks(queries, keys):
+    """Each form, for a batch of two."""
+    drawn = [RANDOM.integers(0, 2, shape, np.int32) for shape in [(2, keys), (2, queries, keys)]]
+    for mask in drawn:
+        mask[..., 0] = 1
+    return [None, Fed(np.int32([keys, 2])), *map(Fed, drawn)]
+
+
+@pytest.mark.parametrize("mask", [*masks(5, 5), Fed(np.int32([5, 4, 2, 1]))])
+def test_attention_with_each_mask(tmp_path, mask):
+    inputs = [Fed(floats(2, 5, 7)), floats(7, 28), floats(28), mask, None, Fed(floats(1, 2, 5, 5))]
+    agree(tmp_path, single("Attention", inputs, num_heads=2, qkv_hidden_sizes=[8, 8, 12], scale=0.2))
+
+
+@pytest.mark.parametrize(("new", "mask"), [(1, None), *((3, it) for it in masks(3, 7))])
+def test_causal_attention_with_a_cache(tmp_path, new, mask):
+    inputs = [Fed(floats(2, new, 7)), floats(7, 24), floats(24), mask, Fed(floats(2, 2, 2, 4, 4))]
+    agree(tmp_path, single("Attention", inputs, 2, num_heads=2, unidirectional=1, mask_filter_value=-3.0))
+
+
+@pytest.mark.parametrize("parameters", [(), (24,)])
+def test_quantised_attention(tmp_path, parameters):
+    inputs = [Fed(integers(np.uint8, 2, 3, 7)), integers(np.int8, 7, 24, most=63), floats(24), scales()]
+    inputs += [scales(*parameters), Fed(np.int32([7, 2])), np.uint8(130), integers(np.int8, *parameters, most=9)]
+    agree(tmp_path, single("QAttention", [*inputs, Fed(floats(2, 2, 2, 4, 4))], 2, num_heads=2, unidirectional=1))
+
+
+@pytest.mark.parametrize("mask", masks(3, 6))
+def test_attention_across_sequences(tmp_path, mask):
+    inputs = [Fed(floats(2, 3, 8)), Fed(floats(2, 6, 8)), Fed(floats(2, 6, 12)), floats(28), mask]
+    agree(tmp_path, single("MultiHeadAttention", [*inputs, Fed(floats(2, 1, 3, 6))], num_heads=2))
+
+
+def test_keys_that_come_in_heads_have_had_their_bias(tmp_path):
+    inputs = [Fed(floats(2, 3, 8)), Fed(floats(2, 2, 6, 4)), Fed(floats(2, 2, 6, 4)), floats(24)]
+    agree(tmp_path, single("MultiHeadAttention", inputs, num_heads=2))
+
+
+@pytest.mark.parametrize(("past", "new", "is_causal"), [(4, 1, 1), (4, 3, 1), (0, 3, 1), (4, 3, 0)])
+def test_multi_head_attention_with_a_cache(tmp_path, past, new, is_causal):
+    inputs = [*map(Fed, floats(3, 2, new, 8)), floats(24), None, None, *map(Fed, floats(2, 2, 2, past, 4))]
+    model, call = single("MultiHeadAttention", inputs, 4, num_heads=2, unidirectional=is_causal)
+    model.graph.output[3].type.tensor_type.elem_type = TensorProto.FLOAT
+    agree(tmp_path, (model, call))
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("positions", [np.int64([4]), np.int64([[0, 5, 2], [9, 1, 1]])])
+@pytest.mark.parametrize(
+    ("shape", "angles", "attributes"),
+    [((2, 3, 16), 4, {}), ((2, 5, 3, 8), 4, {}), ((2, 3, 16), 2, {"num_heads": 2, "rotary_embedding_dim": 4})],
+)
+def test_rotary_embedding(tmp_path, interleaved, positions, shape, angles, attributes):
+    inputs = [Fed(floats(*shape)), Fed(positions), *floats(2, 10, angles)]
+    agree(tmp_path, single("RotaryEmbedding", inputs, interleaved=interleaved, **attributes))
+
+
+def grouped(ends, new, room, total=None, is_packed=False, more=None, dtype=np.float32, **attributes):
+    """Four heads in two groups. `ends` are the rows' lengths after the call, and `more` has inputs from 7 on."""
+    batch, more = len(ends), more or {}
+    parts = [floats(batch, new, heads * 16, dtype=dtype) for heads in (4, 2, 2)]
+    inputs = [Fed(np.concatenate(parts, 2)), None, None] if is_packed else list(map(Fed, parts))
+    caches = floats(2, batch, 2, room or 0, 16, dtype=dtype)
+    for row, end in enumerate(ends):
+        filled = end - (more[16].array[row] if 16 in more else new)
+        caches[:, row, :, max(filled, 0) :] = np.nan
+    inputs += [None, None] if room is None else map(Fed, caches)
+    inputs += [Fed(np.int32(ends) - 1), Fed(np.int32(total or max(ends)))]
+    inputs += [more.get(at) for at in range(7, max(more, default=0) + 1)]
+    return single("GroupQueryAttention", inputs, 3, num_heads=4, kv_num_heads=2, **attributes)
+
+
+def filled_parts(ends, counts=None):
+    def pick(outputs):
+        y, keys, values = outputs
+        rows = [y[row, :count] for row, count in enumerate(counts or ends)]
+        return [
+            np.int64(keys.shape),
+            *rows,
+            *(it[row, :, :end] for it in (keys, values) for row, end in enumerate(ends)),
+        ]
+
+    return pick
+
+
+ROTARY = dict(zip([7, 8], floats(2, 12, 8), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("ends", "new", "room"),
+    [
+        ([5], 5, None),
+        ([5], 5, 0),
+        ([5, 3], 5, 0),
+        ([6], 1, 5),
+        ([7], 3, 4),
+        ([6, 2], 1, 5),
+        ([6, 2], 1, 11),
+        ([3], 3, 11),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_prompts_and_steps_of_grouped_queries(tmp_path, ends, new, room, is_packed):
+    case = grouped(ends, new, room, is_packed=is_packed, more=ROTARY, do_rotary=1)
+    agree(tmp_path, case, specified=filled_parts(ends))
+
+
+@pytest.mark.parametrize(("end", "new"), [(7, 7), (7, 3), (7, 1)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda new: {"scale": 0.5, "softcap": 2.0},
+        lambda new: {"local_window_size": 3},
+        lambda new: {"causal": 0},
+        lambda new: {"smooth_softmax": 1},
+        lambda new: {"more": {11: floats(4)}},
+        lambda new: {"more": {10: Fed(floats(1, 4, new, 7))}, "softcap": 2.0},
+        lambda new: {"more": ROTARY, "do_rotary": 1, "rotary_interleaved": 1},
+        lambda new: {"more": ROTARY | {9: Fed(RANDOM.integers(0, 5, (1, new)))}, "do_rotary": 1},
+    ],
+    ids=["cap", "window", "both ways", "smooth", "sinks", "bias", "interleaved", "positions"],
+)
+def test_options_of_grouped_queries(tmp_path, end, new, make):
+    agree(tmp_path, grouped([end], new, end - new, **make(new)))
+
+
+def test_grouped_queries_in_padded_chunks(tmp_path):
+    case = grouped([7, 4], 3, 11, total=11, more=ROTARY | {16: Fed(np.int32([3, 1]))}, do_rotary=1)
+    agree(tmp_path, case, specified=filled_parts([7, 4], [3, 1]))
+
+
+def test_grouped_queries_in_float16(tmp_path):
+    caches = {at: it.astype(np.float16) for at, it in ROTARY.items()}
+    agree(tmp_path, grouped([7], 3, 4, more=caches, dtype=np.float16, do_rotary=1), 1e-2)
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        (grouped([7], 1, 6, total=5), "seqlens_k or query_seqlens is out of range"),
+        (grouped([0], 1, 6, total=5), "seqlens_k or query_seqlens is out of range"),
+        (grouped([13], 1, 12, more=ROTARY, do_rotary=1), "out of range"),
+        (grouped([7], 1, 6, do_rotary=1), "needs cos_cache"),
+        (grouped([7], 1, 6, sliding_window_cache=1), "sliding_window_cache = 1 is not supported"),
+        (grouped([7], 1, 6, more={14: floats(16), 15: floats(16)}), "norm of the queries and keys is not supported"),
+    ],
+)
+def test_refusals(tmp_path, case, cause):
+    with pytest.raises(Refusal, match=cause):
+        run(case[0], [case[1]], tmp_path)
