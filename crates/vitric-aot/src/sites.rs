@@ -27,7 +27,7 @@ impl Naming<'_> {
     /// For each launch that is not idle.
     pub fn sites(&self, plan: &Plan, launches: &[Launch]) -> Vec<LaunchSite> {
         let (mut names, mut identifiers) = (SecondaryMap::<BufferId, Option<String>>::new(), Identifiers::default());
-        let steps = launches.iter().zip(plan.calls().skip(plan.setup.len())).filter(|(launch, _)| !launch.is_idle);
+        let steps = launches.iter().zip(plan.body_calls()).filter(|(launch, _)| !launch.is_idle);
         let (steps, moved) = (Vec::from_iter(steps), moved(plan));
         let site = |(number, &(launch, call)): (usize, &(&Launch, &Call))| {
             // A step that no node accounts for, such as the copy of a loop's first state, serves the next that one does.

@@ -70,7 +70,7 @@ pub fn generate(target: Target, pool: &Pool) -> Lowering<'_, Plan, Generated> {
         let mut failures = Vec::new();
         let setup = entry::setup(&mut functions, &mut failures);
         let (entry, launches, sites) = entry::entry(&mut functions, &mut failures);
-        counters.add(LAUNCHES, plan.calls().count() - plan.setup.len());
+        counters.add(LAUNCHES, plan.body_calls().count());
         let (module, entry, purposes) = functions.finish(entry);
         let names = module.functions.values().map(|function| function.name.clone()).collect();
         Generated { module, interface: Interface { plan, entry, setup, failures, launches, sites, names, purposes } }

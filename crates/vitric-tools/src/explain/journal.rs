@@ -77,7 +77,7 @@ impl Journal {
             self.measure("nodes", pass, "", running.len());
             self.follow(pass, running.iter().map(|it| &it.origin), constant.iter().map(|it| &it.origin));
         } else if let Some(plan) = snapshot.level::<Plan>() {
-            self.measure("steps", pass, "", plan.calls().count() - plan.setup.len());
+            self.measure("steps", pass, "", plan.body_calls().count());
             let body = plan.steps().skip(plan.setup.len()).filter(|step| !step.is_probe());
             self.follow(pass, body.map(|it| &it.origin), plan.setup.iter().map(|it| &it.origin));
         } else if let Some(function) = snapshot.level::<Function>() {

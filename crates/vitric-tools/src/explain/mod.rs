@@ -158,14 +158,14 @@ impl<'a> Program<'a> {
                 "threads": decision(decisions.threads),
             })
         };
-        plan.calls().skip(plan.setup.len()).enumerate().map(step).collect()
+        plan.body_calls().enumerate().map(step).collect()
     }
 
     /// By function, with gaps for those that no step launches.
     fn kernels(&self) -> Vec<Json> {
         let Outcome { plan, module, launches, assembly, .. } = self.outcome;
         let mut kernels = vec![Json::Null; module.functions.len()];
-        for (launch, call) in launches.iter().zip(plan.calls().skip(plan.setup.len())) {
+        for (launch, call) in launches.iter().zip(plan.body_calls()) {
             let (kernel, function) =
                 (&mut kernels[launch.function.as_u32() as usize], &module.functions[launch.function]);
             if kernel.is_null() {
