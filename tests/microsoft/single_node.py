@@ -56,7 +56,7 @@ def single(operator, inputs, outputs=1, domain="com.microsoft", **attributes):
 
 
 def agree(folder, case, tolerance=2e-5, specified=lambda outputs: outputs):
-    """`specified` picks the parts of the outputs that have a meaning. A damaged copy may be refused, but must not crash."""
+    """`specified` picks the parts of the outputs that have a meaning. A damaged copy must not crash."""
     model, call = case
     [expected] = answers_of_onnxruntime(model, [call])
     for flags in WAYS:
