@@ -79,6 +79,8 @@ impl<'a> Recipe<'a> {
             optimizes.then(passes::write_in_place),
             optimizes.then(passes::arrange_constants),
             optimizes.then(|| passes::merge_rows(target)),
+            restructures.then(|| passes::keep_codes(target)),
+            restructures.then(|| passes::quantize_activations(target)),
             // Once Winograd has been chosen, so that an encoding changes no bit; and before blocks weigh the weights.
             restructures.then(|| passes::encode_weights(target, self.scanner, self.copies_constants)),
             // After the rows, whose kernels become parts of a block's.

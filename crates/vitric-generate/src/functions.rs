@@ -125,6 +125,7 @@ fn write_kernel(w: &mut Writer<'_>, kind: &Kind, nests: &[Nest]) {
         Kind::Nest { .. } | Kind::Serial { .. } => nest::nests(w, nests),
         Kind::Product { .. } => product::product(w, &nests[0]),
         Kind::Pack => product::pack(w, &nests[0]),
+        Kind::Quantize => product::quantize(w, &nests[0]),
         Kind::Sort { descending, scratch } => sort::sort(w, &nests[0], descending, scratch),
         Kind::Blocks(ref blocks) => write_blocks(w, blocks, nests),
     }
@@ -136,7 +137,7 @@ fn write_plainly(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage], nests: &[Nes
         Kind::Nest { .. } => plain::nests(w, stages, nests),
         Kind::Product { .. } => plain::product(w, &stages[0], &nests[0]),
         Kind::Pack => plain::pack(w, &stages[0], &nests[0]),
-        Kind::Serial { .. } | Kind::Sort { .. } | Kind::Blocks(_) => write_kernel(w, kind, nests),
+        Kind::Serial { .. } | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => write_kernel(w, kind, nests),
     }
 }
 

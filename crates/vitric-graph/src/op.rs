@@ -23,7 +23,7 @@ pub enum Op {
     },
     /// `[batch.., m, k]` by `[batch.., k, n]`. Operands and result have one type, which is not `F16` or `BF16`; or the
     /// result is `I32`, from `I16` by `I16`, or from `I8` or `U8` by `I8`.
-    MatMul,
+    MatMul(Precision),
     /// `[batch, channels, space..]` by `[filters, channels / groups, taps..]`, with types as for `MatMul`.
     /// It has no border of its own: padding is a view.
     Conv(Conv),
@@ -53,6 +53,15 @@ pub enum Op {
     Assert(Arc<str>),
     If(If),
     Loop(Loop),
+}
+
+/// What a product of floats must keep of its left side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    #[default]
+    Full,
+    /// It may be rounded to 8 bits, with a scale for each run of up to 128 elements along a row.
+    Bytes,
 }
 
 /// As the map of the same name. On `Bool`, `Min` is "all" and `Max` is "any".

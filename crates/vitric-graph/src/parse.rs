@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Combine, Conv, Graph, If, Loop, MapOp, Op, Parsed, Reader, RegionId, TensorType, Value, View};
+use crate::{Combine, Conv, Graph, If, Loop, MapOp, Op, Parsed, Precision, Reader, RegionId, TensorType, Value, View};
 
 impl FromStr for Graph {
     type Err = String;
@@ -76,7 +76,8 @@ impl<'a> Parser<'a> {
                 Op::View(View::Windows { strides: text.list(Reader::number)?, dilations: text.list(Reader::number)? })
             }
             "reduce" => Op::Reduce { combine: combine()?, axes: text.list(Reader::number)? },
-            "matmul" => Op::MatMul,
+            "matmul" => Op::MatMul(Precision::Full),
+            "matmul_bytes" => Op::MatMul(Precision::Bytes),
             "conv" => Op::Conv(Conv {
                 strides: text.list(Reader::number)?,
                 dilations: text.list(Reader::number)?,

@@ -9,7 +9,9 @@ use rustc_hash::FxHashMap;
 use vitric_size::Var;
 
 use crate::reader::usual_start;
-use crate::{DType, Facts, Graph, Literal, NodeId, Op, Order, RegionId, Source, Tensor, TensorType, Value, View};
+use crate::{
+    DType, Facts, Graph, Literal, NodeId, Op, Order, Precision, RegionId, Source, Tensor, TensorType, Value, View,
+};
 
 /// A larger constant prints only its first elements.
 const MOST_ELEMENTS_PRINTED: usize = 16;
@@ -55,7 +57,8 @@ impl Display for Op {
             Op::View(View::Pad { before }) => write!(f, "pad {before:?}"),
             Op::View(View::Windows { strides, dilations }) => write!(f, "windows {strides:?} {dilations:?}"),
             Op::Reduce { combine, axes } => write!(f, "reduce.{} {axes:?}", word(combine)),
-            Op::MatMul => write!(f, "matmul"),
+            Op::MatMul(Precision::Full) => write!(f, "matmul"),
+            Op::MatMul(Precision::Bytes) => write!(f, "matmul_bytes"),
             Op::Conv(it) => write!(f, "conv {:?} {:?} [{}]", it.strides, it.dilations, it.groups),
             Op::Gather => write!(f, "gather"),
             Op::Scatter(None) => write!(f, "scatter"),

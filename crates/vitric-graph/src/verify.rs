@@ -136,7 +136,7 @@ fn check_plain(op: &Op, operands: &[&TensorType], result: &TensorType) -> Check 
             let axes_fit = axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|&axis| axis < x.shape.len());
             axes_fit && kept.eq(&result.shape) && x.dtype == result.dtype && combine.accepts(x.dtype)
         }
-        (Op::MatMul, [a, b]) => product_dtypes_fit(a, b, result) && matmul_fits(&a.shape, &b.shape, &result.shape),
+        (Op::MatMul(_), [a, b]) => product_dtypes_fit(a, b, result) && matmul_fits(&a.shape, &b.shape, &result.shape),
         (Op::Conv(conv), [x, w]) => {
             product_dtypes_fit(x, w, result) && conv_fits(conv, &x.shape, &w.shape, &result.shape)
         }

@@ -28,12 +28,14 @@ pub(crate) fn lane(
         Expr::MulAdd(a, b, c) => mul_add(scalar, at(a), at(b), at(c)),
         Expr::DotPairs(a, b, c) => dot_pairs(at(a), at(b), at(c)),
         Expr::DotQuads(left, a, b, c) => dot_quads(left, at(a), at(b), at(c)),
+        Expr::DotBytes(a, b, c) => dot_bytes(at(a), at(b), at(c)),
         Expr::Select(condition, then, otherwise) => at(if at(condition) != 0 { then } else { otherwise }),
         Expr::Offset(pointer, bytes) => at(pointer).wrapping_add(at(bytes)),
         Expr::Slot(_) | Expr::Opaque(..) => return None,
         Expr::Splat(a) => read(a, 0),
         Expr::Pack(ref lanes) => read(lanes[lane], 0),
         Expr::Extract(a, lane) => read(a, lane.into()),
+        Expr::Permute(a, lanes) => read(a, at(lanes) as usize % usize::from(types[a].lanes)),
         Expr::LaneNumbers => lane as u64,
         Expr::Fold(op, a) => fold(op, scalar, (0..types[a].lanes.into()).map(|lane| read(a, lane)).collect()),
     })
@@ -149,6 +151,12 @@ fn dot_quads(left: Signedness, a: u64, b: u64, c: u64) -> u64 {
     let widen = |byte: u8| if left == Signedness::Signed { i32::from(byte as i8) } else { i32::from(byte) };
     let products = [0, 8, 16, 24].map(|shift| widen((a >> shift) as u8) * i32::from((b >> shift) as i8));
     u64::from((c as i32).wrapping_add(products.iter().sum()) as u32)
+}
+
+fn dot_bytes(a: u64, b: u64, c: u64) -> u64 {
+    let product = |shift: u32| i16::from((a >> shift) as u8) * i16::from((b >> shift) as i8);
+    let half = |shift: u32| ((c >> shift) as i16).wrapping_add(product(shift).saturating_add(product(shift + 8)));
+    u64::from(half(0) as u16) | u64::from(half(16) as u16) << 16
 }
 
 fn fold(op: Binary, scalar: Scalar, mut lanes: smallvec::SmallVec<[u64; 16]>) -> u64 {

@@ -20,6 +20,9 @@ pub enum Expr {
     DotPairs(Value, Value, Value),
     /// `c` plus the four products of the bytes of `a` and the signed bytes of `b`, wrapping. Vectors of `I32` only.
     DotQuads(Signedness, Value, Value, Value),
+    /// In each 16-bit half: `c` plus the two products of the unsigned bytes of `a` and the signed bytes of `b`. The sum
+    /// of the products saturates, and the addition wraps. Vectors of `I32` only.
+    DotBytes(Value, Value, Value),
     /// A condition, the value where it holds, and the value where it does not.
     Select(Value, Value, Value),
     /// A pointer plus an `I64` number of bytes.
@@ -32,6 +35,8 @@ pub enum Expr {
     Pack(Box<[Value]>),
     /// One lane of a vector of `I32` or `F32`.
     Extract(Value, u8),
+    /// The lanes of a vector of `I32` or `F32` that a vector of `I32` names, modulo their number.
+    Permute(Value, Value),
     /// The `I32` vector 0, 1, 2, ...
     LaneNumbers,
     /// A vector's lanes combined into a scalar: the low half with the high half, again and again.

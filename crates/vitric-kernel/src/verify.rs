@@ -225,7 +225,7 @@ impl Verifier<'_> {
             }
             Expr::Convert(how, a) => (allows_convert(how, self.ty(a), ty), Ok(())),
             Expr::MulAdd(a, b, c) => (ty.is_float(), self.expect(&[a, b, c], &[ty; 3])),
-            Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) => {
+            Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) | Expr::DotBytes(a, b, c) => {
                 (ty.is_vector() && ty.is_integer(), self.expect(&[a, b, c], &[ty; 3]))
             }
             Expr::Select(condition, a, b) => {
@@ -237,6 +237,9 @@ impl Verifier<'_> {
             Expr::Pack(ref lanes) => (ty.is_vector() && number, self.expect(lanes, &vec![element; ty.lanes.into()])),
             Expr::Extract(a, lane) => {
                 (number && self.is_vector_of(a, ty), require(lane < self.ty(a).lanes, "there is no such lane"))
+            }
+            Expr::Permute(a, lanes) => {
+                (ty.is_vector() && number, self.expect(&[a, lanes], &[ty, ty.with_scalar(Scalar::I32)]))
             }
             Expr::Opaque(..) => (!ty.is_vector(), Ok(())),
             Expr::LaneNumbers => (ty.is_vector() && ty.is_integer(), Ok(())),

@@ -10,11 +10,15 @@ macro_rules! visit_expr {
             Expr::Unary(_, a) | Expr::Convert(_, a) | Expr::Splat(a) | Expr::Extract(a, _) | Expr::Fold(_, a) => {
                 $visit(a)
             }
-            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::Offset(a, b) => {
+            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::Offset(a, b) | Expr::Permute(a, b) => {
                 $visit(a);
                 $visit(b);
             }
-            Expr::MulAdd(a, b, c) | Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) | Expr::Select(a, b, c) => {
+            Expr::MulAdd(a, b, c)
+            | Expr::DotPairs(a, b, c)
+            | Expr::DotQuads(_, a, b, c)
+            | Expr::DotBytes(a, b, c)
+            | Expr::Select(a, b, c) => {
                 $visit(a);
                 $visit(b);
                 $visit(c);

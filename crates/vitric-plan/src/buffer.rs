@@ -4,7 +4,7 @@ use cranelift_entity::entity_impl;
 use vitric_graph::{DType, Tensor};
 use vitric_size::{Shape, Size, volume};
 
-use crate::Encoding;
+use crate::{Encoding, Groups};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BufferId(u32);
@@ -73,6 +73,16 @@ impl Buffer {
         self.encoding.stored_type(self.dtype)
     }
 
+    pub fn groups(&self) -> Option<Groups> {
+        if let Encoding::Groups(groups) = self.encoding { Some(groups) } else { None }
+    }
+
+    /// The bytes that so many elements take, in whole units of the encoding.
+    pub fn bytes_for(&self, elements: &Size) -> Size {
+        let (together, bytes) = self.encoding.unit(self.dtype);
+        elements.floor_div(together) * bytes
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(self.storage, Storage::Constant(_) | Storage::Prepared)
     }
@@ -106,8 +116,10 @@ impl Buffer {
 
     pub fn bytes(&self) -> Size {
         match self.layout {
-            Layout::Order(_) => volume(&self.shape) * self.stored_type().bytes() as i64,
-            Layout::Panels { batch, width } => volume(&self.cells(batch, width)) * self.cell_bytes(),
+            Layout::Order(_) => self.bytes_for(&volume(&self.shape)),
+            Layout::Panels { batch, width } => {
+                self.bytes_for(&(volume(&self.cells(batch, width)) * self.cell_elements()))
+            }
         }
     }
 
@@ -139,7 +151,7 @@ impl Buffer {
     }
 
     pub fn panel_bytes(&self) -> Size {
-        self.panel_depth() * (self.cell_bytes() * self.panel_width())
+        self.bytes_for(&(self.panel_depth() * self.cell_elements())) * self.panel_width()
     }
 
     fn cells(&self, batch: usize, width: i64) -> Shape {

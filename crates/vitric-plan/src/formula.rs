@@ -59,6 +59,8 @@ pub enum Expr {
         left: ExprId,
         right: ExprId,
     },
+    /// What packing stores for weights in [`crate::Groups`]: a word of codes, then the parameters of its group.
+    Codes(SmallVec<[ExprId; 3]>),
 }
 
 /// Expressions, each after all that it reads other than axes.
@@ -86,7 +88,7 @@ impl Expr {
         match self {
             Expr::Axis(_) | Expr::Literal(_) | Expr::Size(_) | Expr::Load(_) => SmallVec::new(),
             Expr::Position { index: only, .. } | Expr::Reduce { body: only, .. } => [*only].into_iter().collect(),
-            Expr::Map(_, operands) => operands.clone(),
+            Expr::Map(_, operands) | Expr::Codes(operands) => operands.clone(),
             Expr::Choice { axis, options } => options.iter().chain([axis]).copied().collect(),
             Expr::Guard { inside: a, outside: b, .. } | Expr::Product { left: a, right: b, .. } => {
                 [*a, *b].into_iter().collect()
@@ -95,11 +97,11 @@ impl Expr {
     }
 
     /// Replaces the expressions that it names, other than in its sizes.
-    fn rename(&mut self, new: impl Fn(ExprId) -> ExprId) {
+    pub(crate) fn rename(&mut self, new: impl Fn(ExprId) -> ExprId) {
         let (list, single): (&mut [ExprId], Vec<&mut ExprId>) = match self {
             Expr::Axis(_) | Expr::Literal(_) | Expr::Size(_) | Expr::Load(_) => return,
             Expr::Position { index, .. } => (&mut [], vec![index]),
-            Expr::Map(_, operands) => (operands, vec![]),
+            Expr::Map(_, operands) | Expr::Codes(operands) => (operands, vec![]),
             Expr::Guard { inside, outside, .. } => (&mut [], vec![inside, outside]),
             Expr::Reduce { axes: list, body: one, .. } | Expr::Choice { options: list, axis: one } => (list, vec![one]),
             Expr::Product { depth, left, right } => (depth, vec![left, right]),
@@ -120,9 +122,12 @@ impl Expr {
             Expr::Axis(size) | Expr::Size(size) | Expr::Position { end: size, .. } => [size].into_iter().collect(),
             Expr::Load(place) => place.index.iter().collect(),
             Expr::Guard { ranges, .. } => ranges.iter().flat_map(|(index, end)| [index, end]).collect(),
-            Expr::Literal(_) | Expr::Map(..) | Expr::Choice { .. } | Expr::Reduce { .. } | Expr::Product { .. } => {
-                SmallVec::new()
-            }
+            Expr::Literal(_)
+            | Expr::Map(..)
+            | Expr::Codes(_)
+            | Expr::Choice { .. }
+            | Expr::Reduce { .. }
+            | Expr::Product { .. } => SmallVec::new(),
         }
     }
 
@@ -131,9 +136,12 @@ impl Expr {
             Expr::Axis(size) | Expr::Size(size) | Expr::Position { end: size, .. } => [size].into_iter().collect(),
             Expr::Load(place) => place.index.iter_mut().collect(),
             Expr::Guard { ranges, .. } => ranges.iter_mut().flat_map(|(index, end)| [index, end]).collect(),
-            Expr::Literal(_) | Expr::Map(..) | Expr::Choice { .. } | Expr::Reduce { .. } | Expr::Product { .. } => {
-                SmallVec::new()
-            }
+            Expr::Literal(_)
+            | Expr::Map(..)
+            | Expr::Codes(_)
+            | Expr::Choice { .. }
+            | Expr::Reduce { .. }
+            | Expr::Product { .. } => SmallVec::new(),
         }
     }
 }

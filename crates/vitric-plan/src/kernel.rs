@@ -32,8 +32,10 @@ pub enum Kind {
     /// The value holds one [`Expr::Product`]. The axes are `batch` that the right side depends on, then the rows, then
     /// the column. A convolution's left side and target are images.
     Product { batch: usize, convolution: bool },
-    /// The target lies in panels, and the axes are its own.
+    /// The target lies in panels, and the axes are its own. For [`Expr::Codes`] the depth has two: groups, and words.
     Pack,
+    /// The target has [`crate::Encoding::Bytes`], and the axes are its own.
+    Quantize,
     /// The target gets the positions that sort the values along the last axis. `scratch` has four `I64` for each.
     Sort { descending: bool, scratch: Slot },
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.

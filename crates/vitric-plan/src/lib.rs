@@ -22,7 +22,7 @@ mod verify;
 mod work;
 
 pub use buffer::{Buffer, BufferId, Layout, Storage};
-pub use encoding::{Encoding, Exact};
+pub use encoding::{Encoding, Exact, Groups, Levels};
 pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
-use vitric_graph::{DType, Facts, Source};
+use vitric_graph::{DType, Facts, Precision, Source};
 use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
@@ -97,6 +97,8 @@ pub struct Call {
     pub checked: Origin,
     /// For a convolution, why its sums must be the direct ones.
     pub hazard: Option<Hazard>,
+    /// What a product must keep of its left side.
+    pub precision: Precision,
     /// Calls that have the same one also have the same form, and so the same code.
     pub schedule: Option<ScheduleId>,
 }
@@ -117,7 +119,7 @@ struct BufferForm<'a> {
 
 impl Call {
     pub fn new(kernel: KernelId, buffers: Vec<BufferId>, checked: Origin) -> Self {
-        Self { kernel, buffers, checked, hazard: None, schedule: None }
+        Self { kernel, buffers, checked, hazard: None, precision: Precision::Full, schedule: None }
     }
 
     pub fn buffer(&self, place: &Place) -> BufferId {

@@ -3,16 +3,18 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use rustc_hash::FxHashMap;
+use vitric_graph::Precision;
 use vitric_pass::Origin;
 use vitric_size::{Size, Var};
 
 use crate::{
-    Action, Buffer, Call, Encoding, Expr, ExprId, Kernel, Kind, Layout, Place, Plan, Probe, Stage, Step, Storage,
+    Action, Buffer, Call, Encoding, Expr, ExprId, Groups, Kernel, Kind, Layout, Levels, Place, Plan, Probe, Stage,
+    Step, Storage,
 };
 
 /// All that [`Plan::label`] gives.
-pub(crate) const LABELS: [&str; 10] =
-    ["Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Blocks", "Sort"];
+pub(crate) const LABELS: [&str; 11] =
+    ["Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort"];
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -38,8 +40,11 @@ fn line(f: &mut Formatter<'_>, depth: usize, text: &str) -> fmt::Result {
 impl Display for Buffer {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.dtype, list(&self.shape))?;
-        if self.encoding != Encoding::Plain {
-            write!(f, " as {}", self.stored_type())?;
+        match self.encoding {
+            Encoding::Plain => {}
+            Encoding::Float16 | Encoding::BFloat16 => write!(f, " as {}", self.stored_type())?,
+            Encoding::Groups(groups) => write!(f, " as {groups}")?,
+            Encoding::Bytes { group } => write!(f, " as bytes({group})")?,
         }
         match &self.layout {
             Layout::Order(order) if order.is_sorted() => {}
@@ -53,6 +58,18 @@ impl Display for Buffer {
             Storage::Prepared => f.write_str(" prepared"),
             Storage::Temporary => Ok(()),
             Storage::Scratch => f.write_str(" scratch"),
+        }
+    }
+}
+
+impl Display for Groups {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "groups({}) largest({}) scales({}) ", self.size, self.largest, self.parameters)?;
+        match self.levels {
+            Levels::Centred(centre) => write!(f, "centre({centre})"),
+            Levels::ZeroPoints => f.write_str("zero_points"),
+            Levels::Offsets => f.write_str("offsets"),
+            Levels::Table(bits) => write!(f, "table [{}]", list(bits.map(f32::from_bits))),
         }
     }
 }
@@ -124,6 +141,7 @@ impl Display for Stage {
                 Expr::Size(size) => format!("size {size}"),
                 Expr::Load(place) => place.to_string(),
                 Expr::Map(op, operands) => format!("{} {}", word(op), list(operands)),
+                Expr::Codes(operands) => format!("codes {}", list(operands)),
                 Expr::Guard { ranges, inside, outside } => {
                     let tests = list(ranges.iter().map(|(index, end)| format!("0 <= {index} < {end}")));
                     format!("guard {inside} if {tests} else {outside}")
@@ -147,6 +165,7 @@ impl Display for Kind {
             Kind::Product { batch, convolution: false } => write!(f, "product batch({batch})"),
             Kind::Product { batch, convolution: true } => write!(f, "convolution batch({batch})"),
             Kind::Pack => write!(f, "pack"),
+            Kind::Quantize => write!(f, "quantize"),
             Kind::Sort { descending, scratch } => {
                 write!(f, "sort.{} {scratch}", if *descending { "down" } else { "up" })
             }
@@ -186,6 +205,7 @@ impl Plan {
             Kind::Product { convolution: true, .. } => "Conv",
             Kind::Product { .. } => "Product",
             Kind::Pack => "Pack",
+            Kind::Quantize => "Quantize",
             Kind::Blocks(_) => "Blocks",
             Kind::Sort { .. } => "Sort",
         }
@@ -196,7 +216,9 @@ impl Plan {
             Action::Run(call) => {
                 let (schedule, checks) = (clause("by ", call.schedule), origin("checks ", &call.checked));
                 let hazard = clause("hazard ", call.hazard.map(|it| format!("{it:?}")));
-                format!("{} {}({}){schedule}{checks}{hazard}", self.label(call), call.kernel, list(&call.buffers))
+                let precision = if call.precision == Precision::Bytes { " may_round" } else { "" };
+                let (label, buffers) = (self.label(call), list(&call.buffers));
+                format!("{label} {}({buffers}){schedule}{checks}{hazard}{precision}", call.kernel)
             }
             Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
             Action::Assert { condition, message } => format!("assert {condition} {message:?}"),

@@ -2,7 +2,7 @@
 //!
 //! - A kernel's places have their buffers' ranks and types, and only products and packing see panels.
 //! - Inputs and constants are never written, prepared buffers only by the setup, and nothing is read before a write.
-//! - Only prepared floats are encoded, and none is the left side of a product.
+//! - Only floats are encoded: a product's left side as bytes, and otherwise only prepared ones.
 //! - Each output is a plain buffer of its own, so none is an input, a constant or another output.
 //! - Once memory is planned, each buffer that a run writes has a region or is allocated, and the buffers of one region
 //!   are never live together.
@@ -14,7 +14,7 @@ use vitric_graph::DType;
 use vitric_pass::Ir;
 
 use crate::lifetimes::Lifetimes;
-use crate::{Action, BufferId, Call, Encoding, Kind, Layout, Plan, Storage};
+use crate::{Action, BufferId, Call, Encoding, Expr, Kind, Layout, Place, Plan, Stage, Storage};
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(complaint()) }
@@ -71,11 +71,9 @@ impl Plan {
                 let sees_panels = matches!(kernel.kind, Kind::Product { .. } | Kind::Pack | Kind::Blocks(_));
                 ensure(sees_panels || matches!(buffer.layout, Layout::Order(_)), || format!("{id} lies in panels"))?;
             }
-            for place in stage.places().filter(|it| self.buffers[call.buffer(it)].encoding != Encoding::Plain) {
-                let (buffer, is_left) =
-                    (&self.buffers[call.buffer(place)], stage.product().is_some_and(|it| it.left == place));
-                let is_weight = buffer.storage == Storage::Prepared && buffer.dtype == DType::F32;
-                ensure(is_weight && !is_left, || format!("{} may not be encoded", call.buffer(place)))?;
+            for place in stage.places() {
+                let fits = self.is_encoded_well(call, stage, place);
+                ensure(fits, || format!("{} may not be encoded so", call.buffer(place)))?;
             }
             let target = call.buffer(&stage.target);
             let writable = match self.buffers[target].storage {
@@ -91,6 +89,32 @@ impl Plan {
             written.insert(target);
         }
         Ok(())
+    }
+
+    fn is_encoded_well(&self, call: &Call, stage: &Stage, place: &Place) -> bool {
+        let (buffer, is_target) = (&self.buffers[call.buffer(place)], *place == stage.target);
+        let product = stage.product().filter(|it| it.left == place);
+        let is_quantized = is_target && self.kernel(call).kind == Kind::Quantize;
+        let is_packed = is_target && matches!(stage.formula.expr(stage.value), Expr::Codes(_));
+        let is_weight = buffer.storage == Storage::Prepared && product.is_none();
+        let is_filled = |group: i64, back: usize| {
+            buffer.shape.iter().nth_back(back).is_some_and(|size| size.remainder(group).is(0))
+        };
+        match buffer.encoding {
+            Encoding::Plain => !is_quantized && !is_packed,
+            _ if buffer.dtype != DType::F32 => false,
+            Encoding::Float16 | Encoding::BFloat16 => is_weight && !is_quantized && !is_packed,
+            Encoding::Groups(groups) => {
+                let in_panels =
+                    matches!(buffer.layout, Layout::Panels { batch, .. } if batch + 2 == buffer.shape.len());
+                let is_whole = is_filled(groups.size, 1) && groups.size % groups.codes_per_word() == 0;
+                is_weight && in_panels && is_whole && is_packed == is_target
+            }
+            Encoding::Bytes { group } => {
+                let right = product.and_then(|it| self.buffers[call.buffer(it.right)].groups());
+                is_filled(group, 0) && (is_quantized || right.is_some_and(|it| it.size % group == 0))
+            }
+        }
     }
 
     fn verify_schedules(&self) -> Result<(), String> {

@@ -41,8 +41,10 @@ impl Plan {
         }
         let buffers = call.buffers.iter().map(|&id| &self.buffers[id]).zip(touches);
         let shared = buffers.filter(|(buffer, _)| buffer.storage != Storage::Scratch);
-        let bytes = shared
-            .map(|(it, touches)| number(&volume(&it.shape)).min(repeats * touches) * it.stored_type().bytes() as f64);
+        let bytes = shared.map(|(it, touches)| {
+            let (together, bytes) = it.encoding.unit(it.dtype);
+            number(&volume(&it.shape)).min(repeats * touches) * bytes as f64 / together as f64
+        });
         Work { operations: repeats * operations, bytes: bytes.sum() }
     }
 }

@@ -29,6 +29,8 @@ pub struct Target {
     pub layout_lanes: u8,
     pub vector_registers: u8,
     pub dot: Dot,
+    /// Whether one instruction sums products of bytes in pairs, into 16 bits. That saturates unless one side is small.
+    pub sums_byte_pairs: bool,
     /// Whether a multiply-add, or a dot product of bytes, takes the splat of one lane of a vector for nothing.
     pub multiplies_by_lane: bool,
     pub tuning: Tuning,

@@ -52,6 +52,7 @@ impl Target {
         layout_lanes: 8,
         vector_registers: 16,
         dot: Dot::Pairs,
+        sums_byte_pairs: true,
         multiplies_by_lane: false,
         tuning: Tuning::AVX2,
     };
@@ -94,6 +95,7 @@ impl Target {
         layout_lanes: 4,
         vector_registers: 32,
         dot: Dot::Pairs,
+        sums_byte_pairs: false,
         multiplies_by_lane: true,
         tuning: Tuning::NEON,
     };

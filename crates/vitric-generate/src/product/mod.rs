@@ -4,16 +4,22 @@
 //! side comes in panels. A tile's sums go from the registers to a few lines of stack, where one short loop applies the
 //! epilogue and stores them; so tiles of every shape share that code.
 
+mod byte_tile;
+mod codes;
 mod pack;
 mod panels;
+mod quantize;
 mod tile;
 
 use vitric_kernel::{Access, Expr, Type, Value, Values};
-use vitric_plan::{Buffer, DepthLoop, ExprId, Nest, Place, Product, Tiling, depth_loops};
+use vitric_plan::{Buffer, DepthLoop, Encoding, ExprId, Nest, Place, Product, Tiling, depth_loops};
 use vitric_size::Size;
 
 pub use pack::pack;
+pub use quantize::quantize;
 
+use self::byte_tile::ByteTile;
+use self::codes::Piece;
 use self::panels::Panels;
 use self::tile::{Depth, LINE_BYTES, Prefetch, Tile};
 use crate::element;
@@ -99,7 +105,7 @@ impl<'a> Multiplier<'a> {
         let panels = pack::panel_start(w, self.right.slot, &on_right, &first_panel);
         let kept = self.tiling.depth_block.map_or(1, |_| self.tiling.block_tiles);
         let sums = w.slot((kept * self.tile_bytes()) as u32);
-        let prefetch = self.tiling.prefetches.then(|| self.prefetch(w, panels));
+        let prefetch = (self.tiling.prefetches && self.byte_group(w).is_none()).then(|| self.prefetch(w, panels));
         Unit {
             scope,
             first_column: column_tile * self.tile_columns(),
@@ -118,7 +124,8 @@ impl<'a> Multiplier<'a> {
         let slot = w.slot(8);
         w.store(next, Access::at(slot, 0));
         let tiles = self.row_tiles.floor_div(self.row_blocks.maximum(1)).maximum(1);
-        let trip_bytes = self.tiling.unroll * self.tile_columns() * self.panels.cell_bytes();
+        let (together, bytes) = self.panels.encoding.unit(self.panels.dtype);
+        let trip_bytes = self.tiling.unroll * self.tile_columns() * self.panels.cell_elements() * bytes / together;
         let step = Size::from(trip_bytes).ceil_div(tiles);
         // With open rows, enough for two tiles: few rows lose much by a line too few, and many little by one too many.
         let bytes = step.known().unwrap_or(step.range().1.min(trip_bytes / 2));
@@ -172,15 +179,31 @@ impl<'a> Multiplier<'a> {
             let all_trips = known(&self.depth[0].extent);
             let rows_per_trip = known(&self.panels.panel_depth()) / all_trips;
             let most_rows = self.tiling.depth_block.unwrap_or(all_trips) * rows_per_trip;
-            let (stored, from) = self.stored_panels(w, unit, start);
-            let (decoded, to) = (stored.decoded(most_rows), w.slot((most_rows * self.tile_columns() * 4) as u32));
+            let width = self.panels.panel_width();
+            let (decoded, to) =
+                (Panels::decoded(width, most_rows), w.slot((most_rows * self.tile_columns() * 4) as u32));
             // The last column of tiles may have fewer.
-            let all = known(&self.columns.ceil_div(stored.width));
+            let all = known(&self.columns.ceil_div(width));
             let count = match all % self.tiling.panels {
                 0 => self.tiling.panels.into(),
                 _ => (&Index::from(all) - &unit.first_panel).min(w, &self.tiling.panels.into()),
             };
-            stored.decode(w, &decoded, [from, to], &count, &(trips * rows_per_trip));
+            let Some(groups) = self.panels.groups() else {
+                let (stored, from) = self.stored_panels(w, unit, start);
+                stored.decode(w, &decoded, [from, to], &count, &(trips * rows_per_trip));
+                return (decoded, to);
+            };
+            let (length, stride) = (groups.decoded_piece(), known(&self.panels.panel_bytes()));
+            let [first, pieces] = [start, trips].map(|it| it.over(w, &length.into()));
+            w.each(&0.into(), &count, |w, panel| {
+                let (from, to) =
+                    ((&panel * stride).pointer(w, unit.panels), panel.times(w, &decoded.stride).pointer(w, to));
+                w.each(&0.into(), &pieces, |w, number| {
+                    let piece = Piece::new(w, groups, width, from, &(&first + &number), length);
+                    let rows = (&number * (length * decoded.row_bytes())).pointer(w, to);
+                    piece.decode(w, rows);
+                });
+            });
             (decoded, to)
         })
     }
@@ -240,6 +263,11 @@ impl<'a> Multiplier<'a> {
     }
 
     fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, walk: &Walk<'_>, height: i64, vectors: i64) {
+        let (row_bytes, vector_bytes) = (4 * self.tile_columns(), 4 * w.lanes());
+        let place = |at: i64| Access::at(walk.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
+        if let Some(tile) = self.byte_tile(w, unit, &walk.rows.0, height, vectors) {
+            return tile.multiply(w, &walk.depth[0].extent, unit.panels, &place);
+        }
         let ty = self.sum_type(w);
         let skipped = walk.start.times(w, &walk.depth[0].stride);
         let mut row_start = |row: i64| {
@@ -258,8 +286,6 @@ impl<'a> Multiplier<'a> {
             prefetch: unit.prefetch.as_ref(),
         };
 
-        let (row_bytes, vector_bytes) = (4 * self.tile_columns(), 4 * w.lanes());
-        let place = |at: i64| Access::at(walk.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
         let (mut sums, resumed) = (Values::new(), w.less(&0.into(), &walk.start));
         w.either(
             resumed,
@@ -269,6 +295,27 @@ impl<'a> Multiplier<'a> {
         );
         tile.accumulate(w, walk.depth, right, &mut sums);
         (0..).zip(sums).for_each(|(at, sum)| w.store(sum, place(at)));
+    }
+
+    /// The elements that share a scale, if the left side is bytes.
+    fn byte_group(&self, w: &Writer<'_>) -> Option<i64> {
+        if let Encoding::Bytes { group } = w.buffer(self.left.slot).encoding { Some(group) } else { None }
+    }
+
+    fn byte_tile(
+        &self,
+        w: &mut Writer<'_>,
+        unit: &Unit<'_>,
+        first: &Index,
+        height: i64,
+        vectors: i64,
+    ) -> Option<ByteTile> {
+        let (group, groups) = self.byte_group(w).zip(self.panels.groups())?;
+        let (start, base) = (w.buffer(self.left.slot).bytes_for(&self.left.index[0]), w.pointer(self.left.slot));
+        let rows =
+            (0..height).map(|row| unit.scope.at(self.row, first + row).size(w, &start).address(w, base)).collect();
+        let (width, Tiling { unroll, prefetches, .. }) = (self.panels.panel_width(), self.tiling);
+        Some(ByteTile { groups, width, group, rows, vectors, unroll, prefetches })
     }
 
     fn sum_type(&self, w: &Writer<'_>) -> Type {

@@ -2,7 +2,7 @@
 
 use vitric_graph::DType;
 use vitric_kernel::{Binary, Type, Value, Values};
-use vitric_plan::{Buffer, ExprId, Flat, Nest, Slot};
+use vitric_plan::{Buffer, Expr, ExprId, Flat, Groups, Nest, Slot};
 
 use crate::element;
 use crate::index::{Index, Variables};
@@ -40,7 +40,11 @@ pub fn pack(w: &mut Writer<'_>, nest: &Nest) {
         let full =
             w.less(&(width - 1).into(), &if columns.remainder(width).is(0) { width.into() } else { left.clone() });
         let fill = |w: &mut Writer<'_>, count: Option<Index>| {
-            packer.rows(w, scope.clone(), depth, &Columns { first: first.clone(), count }, &mut [cursor][..].into());
+            let (columns, cursor) = (&Columns { first: first.clone(), count }, &mut [cursor][..].into());
+            match buffer.groups() {
+                Some(groups) => packer.groups(w, scope.clone(), groups, depth, columns, cursor),
+                None => packer.rows(w, scope.clone(), depth, columns, cursor),
+            }
         };
         w.when(full, |w| fill(w, None), |w| fill(w, Some(left.clone())));
     });
@@ -50,7 +54,7 @@ impl Packer<'_> {
     /// Writes a panel's rows in order, at `cursor`.
     fn rows(&self, w: &mut Writer<'_>, mut scope: Scope<'_>, depth: &[ExprId], columns: &Columns, cursor: &mut Values) {
         let (&axis, inner) = depth.split_first().expect("a product has depth");
-        let extent = scope.extent(w, axis);
+        let (extent, value) = (scope.extent(w, axis), self.flat.stage.value);
         let group = if inner.is_empty() { self.panels.cell_elements() } else { 1 };
         let is_odd = !self.flat.formula().extent(axis).remainder(group).is(0);
         w.repeat(&0.into(), &extent, group, cursor, |w, index, cursor| {
@@ -59,11 +63,15 @@ impl Packer<'_> {
                 return self.rows(w, here, inner, columns, cursor);
             }
             for start in (0..self.width).step_by(w.lanes() as usize) {
-                let mut parts = vec![self.vector(w, &here, columns, start)];
+                let mut parts = vec![self.vector(w, &here, value, columns, start)];
                 for part in 1..group {
                     let exists = w.less(&(&index + part), &if is_odd { extent.clone() } else { &index + group });
                     let next = scope.at(axis, &index + part);
-                    parts.push(w.choose(exists, |w| self.vector(w, &next, columns, start), |w| self.zero(w)));
+                    parts.push(w.choose(
+                        exists,
+                        |w| self.vector(w, &next, value, columns, start),
+                        |w| self.zero(w, value),
+                    ));
                 }
                 let (cells, offset) = (cell(w, &parts), self.panels.cell_bytes() * start);
                 element::store(w, cell_type(self.panels), cells, cursor[0], offset as i32, None);
@@ -72,25 +80,56 @@ impl Packer<'_> {
         });
     }
 
+    /// The same for codes.
+    fn groups(
+        &self,
+        w: &mut Writer<'_>,
+        mut scope: Scope<'_>,
+        groups: Groups,
+        depth: &[ExprId],
+        columns: &Columns,
+        cursor: &mut Values,
+    ) {
+        let (Expr::Codes(parts), &[group, word]) = (self.flat.formula().expr(self.flat.stage.value), depth) else {
+            unreachable!("groups are packed from codes")
+        };
+        let row = |w: &mut Writer<'_>, scope: &Scope<'_>, part: ExprId, dtype: DType, cursor: &mut Values| {
+            let bytes = dtype.bytes() as i64;
+            for start in (0..self.width).step_by(w.lanes() as usize) {
+                let vector = self.vector(w, scope, part, columns, start);
+                element::store(w, dtype, vector, cursor[0], (start * bytes) as i32, None);
+            }
+            cursor[0] = Index::from(self.width * bytes).pointer(w, cursor[0]);
+        };
+        let (count, words) = (scope.extent(w, group), scope.extent(w, word));
+        w.repeat(&0.into(), &count, 1, cursor, |w, index, cursor| {
+            let scope = scope.at(group, index);
+            parts[1..].iter().for_each(|&parameter| row(w, &scope, parameter, groups.parameters, cursor));
+            w.repeat(&0.into(), &words, 1, cursor, |w, index, cursor| {
+                row(w, &scope.at(word, index), parts[0], DType::I32, cursor);
+            });
+        });
+    }
+
     /// The vector that starts `start` columns into the panel, with 0 in the lanes past the last column.
-    fn vector(&self, w: &mut Writer<'_>, scope: &Scope<'_>, columns: &Columns, start: i64) -> Value {
+    fn vector(&self, w: &mut Writer<'_>, scope: &Scope<'_>, id: ExprId, columns: &Columns, start: i64) -> Value {
         let load = |w: &mut Writer<'_>, count: Option<Value>| {
             let chunk = Chunk { start: &columns.first + start, count, copy: 0 };
-            scope.across(self.column, chunk).wide_value(w, self.flat.stage.value)
+            scope.across(self.column, chunk).wide_value(w, id)
         };
         let Some(count) = &columns.count else { return load(w, None) };
         let any = w.less(&start.into(), count);
         let partial = |w: &mut Writer<'_>| {
             let lanes = Index::from(w.lanes());
             let count = (count + -start).min(w, &lanes).value(w);
-            let (value, zero) = (load(w, Some(count)), self.zero(w));
+            let (value, zero) = (load(w, Some(count)), self.zero(w, id));
             w.first_lanes(value, count, zero)
         };
-        w.choose(any, partial, |w| self.zero(w))
+        w.choose(any, partial, |w| self.zero(w, id))
     }
 
-    fn zero(&self, w: &mut Writer<'_>) -> Value {
-        let ty = Type { scalar: element::register(self.panels.dtype), lanes: w.target.lanes };
+    fn zero(&self, w: &mut Writer<'_>, like: ExprId) -> Value {
+        let ty = Type { scalar: element::register(self.flat.formula().dtype(like)), lanes: w.target.lanes };
         w.define(ty, vitric_kernel::Expr::Const(0))
     }
 }

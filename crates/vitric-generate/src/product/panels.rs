@@ -33,8 +33,8 @@ impl Panels {
     }
 
     /// The form that up to `rows` rows of each take when decoded.
-    pub fn decoded(&self, rows: i64) -> Self {
-        Self { cell: DType::F32, width: self.width, stride: (rows * self.width * 4).into() }
+    pub fn decoded(width: i64, rows: i64) -> Self {
+        Self { cell: DType::F32, width, stride: (rows * width * 4).into() }
     }
 
     /// Decodes some rows of `count` panels, from the first address to the second.

@@ -150,6 +150,7 @@ impl<'a> Scope<'a> {
             }
             Expr::Reduce { .. } => self.reduce(w, id),
             Expr::Axis(_) | Expr::Product { .. } => unreachable!("{id} is supplied by the loop around it"),
+            Expr::Codes(_) => unreachable!("packing stores the parts of {id}"),
         }
     }
 

@@ -20,8 +20,8 @@ pub fn use_byte_products<'a>(signed_left: bool) -> Pass<'a, Graph> {
     const SIGNED: &[Rule] = &[rule(|site| byte_product(site, DType::I8))];
     const UNSIGNED: &[Rule] = &[rule(|site| byte_product(site, DType::U8))];
     let rules_for: fn(&Op) -> &'static [Rule] = match signed_left {
-        true => |op| if matches!(op, Op::MatMul | Op::Conv(_)) { SIGNED } else { &[] },
-        false => |op| if matches!(op, Op::MatMul | Op::Conv(_)) { UNSIGNED } else { &[] },
+        true => |op| if matches!(op, Op::MatMul(_) | Op::Conv(_)) { SIGNED } else { &[] },
+        false => |op| if matches!(op, Op::MatMul(_) | Op::Conv(_)) { UNSIGNED } else { &[] },
     };
     Pass::new("use-byte-products", move |graph: &mut Graph, counters| {
         graph.values.values().any(|(ty, _)| ty.dtype == DType::I16) && rewrite(graph, counters, rules_for)
@@ -48,7 +48,7 @@ fn byte_product(site: &Site, left_dtype: DType) -> Option<Value> {
         take_away(a_zero, over_result(site, 1, total(site, site.cast(b.integers, DType::I32), down))?);
     }
     if !b_is_centred {
-        (*site.op == Op::MatMul).then_some(())?;
+        matches!(site.op, Op::MatMul(_)).then_some(())?;
         let zero = site.view(View::Broadcast, a.parameter, &site.graph.ty(left).shape);
         let centred = site.map(MapOp::Sub, &[site.cast(a.integers, DType::I32), zero]);
         take_away(b_zero, over_result(site, 0, total(site, centred, across))?);

@@ -20,7 +20,7 @@ pub fn use_integer_products<'a>() -> Pass<'a, Graph> {
         &[Rule::new("integer_products", "Number of float products done in integers", integer_product)];
     Pass::new("use-integer-products", |graph: &mut Graph, counters| {
         let has_bytes = graph.values.values().any(|(ty, _)| matches!(ty.dtype, DType::I8 | DType::U8));
-        has_bytes && rewrite(graph, counters, |op| if matches!(op, Op::MatMul | Op::Conv(_)) { RULES } else { &[] })
+        has_bytes && rewrite(graph, counters, |op| if matches!(op, Op::MatMul(_) | Op::Conv(_)) { RULES } else { &[] })
     })
 }
 
@@ -64,14 +64,14 @@ pub(super) fn through_views<T>(
 /// The axes of each operand that a product sums over.
 pub(super) fn summed_axes(site: &Site) -> [Range<usize>; 2] {
     let rank = site.result.shape.len();
-    if *site.op == Op::MatMul { [rank - 1..rank, rank - 2..rank - 1] } else { [1..rank, 1..rank] }
+    if matches!(site.op, Op::MatMul(_)) { [rank - 1..rank, rank - 2..rank - 1] } else { [1..rank, 1..rank] }
 }
 
 /// Lines up with the product's result a value that has the rank of one side, if it is even along the summed axes.
 pub(super) fn over_result(site: &Site, side: usize, value: Value) -> Option<Value> {
     let mut shape = site.ty(value).shape;
     shape[summed_axes(site)[side].clone()].iter().all(|size| size.is(1)).then_some(())?;
-    if side == 1 && *site.op != Op::MatMul {
+    if side == 1 && !matches!(site.op, Op::MatMul(_)) {
         shape.swap(0, 1);
     }
     Some(site.view(View::Broadcast, site.view(View::Reshape, value, &shape), &site.result.shape))

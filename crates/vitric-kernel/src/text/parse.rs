@@ -208,6 +208,8 @@ impl Parser<'_> {
             "const" => Expr::Const(self.tokens.take("a constant of its type", |token| constant(token, ty.scalar))?),
             "mul_add" => Expr::MulAdd(self.value()?, self.after(",")?, self.after(",")?),
             "dot_pairs" => Expr::DotPairs(self.value()?, self.after(",")?, self.after(",")?),
+            "dot_bytes" => Expr::DotBytes(self.value()?, self.after(",")?, self.after(",")?),
+            "permute" => Expr::Permute(self.value()?, self.after(",")?),
             "select" => Expr::Select(self.value()?, self.after(",")?, self.after(",")?),
             "offset" => Expr::Offset(self.value()?, self.after(",")?),
             "address" => Expr::Slot(Slot::from_u32(self.tokens.take("a slot", |token| numbered(token, "slot"))?)),

@@ -88,6 +88,8 @@ fn print_expr(f: &mut Formatter<'_>, expr: &Expr, scalar: Scalar) -> fmt::Result
         Expr::MulAdd(a, b, c) => write!(f, "mul_add {a}, {b}, {c}"),
         Expr::DotPairs(a, b, c) => write!(f, "dot_pairs {a}, {b}, {c}"),
         Expr::DotQuads(left, a, b, c) => write!(f, "dot_quads.{} {a}, {b}, {c}", left.name()),
+        Expr::DotBytes(a, b, c) => write!(f, "dot_bytes {a}, {b}, {c}"),
+        Expr::Permute(a, lanes) => write!(f, "permute {a}, {lanes}"),
         Expr::Select(a, b, c) => write!(f, "select {a}, {b}, {c}"),
         Expr::Offset(a, b) => write!(f, "offset {a}, {b}"),
         Expr::Slot(slot) => write!(f, "address {slot}"),

@@ -195,6 +195,8 @@ forms! {
         V_SADDLP 0x4e60_2800 "saddlp <Vd>.4s, <Vn>.8h";
         V_SDOT 0x4e80_9400 "sdot <Vd>.4s, <Vn>.16b, <Vm>.16b";
         V_SDOT_LANE 0x4f80_e000 "sdot <Vd>.4s, <Vn>.16b, <Vm>.4b[<element>]";
+        V_ADD_H 0x4e60_8400 "add <Vd>.8h, <Vn>.8h, <Vm>.8h";
+        V_TBL 0x4e00_0000 "tbl <Vd>.16b, {<Vn>.16b}, <Vm>.16b";
         V_EXT_8 0x6e00_4000 "ext <Vd>.16b, <Vn>.16b, <Vm>.16b, #8";
         V_DUP_LANE 0x4e04_0400 "dup <Vd>.4s, <Vn>.s[<lane>]";
         V_GET_LANE 0x5e04_0400 "mov <Sd>, <Vn>.s[<lane>]";
@@ -229,6 +231,11 @@ forms! {
         FCVT_S_H 0x1ee2_4000 "fcvt <Sd>, <Hn>";
         FCVTZS 0x1e38_0000 "fcvtzs <Rd>, <Fn>";
         SCVTF 0x1e22_0000 "scvtf <Fd>, <Rn>";
+        V_MUL_H 0x4e60_9c00 "mul <Vd>.8h, <Vn>.8h, <Vm>.8h";
+        V_SQADD_H 0x4e60_0c00 "sqadd <Vd>.8h, <Vn>.8h, <Vm>.8h";
+        V_SHL_H_8 0x4f18_5400 "shl <Vd>.8h, <Vn>.8h, #8";
+        V_SSHR_H_8 0x4f18_0400 "sshr <Vd>.8h, <Vn>.8h, #8";
+        V_USHR_H_8 0x6f18_0400 "ushr <Vd>.8h, <Vn>.8h, #8";
         V_SMULL_B 0x0e20_c000 "smull <Vd>.8h, <Vn>.8b, <Vm>.8b";
         V_SMULL2_B 0x4e20_c000 "smull2 <Vd>.8h, <Vn>.16b, <Vm>.16b";
         V_SMLAL 0x0e60_8000 "smlal <Vd>.4s, <Vn>.4h, <Vm>.4h";

@@ -63,6 +63,8 @@ fn operations(lanes: u8) -> Vec<(usize, Make)> {
     for left in [Signedness::Signed, Signedness::Unsigned] {
         all.push((3, Box::new(move |v| Expr::DotQuads(left, v[0], v[1], v[2]))));
     }
+    all.push((3, Box::new(|v| Expr::DotBytes(v[0], v[1], v[2]))));
+    all.push((2, Box::new(|v| Expr::Permute(v[0], v[1]))));
     all.push((3, Box::new(|v| Expr::Select(v[2], v[0], v[1]))));
     all.push((1, Box::new(|v| Expr::Splat(v[0]))));
     all.push((3, Box::new(move |v| Expr::Pack((0..lanes).map(|lane| v[usize::from(lane % 3)]).collect()))));

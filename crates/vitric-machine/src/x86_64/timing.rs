@@ -22,7 +22,9 @@ fn execution(mnemonic: Mnemonic, is_vector: bool, target: Target) -> Option<(Por
         Mov | Movzx | Movsx | Movsxd | Vmovups | Vmovss | Vmovsd | Prefetcht0 | Prefetcht1 => return None,
         Vmulps | Vmulss | Vmulsd | Vfmadd132ps | Vfmadd132ss | Vfmadd132sd | Vfmadd213ps | Vfmadd213ss
         | Vfmadd213sd | Vfmadd231ps | Vfmadd231ss | Vfmadd231sd => (Port::Multiply, 4, CYCLE / 2),
-        Vpmaddwd | Vpdpwssd | Vpdpbusd => on((Port::Multiply, 3, CYCLE / 2), (Port::Multiply, 5, CYCLE / 2)),
+        Vpmaddwd | Vpmaddubsw | Vpdpwssd | Vpdpbusd => {
+            on((Port::Multiply, 3, CYCLE / 2), (Port::Multiply, 5, CYCLE / 2))
+        }
         Vpmulld => on((Port::Multiply, 3, CYCLE / 2), (Port::Multiply, 10, CYCLE)),
         Vaddps | Vaddss | Vaddsd | Vsubps | Vsubss | Vsubsd => add,
         Vcvtdq2ps | Vcvttps2dq | Vcvtph2ps | Vcvtps2ph | Vcvtss2sd | Vcvtsd2ss | Vcvtsi2ss | Vcvtsi2sd | Vcvttss2si

@@ -100,7 +100,7 @@ impl Analyzer<'_> {
         }
         let maps_product =
             matches!(node.op, Op::Map(_)) && node.operands.iter().any(|&it| self.notes.epilogues.contains(it));
-        if maps_product || matches!(node.op, Op::MatMul | Op::Conv(_)) {
+        if maps_product || matches!(node.op, Op::MatMul(_) | Op::Conv(_)) {
             self.notes.epilogues.insert(result);
         }
         let deepest = node.operands.iter().try_fold(0, |depth, &it| Some(self.notes.index_depth[it]?.max(depth)));
@@ -164,7 +164,7 @@ impl Analyzer<'_> {
                 self.read(node.operands[0], of_data);
                 node.operands[1..].iter().for_each(|&index| self.read(index, readers));
             }
-            Op::MatMul | Op::Conv(_) => self.decide_product(id),
+            Op::MatMul(_) | Op::Conv(_) => self.decide_product(id),
             Op::Concat { .. } | Op::Scan { .. } | Op::Sort { .. } | Op::Scatter(_) => {
                 self.store(node.results[0]);
                 for (position, &operand) in node.operands.iter().enumerate() {

@@ -93,7 +93,9 @@ pub fn right_side(graph: &Graph, node: &Node) -> Value {
     let right = node.operands[1];
     let matrix = |value: Value| graph.ty(value).shape.last_chunk::<2>();
     match views::plain_view_of(graph, right) {
-        Some((View::Broadcast, view)) if node.op == Op::MatMul && matrix(view.operands[0]) == matrix(right) => {
+        Some((View::Broadcast, view))
+            if matches!(node.op, Op::MatMul(_)) && matrix(view.operands[0]) == matrix(right) =>
+        {
             view.operands[0]
         }
         _ => right,

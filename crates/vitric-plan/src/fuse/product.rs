@@ -44,7 +44,7 @@ pub fn left_to_store(graph: &Graph, node: &Node) -> Value {
 
 /// Whether a vector of neighbouring columns is still one after the views between a product and its epilogue's target.
 pub fn keeps_columns(graph: &Graph, node: &Node, views: &[NodeId], home: NodeId, options: Fusion) -> bool {
-    if views.is_empty() || node.op != Op::MatMul {
+    if views.is_empty() || !matches!(node.op, Op::MatMul(_)) {
         return views.is_empty();
     }
     let (axes, at) = Formula::default().axes_over(&graph.ty(node.results[0]).shape);
@@ -102,6 +102,9 @@ impl Lowerer<'_> {
         let mut step = stage.finish(&mut self.plan.kernels, kind, axes, at, element);
         if let Action::Run(call) = &mut step.action {
             call.hazard = self.hazards[anchor.product];
+            if let Op::MatMul(precision) = node.op {
+                call.precision = precision;
+            }
         }
         self.block.push(step);
     }

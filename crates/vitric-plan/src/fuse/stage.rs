@@ -160,7 +160,7 @@ impl<'a> StageBuilder<'a> {
                 let element = self.element(node.operands[0], &inner);
                 self.keep_checks(element, inner, from)
             }
-            Op::MatMul | Op::Conv(_) => product::as_reduction(self, node, at),
+            Op::MatMul(_) | Op::Conv(_) => product::as_reduction(self, node, at),
             other => unreachable!("{other:?} is always stored"),
         }
     }

@@ -22,7 +22,7 @@ fn keeps_outliers(flow: &Dataflow<'_>, Link { from, node, .. }: Link) -> bool {
         Op::Map(Mul) => !node.operands.iter().any(is_inverse_deviation),
         Op::Map(Select) => node.operands[1..].contains(&from),
         Op::Map(op) => !op.is_comparison(),
-        Op::MatMul | Op::Conv(_) => !node.operands.iter().any(is_trained),
+        Op::MatMul(_) | Op::Conv(_) => !node.operands.iter().any(is_trained),
         Op::Gather => from == node.operands[0],
         Op::Scatter(_) => node.operands[..2].contains(&from),
         // One number that is the same in every pixel makes none of them stand out.

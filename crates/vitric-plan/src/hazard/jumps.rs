@@ -16,7 +16,7 @@ pub fn sensitive(flow: &Dataflow<'_>) -> EntitySet<Value> {
 
     let jumps = nodes().filter(|node| is_jump(flow, node, &read)).flat_map(|node| node.operands.clone()).collect();
     let unbiased = flow.links.upstream(jumps, |link| !adds_bias(flow, &graph.nodes[link.node]));
-    let is_product = |link: Link| matches!(graph.nodes[link.node].op, Op::MatMul | Op::Conv(_));
+    let is_product = |link: Link| matches!(graph.nodes[link.node].op, Op::MatMul(_) | Op::Conv(_));
     flow.links.upstream(unbiased.iter().collect(), |link| !is_product(link))
 }
 

@@ -35,7 +35,7 @@ fn are_whole_within(graph: &Graph, value: Value, nodes_left: &Cell<usize>) -> bo
         (Op::Map(MapOp::Mul), [factor, whole]) if is_factor(factor) => is_whole(whole),
         (Op::Map(MapOp::Cast | MapOp::Neg | MapOp::Abs | MapOp::Add | MapOp::Sub | MapOp::Mul), operands)
         | (Op::Map(MapOp::Min | MapOp::Max | MapOp::Select), operands)
-        | (Op::View(_) | Op::Gather | Op::Scatter(_) | Op::Concat { .. } | Op::MatMul, operands) => {
+        | (Op::View(_) | Op::Gather | Op::Scatter(_) | Op::Concat { .. } | Op::MatMul(_), operands) => {
             operands.iter().all(is_whole)
         }
         _ => false,

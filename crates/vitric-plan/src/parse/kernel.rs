@@ -42,6 +42,7 @@ fn plain(text: &mut Reader) -> Parsed<Kernel> {
             Kind::Product { batch: field(text, "batch", Reader::number)?, convolution: word == "convolution" }
         }
         "pack" => Kind::Pack,
+        "quantize" => Kind::Quantize,
         word @ ("sort.up" | "sort.down") => Kind::Sort { descending: word == "sort.down", scratch: slot(text)? },
         word => return Err(format!("{word:?} is no kind of kernel")),
     };
@@ -61,6 +62,6 @@ fn suits(kind: &Kind, stage: &Stage) -> bool {
     match *kind {
         Kind::Nest { rows: count } | Kind::Serial { ordered: count } => count <= axes,
         Kind::Product { batch, .. } => batch < axes && stage.product().is_some(),
-        Kind::Pack | Kind::Sort { .. } | Kind::Blocks(_) => axes > 0,
+        Kind::Pack | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => axes > 0,
     }
 }

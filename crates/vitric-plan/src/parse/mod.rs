@@ -1,5 +1,6 @@
 //! Reads the printed form back. Whatever a name stands for must be written before the name is used.
 
+mod encoding;
 mod kernel;
 mod schedule;
 mod stage;
@@ -8,11 +9,9 @@ mod steps;
 use std::str::FromStr;
 
 use cranelift_entity::EntityRef;
-use vitric_graph::{DType, Parsed, Reader};
+use vitric_graph::{Parsed, Reader};
 
-use crate::{Buffer, BufferId, Encoding, Extent, KernelId, Layout, Plan, Storage};
-
-const ENCODINGS: [Encoding; 3] = [Encoding::Plain, Encoding::Float16, Encoding::BFloat16];
+use crate::{Buffer, BufferId, Extent, KernelId, Layout, Plan, Storage};
 
 impl FromStr for Plan {
     type Err = String;
@@ -99,9 +98,7 @@ fn each<T>(text: &mut Reader, keyword: &str, mut item: impl FnMut(&mut Reader) -
 fn buffer(text: &mut Reader) -> Parsed<Buffer> {
     let ty = text.tensor_type()?;
     let rank = ty.shape.len();
-    let stored = text.optional("as", |text| text.named(&DType::ALL))?.unwrap_or(ty.dtype);
-    let encoding = ENCODINGS.into_iter().find(|it| it.stored_type(ty.dtype) == stored);
-    let encoding = encoding.ok_or_else(|| format!("{} cannot be stored as {stored}", ty.dtype))?;
+    let encoding = text.optional("as", |text| encoding::encoding(text, ty.dtype))?.unwrap_or_default();
     let layout = match () {
         () if text.eat("order") => Layout::Order(text.list(Reader::number)?),
         () if text.eat("panels") => Layout::Panels {

@@ -12,9 +12,12 @@ const SHARINGS: [Sharing; 6] = {
 };
 
 #[rustfmt::skip]
-const VECTORS: [Vectors; 9] = {
+const VECTORS: [Vectors; 10] = {
     use Vectors::*;
-    [CheapestAxis, TileColumns, PanelColumns, ScalarsCheaper, OneElement, WideElements, Ordered, Sorted, LeftToCompiler]
+    [
+        CheapestAxis, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, WideElements, Ordered, Sorted,
+        LeftToCompiler,
+    ]
 };
 
 /// `kind` is that of its kernel, whose blocks' variables it may mention.

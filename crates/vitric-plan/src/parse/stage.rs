@@ -92,6 +92,7 @@ impl Exprs {
         Ok(match word.split_once('.').unwrap_or((word, "")) {
             ("constant", "") => Expr::Literal(text.literal(dtype)?),
             ("size", "") => Expr::Size(text.size()?),
+            ("codes", "") => Expr::Codes(self.operands(text)?.into()),
             ("guard", "") => {
                 let range = |text: &mut Reader| Ok((text.after("0 <=", Reader::size)?, text.after("<", Reader::size)?));
                 Expr::Guard {

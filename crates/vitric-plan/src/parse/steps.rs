@@ -1,7 +1,7 @@
 //! Reads blocks of steps.
 
 use cranelift_entity::EntityRef;
-use vitric_graph::{Parsed, Reader};
+use vitric_graph::{Parsed, Precision, Reader};
 
 use super::below;
 use crate::print::LABELS;
@@ -65,6 +65,7 @@ impl Plan {
             schedule: text.optional("by", |text| below(text, "schedule", self.schedules.len()))?,
             checked: text.optional("checks", Reader::origin)?.unwrap_or_default(),
             hazard: text.optional("hazard", |text| text.named(&HAZARDS))?,
+            precision: if text.eat("may_round") { Precision::Bytes } else { Precision::Full },
         })
     }
 }

@@ -1,20 +1,24 @@
 //! Stores weights in 16 bits where that changes none of their values, and so no bit of a result.
 //!
 //! A prepared buffer is exact in an encoding if the setup only moves values into it that are: those of a 16-bit
-//! tensor, or floats that are found to fit.
+//! tensor, or floats that are found to fit. Of weights that are codes, this narrows the scales.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, MapOp, Tensor};
 use vitric_pass::{Counter, Counters, Pass};
+use vitric_size::range::{Range, is_within};
 use vitric_target::Target;
 
 use super::CLEAN_UP;
+use super::whole::Wholes;
 use crate::plan::{walk, walk_mut};
-use crate::{Action, Buffer, BufferId, Call, Encoding, Exact, Expr, Plan, Stage, Step, Storage};
+use crate::{Action, Buffer, BufferId, Call, Encoding, Exact, Expr, Groups, Plan, Stage, Step, Storage};
 
 const PASS: &str = "encode-weights";
 const ENCODED: Counter = Counter::new(PASS, "encoded", "Number of weights stored in 16 bits");
 const SAVED: Counter = Counter::new(PASS, "bytes_saved", "Number of bytes that this saves");
+/// Bfloat16 has every whole number in this range, and so has float16.
+const WHOLE_IN_16_BITS: Range = (-256, 256);
 
 /// Gives [`Exact::of_floats`] for one of the model's tensors of `F32`, which may be large and not yet in memory.
 pub trait Scanner: Sync {
@@ -44,16 +48,21 @@ fn encode(
     let is_candidate = |&id: &BufferId| {
         let buffer = &plan.buffers[id];
         let is_plain = (buffer.dtype, buffer.encoding) == (DType::F32, Encoding::Plain);
-        is_plain && is_worthwhile(buffer) && !as_they_lie.contains(id)
+        let has_wide_scales = buffer.groups().is_some_and(|it| it.parameters == DType::F32);
+        has_wide_scales || (is_plain && is_worthwhile(buffer) && !as_they_lie.contains(id))
     };
     let candidates: Vec<BufferId> = plan.constants_read().filter(is_candidate).collect();
-    let mut survey = Survey { plan, scanner, prepared: SecondaryMap::new() };
+    let mut survey = Survey { plan, scanner, wholes: Wholes::new(plan), prepared: SecondaryMap::new() };
     survey.follow_setup(&candidates);
     let mut chosen: Vec<_> = candidates.into_iter().map(|id| (id, survey.of_buffer(id).best())).collect();
     chosen.retain(|&(_, encoding)| encoding != Encoding::Plain);
 
     let mut copies: SecondaryMap<BufferId, Option<BufferId>> = SecondaryMap::new();
     for &(id, encoding) in &chosen {
+        let encoding = match plan.buffers[id].groups() {
+            Some(groups) => Encoding::Groups(Groups { parameters: encoding.stored_type(DType::F32), ..groups }),
+            None => encoding,
+        };
         let encoded = Buffer { encoding, storage: Storage::Prepared, ..plan.buffers[id].clone() };
         counters.add(SAVED, plan.estimate(&(plan.buffers[id].bytes() - encoded.bytes())) as usize);
         match plan.buffers[id].storage {
@@ -100,6 +109,7 @@ fn read_copies(plan: &mut Plan, copies: &SecondaryMap<BufferId, Option<BufferId>
 struct Survey<'a> {
     plan: &'a Plan,
     scanner: &'a dyn Scanner,
+    wholes: Wholes<'a>,
     /// For all that has been written to each so far.
     prepared: SecondaryMap<BufferId, Option<Exact>>,
 }
@@ -124,17 +134,19 @@ impl Survey<'_> {
     }
 
     /// For whatever the stage's value may be picked from.
-    fn of_stage(&self, call: &Call, stage: &Stage) -> Exact {
+    fn of_stage(&mut self, call: &Call, stage: &Stage) -> Exact {
+        let ranges = self.wholes.of(call, &stage.formula);
         let (formula, mut pending, mut seen, mut exact) =
             (&stage.formula, vec![stage.value], EntitySet::new(), Exact::ALL);
         while let Some(id) = pending.pop().filter(|_| exact != Exact::NONE) {
             match formula.expr(id) {
                 _ if !seen.insert(id) => {}
+                _ if ranges[id].is_some_and(|range| is_within(range, WHOLE_IN_16_BITS)) => {}
                 _ if formula.dtype(id) != DType::F32 => exact = exact.and(Exact::of_type(formula.dtype(id))),
                 Expr::Literal(literal) => exact = exact.and(Exact::of_floats(&(literal.bits as u32).to_le_bytes())),
                 Expr::Load(place) => exact = exact.and(self.of_buffer(call.buffer(place))),
                 Expr::Map(MapOp::Cast | MapOp::Neg | MapOp::Abs, operands) => pending.push(operands[0]),
-                Expr::Map(MapOp::Select, operands) => pending.extend(&operands[1..]),
+                Expr::Map(MapOp::Select, operands) | Expr::Codes(operands) => pending.extend(&operands[1..]),
                 Expr::Guard { inside, outside, .. } => pending.extend([inside, outside]),
                 _ => exact = Exact::NONE,
             }

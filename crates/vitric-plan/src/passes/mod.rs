@@ -1,23 +1,28 @@
 //! The passes over a plan.
 
+mod activations;
 mod blocks;
 mod constants;
 mod copies;
 mod dead;
 mod encode;
+mod groups;
 mod layouts;
 mod locality;
 mod memory;
 mod probes;
 mod rows;
 mod schedule;
+mod whole;
 mod winograd;
 
+pub use activations::quantize_activations;
 pub use blocks::merge_blocks;
 pub use constants::{arrange_constants, hoist_constants};
 pub use copies::write_in_place;
 pub use dead::{drop_dead_steps, drop_unused_buffers, drop_unused_kernels};
 pub use encode::{Scanner, encode_weights};
+pub use groups::keep_codes;
 pub(crate) use layouts::has_fixed_strides;
 pub use layouts::{cancel_layouts, place_layouts};
 pub use memory::plan_memory;

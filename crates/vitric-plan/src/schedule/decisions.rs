@@ -46,6 +46,7 @@ fn vectors(nest: &Nest) -> Decision {
         Vectors::CheapestAxis => "along the cheapest axis",
         Vectors::TileColumns => "register tiles along the columns",
         Vectors::PanelColumns => "along the columns of a panel",
+        Vectors::WithinGroups => "within each group that shares a scale",
         Vectors::ScalarsCheaper => "scalars are cheaper on these short or strided axes",
         Vectors::OneElement => "there is only one element",
         Vectors::WideElements => "64-bit elements have no vectors",

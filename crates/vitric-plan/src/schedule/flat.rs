@@ -91,7 +91,7 @@ impl Flat {
                 Expr::Guard { ranges, .. } => ranges.iter().all(|(index, _)| self.lane_stride(index, axis).is_some()),
                 // All lanes make the same trips.
                 Expr::Reduce { axes, .. } => !axes.iter().any(|&own| formula.extent(own).mentions(axis.name())),
-                Expr::Choice { .. } | Expr::Product { .. } | Expr::Literal(_) => true,
+                Expr::Choice { .. } | Expr::Product { .. } | Expr::Codes(_) | Expr::Literal(_) => true,
                 Expr::Axis(_) | Expr::Position { .. } | Expr::Size(_) => false,
             }
     }

@@ -64,6 +64,7 @@ pub enum Vectors {
     CheapestAxis,
     TileColumns,
     PanelColumns,
+    WithinGroups,
     ScalarsCheaper,
     OneElement,
     WideElements,
@@ -101,7 +102,7 @@ pub struct Reduction {
 
 impl Vectors {
     pub fn are_used(self) -> bool {
-        matches!(self, Vectors::CheapestAxis | Vectors::TileColumns | Vectors::PanelColumns)
+        matches!(self, Vectors::CheapestAxis | Vectors::TileColumns | Vectors::PanelColumns | Vectors::WithinGroups)
     }
 }
 

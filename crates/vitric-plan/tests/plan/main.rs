@@ -34,6 +34,8 @@ fn all_passes() -> Vec<Pass<'static, Plan>> {
         write_in_place(),
         arrange_constants(),
         merge_rows(TARGET),
+        keep_codes(TARGET),
+        quantize_activations(TARGET),
         encode_weights(TARGET, &InMemory, false),
         merge_blocks(TARGET),
         drop_dead_steps(),

@@ -63,6 +63,17 @@ impl Selector<'_> {
         self.take_lane(register, lane, self.defs.ty(vector).scalar)
     }
 
+    /// The instruction picks bytes, so a lane's number becomes those of its four.
+    pub(super) fn permute(&mut self, vector: Value, lanes: Value) -> VReg {
+        let mut bytes = self.register(lanes);
+        for (form, bits) in [(forms::V_AND, 3), (forms::V_MUL, 0x0404_0404), (forms::V_ORR, 0x0302_0100)] {
+            let constant = self.in_every_lane(bits);
+            bytes = self.on_registers(form, [bytes, constant]);
+        }
+        let table = self.register(vector);
+        self.on_registers(forms::V_TBL, [table, bytes])
+    }
+
     fn take_lane(&mut self, vector: VReg, lane: u8, scalar: Scalar) -> VReg {
         match (scalar, lane) {
             (Scalar::F32, 0) => vector,

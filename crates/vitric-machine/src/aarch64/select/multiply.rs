@@ -93,6 +93,18 @@ impl Selector<'_> {
         self.accumulate(result, forms::V_ADD, &[c], sources)
     }
 
+    /// Products never ask for this, so it need only be right.
+    pub(super) fn dot_bytes(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
+        let high = [a, b].map(|value| self.register(value));
+        let low = high.map(|bytes| self.on_registers(forms::V_SHL_H_8, [bytes]));
+        let products = [low, high].map(|[a, b]| {
+            let factors = [self.on_registers(forms::V_USHR_H_8, [a]), self.on_registers(forms::V_SSHR_H_8, [b])];
+            self.on_registers(forms::V_MUL_H, factors)
+        });
+        let sources = [self.register(c), self.on_registers(forms::V_SQADD_H, products)];
+        self.accumulate(result, forms::V_ADD_H, &[c], sources)
+    }
+
     fn widened_quads(&mut self, a: VReg, b: VReg) -> VReg {
         let pairs = [forms::V_SMULL_B, forms::V_SMULL2_B].map(|half| {
             let products = self.on_registers(half, [a, b]);

@@ -27,6 +27,16 @@ impl Selector<'_> {
         self.add_to(result, c, products)
     }
 
+    pub(super) fn dot_bytes(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
+        let sources = [self.read(a), self.source_with(b, false)];
+        let products = self.avx(forms::VPMADDUBSW, self.vector(), &sources);
+        if self.defs.bits(c) == Some(0) {
+            return products;
+        }
+        let terms = [self.read(c), Arg::Read(products, self.vector())];
+        self.accumulate(result, forms::VPADDW, &[c], terms)
+    }
+
     pub(super) fn dot_quads(&mut self, result: Value, left: Signedness, a: Value, b: Value, c: Value) -> VReg {
         if has_vnni(self.target) && left == Signedness::Unsigned {
             return self.fused_dot(result, forms::VPDPBUSD, a, b, c);

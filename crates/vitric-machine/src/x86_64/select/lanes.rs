@@ -97,6 +97,11 @@ impl Selector<'_> {
         self.lane_of_quad(quad, lane % 4, self.defs.ty(vector).scalar)
     }
 
+    pub(super) fn permute(&mut self, vector: Value, lanes: Value) -> VReg {
+        let sources = [self.read(lanes), self.source(vector)];
+        self.avx(forms::VPERMPS, self.vector(), &sources)
+    }
+
     pub(super) fn extract_quad(&mut self, vector: VReg, number: u8) -> VReg {
         match number {
             0 => vector,

@@ -132,10 +132,12 @@ impl Selector<'_> {
             (&Expr::MulAdd(a, b, c), _) => self.mul_add(result, a, b, c),
             (&Expr::DotPairs(a, b, c), _) => self.dot_pairs(result, a, b, c),
             (&Expr::DotQuads(left, a, b, c), _) => self.dot_quads(result, left, a, b, c),
+            (&Expr::DotBytes(a, b, c), _) => self.dot_bytes(result, a, b, c),
             (&Expr::Offset(pointer, bytes), _) => self.offset(result, pointer, bytes),
             (&Expr::Splat(a), _) => self.splat(a),
             (Expr::Pack(lanes), _) => self.pack(result, lanes),
             (&Expr::Extract(a, lane), _) => self.extract(a, lane),
+            (&Expr::Permute(a, lanes), _) => self.permute(a, lanes),
             (&Expr::Fold(op, a), _) => self.fold(op, a),
             (Expr::Opaque(op, _), _) => unreachable!("{op} is for source code only"),
         }

@@ -1,5 +1,7 @@
 //! Weights of 2 to 8 bits, packed into bytes, with a scale for each block.
 
+use vitric_graph::Precision;
+
 use super::{add_bias, positive, require_off};
 use crate::ops::narrow::decode;
 use crate::ops::prelude::*;
@@ -60,8 +62,8 @@ pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let [depth, columns] = [positive(node, "K")?, positive(node, "N")?].map(Size::from);
     let block = positive(node, "block_size")?;
     require_off(node, "weight_prepacked")?;
-    // Each level only allows less precision than `F32`.
-    node.get::<i64>("accuracy_level")?;
+    // Levels 2 and 3 allow 16-bit floats, which would gain nothing.
+    let precision = if node.get_or("accuracy_level", 0)? == 4 { Precision::Bytes } else { Precision::Full };
     let blocks = depth.ceil_div(block);
     let rows = |value, length: Size, what: &str| {
         let rule = format!("{what} must fit K, N, bits and block_size");
@@ -84,7 +86,8 @@ pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let codes = bits.unpack(b, rows(packed, (&blocks * block).ceil_div(bits.per_byte()), "B")?, &depth, &Ok)?;
     let weights = dequantize(b, codes, zeros, spread(rows(scales, blocks, "the scales")?)?)?;
     let x_wide = b.widen(x)?;
-    b.like(add_bias(b, b.matmul(x_wide, b.like(b.swap_axes(weights, 0, 1)?, x_wide)?)?, node.optional(5)?)?, x)
+    let product = b.matmul_with(x_wide, b.like(b.swap_axes(weights, 0, 1)?, x_wide)?, precision)?;
+    b.like(add_bias(b, product, node.optional(5)?)?, x)
 }
 
 /// The blocks run through all of the matrix, and a byte's first code lies in its high bits.

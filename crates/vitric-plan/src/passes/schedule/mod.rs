@@ -23,6 +23,8 @@ use crate::{
 
 /// For each element that is sorted, over the ten or so rounds of a long row.
 const SORT_INSTRUCTIONS: f32 = 150.0;
+/// For each vector that is rounded to bytes, with its share of its group's scale and sum.
+const QUANTIZE_INSTRUCTIONS: f32 = 16.0;
 
 /// Calls of one kernel on buffers of the same form share a schedule. Any earlier schedules are dropped.
 pub fn schedule_steps(target: Target, pool: &Pool) -> Pass<'_, Plan> {
@@ -99,6 +101,11 @@ impl<'a> Chooser<'a> {
             Kind::Serial { ordered } => self.serial(&stages[0], ordered),
             Kind::Product { batch, .. } => self.product(&stages[0], batch),
             Kind::Pack => self.pack(&stages[0]),
+            Kind::Quantize => {
+                let stage = self.flatten(&stages[0]);
+                let nest = Nest::new(self.flat(stage), stages[0].axes.len() - 1, Vectors::WithinGroups);
+                Loops::of(self.cycles(&nest.flat, QUANTIZE_INSTRUCTIONS / self.model.lanes() as f32), vec![nest])
+            }
             Kind::Sort { .. } => {
                 let nest = Nest::new(self.flat(self.flatten(&stages[0])), stages[0].axes.len() - 1, Vectors::Sorted);
                 Loops::of(self.cycles(&nest.flat, SORT_INSTRUCTIONS), vec![nest])

@@ -10,6 +10,10 @@ use crate::{Buffer, DepthLoop, Encoding, Layout, Nest, Stage, Tiling, Vectors, d
 const MOST_TILES_NEARBY: i64 = 8;
 /// Decoded panels lie on the stack, so the depth is cut into blocks that keep them near this size, or below.
 const MOST_BYTES_DECODED: i64 = 32 << 10;
+/// The products of bytes that take as long as one of floats, with the scaling of their sums.
+const BYTES_PER_FLOAT_PRODUCT: i64 = 2;
+/// Beside its sums, a tile of bytes holds two words, their codes, a mask, a broadcast and two products.
+const BYTE_TILE_REGISTERS: i64 = 8;
 
 impl Chooser<'_> {
     /// All the row axes become one.
@@ -24,10 +28,17 @@ impl Chooser<'_> {
         stage.axes.extend([row, column]);
 
         let mut nest = Nest::new(self.flat(stage), batch, Vectors::TileColumns);
-        let panels = self.buffer(nest.flat.stage.product().expect("a product kernel has a product").right);
+        let product = nest.flat.stage.product().expect("a product kernel has a product");
+        let panels = self.buffer(product.right);
         let [rows, columns] = [row, column].map(|axis| nest.flat.formula().extent(axis).clone());
-        let size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth: panels.panel_depth() };
-        let tiling = self.tiling(&size, panels, &depth_loops(&nest.flat, panels));
+        let mut size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth: panels.panel_depth() };
+        let tiling = match self.buffer(product.left).encoding {
+            Encoding::Bytes { .. } => {
+                size.depth = size.depth.ceil_div(BYTES_PER_FLOAT_PRODUCT);
+                self.byte_tiling(&size)
+            }
+            _ => self.tiling(&size, panels, &depth_loops(&nest.flat, panels)),
+        };
         nest.tiling = Some(tiling);
         let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, panels.panel_width()));
         // Tasks must repay themselves even when the panels are at hand.
@@ -49,12 +60,13 @@ impl Chooser<'_> {
     fn tiling(self, size: &ProductSize, right: &Buffer, loops: &[DepthLoop]) -> Tiling {
         let (tuning, budget) = (&self.model.target.tuning, self.model.cache_budget());
         let row_tiles = size.rows.ceil_div(tuning.tile_rows);
-        let even = size.rows.known().zip(row_tiles.known()).map(|(rows, tiles)| div_ceil(rows, tiles));
-        let rows = even.unwrap_or(tuning.tile_rows).max(1);
+        let rows = even_rows(&size.rows, tuning.tile_rows);
         let panels = self.panels_across(&size.columns, rows, right.panel_width());
 
         let depth = self.plan.estimate(&size.depth).max(1);
-        let stays_cached = depth * self.plan.estimate(&size.columns) * 4 <= budget;
+        // Codes are decoded for each block, which costs as much as to fetch them.
+        let has_codes = right.groups().is_some();
+        let stays_cached = !has_codes && depth * self.plan.estimate(&size.columns) * 4 <= budget;
         let tiles_within = |bytes: i64| bytes / (rows * depth * 4);
         let block_tiles = match stays_cached {
             true => tiles_within(i64::from(tuning.l1_bytes) / 2).clamp(1, MOST_TILES_NEARBY),
@@ -67,8 +79,8 @@ impl Chooser<'_> {
         let is_one_tile = row_tiles.at_most(1);
         let row_bytes = panels * right.panel_width() * 4;
         let is_shared = block_tiles.min(self.plan.estimate(&row_tiles)) >= tuning.tiles_per_decoding;
-        let decoded =
-            (right.encoding != Encoding::Plain && is_shared).then(|| self.decoded_trips(row_bytes, right, loops));
+        let decoded = (has_codes || (right.encoding != Encoding::Plain && is_shared))
+            .then(|| self.decoded_trips(row_bytes, right, loops));
         let (trips, decodes_first) = match decoded.flatten() {
             Some(trips) => (Some(trips), true),
             None => (self.block_trips(budget / 2 / row_bytes, right, loops).filter(|_| !is_one_tile), false),
@@ -85,11 +97,30 @@ impl Chooser<'_> {
         }
     }
 
+    /// A panel of codes is small enough to stay near for all of its depth.
+    fn byte_tiling(self, size: &ProductSize) -> Tiling {
+        let target = self.model.target;
+        let fitting = (i64::from(target.vector_registers) - BYTE_TILE_REGISTERS) / 2;
+        Tiling {
+            rows: even_rows(&size.rows, fitting.min(target.tuning.tile_rows)),
+            panels: 1,
+            unroll: 2 * target.tuning.tile_unroll,
+            block_tiles: target.tuning.most_tiles_per_fetch,
+            depth_block: None,
+            prefetches: true,
+            decodes_first: false,
+        }
+    }
+
     /// The trips of the outermost depth loop that make even blocks of about `cells`, where the depth is a number.
     fn block_trips(self, cells: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
         let (all, outer) = (right.panel_depth().known()?, loops[0].extent.known()?);
         let trips = div_ceil(outer, div_ceil(all, cells));
-        let whole = if loops.len() == 1 { self.model.target.tuning.tile_unroll * right.cell_elements() } else { 1 };
+        let whole = match right.groups() {
+            Some(groups) => groups.decoded_piece(),
+            None if loops.len() == 1 => self.model.target.tuning.tile_unroll * right.cell_elements(),
+            None => 1,
+        };
         Some(outer.min(div_ceil(trips, whole) * whole))
     }
 
@@ -97,6 +128,7 @@ impl Chooser<'_> {
     fn decoded_trips(self, row_bytes: i64, right: &Buffer, loops: &[DepthLoop]) -> Option<i64> {
         // The left side and the sums pass through the other half of the cache.
         let cells = MOST_BYTES_DECODED.min(i64::from(self.model.target.tuning.l1_bytes) / 2) / row_bytes;
+        let cells = if right.groups().is_some() { cells.max(1) } else { cells };
         let cells_per_trip = right.panel_depth().known()? / loops[0].extent.known()?;
         self.block_trips(cells, right, loops).filter(|_| cells_per_trip <= cells)
     }
@@ -109,6 +141,11 @@ impl Chooser<'_> {
         let fitting = (i64::from(target.vector_registers) - 2) / for_each_panel;
         fitting.min(target.tuning.tile_panels).min(div_ceil(columns, panel_width)).max(1)
     }
+}
+
+/// The height of the tallest tile, once the rows are spread evenly over tiles of up to `most`.
+fn even_rows(rows: &Size, most: i64) -> i64 {
+    rows.known().map_or(most, |rows| div_ceil(rows, div_ceil(rows, most))).max(1)
 }
 
 fn div_ceil(dividend: i64, divisor: i64) -> i64 {

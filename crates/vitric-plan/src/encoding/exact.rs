@@ -1,26 +1,8 @@
-//! How a buffer's elements are stored, apart from the type in which they are computed.
+//! Which floats survive 16 bits.
 
 use vitric_graph::DType;
 
-/// A store into a buffer encodes, and a load from it decodes. Only buffers whose values survive that are encoded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Encoding {
-    #[default]
-    Plain,
-    Float16,
-    BFloat16,
-}
-
-impl Encoding {
-    /// What lies in memory for each element of type `dtype`.
-    pub fn stored_type(self, dtype: DType) -> DType {
-        match self {
-            Encoding::Plain => dtype,
-            Encoding::Float16 => DType::F16,
-            Encoding::BFloat16 => DType::BF16,
-        }
-    }
-}
+use super::Encoding;
 
 /// The narrow encodings that keep every bit of some floats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
