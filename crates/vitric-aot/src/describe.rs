@@ -99,7 +99,7 @@ impl Search<'_> {
                 Source::InputSize { input, axis } => {
                     self.inputs.symbol_at(input, axis).map_or("?", |symbol| &self.inputs.symbols[symbol])
                 }
-                Source::InputElement { .. } | Source::Computed => "?",
+                Source::InputElement { .. } | Source::Room | Source::Computed => "?",
             };
         SYMBOL.replace_all(&size.to_string(), name).into()
     }

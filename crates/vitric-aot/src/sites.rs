@@ -92,7 +92,7 @@ impl Naming<'_> {
     fn buffer(&self, plan: &Plan, call: &Call, id: BufferId, stem: &str, is_moved: bool) -> String {
         let port = |names: &[&str], at: usize, kind| names.get(at).map_or(format!("{kind}{at}"), |it| identifier(it));
         match (&plan.buffers[id].storage, plan.outputs.iter().position(|&it| it == id)) {
-            (&Storage::Input(at), _) => port(&self.inputs, at, "input"),
+            (&Storage::Input(at) | &Storage::State { input: at, .. }, _) => port(&self.inputs, at, "input"),
             (Storage::Constant(_) | Storage::Prepared, _) => format!("{stem}_{}", role(plan, call, id)),
             (_, Some(at)) => port(&self.outputs, at, "output"),
             (Storage::Scratch, _) => format!("{stem}_scratch"),

@@ -164,7 +164,7 @@ impl<'a> Search<'a> {
     fn symbols_of(&self, facts: &Facts) -> impl Iterator<Item = (Symbol, usize)> {
         facts.symbols().filter_map(|(number, source)| match source {
             Source::InputSize { input, axis } => Some((number, self.inputs.symbol_at(input, axis)?)),
-            Source::InputElement { .. } | Source::Computed => None,
+            Source::InputElement { .. } | Source::Room | Source::Computed => None,
         })
     }
 

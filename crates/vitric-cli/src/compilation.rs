@@ -50,7 +50,7 @@ pub struct Compilation {
     no_winograd: bool,
     /// Seeds made-up inputs and the random operators [default: 0 for inputs, and a new seed for the operators]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Refuse to take more than this for weights and tensors, as in 512M or 2G [default: the machine's memory]
     #[arg(long, value_name = "BYTES", value_parser = parsers::bytes)]
     max_memory: Option<usize>,

@@ -7,6 +7,7 @@ mod compilation;
 mod dump;
 mod files;
 mod inputs;
+mod interrupt;
 mod made_up;
 mod note;
 mod parsers;
@@ -36,9 +37,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(()) => 0,
         // A reader such as `head` has seen enough.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => 0,
+        Err(error) if error.is::<interrupt::Interrupted>() => interrupt::STATUS,
         Err(error) => {
             note(format_args!("error: {error:#}"));
-            if error.downcast_ref().map(vitric::Error::kind) == Some(vitric::ErrorKind::Internal) {
+            let kind = error.downcast_ref().map(vitric::Error::kind);
+            if kind.or(error.downcast_ref().map(vitric_chat::Error::kind)) == Some(vitric::ErrorKind::Internal) {
                 BUG
             } else {
                 REFUSED

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use regex::Regex;
-use vitric::{Model, Outputs, Profile, Session};
+use vitric::{Model, Options, Outputs, Profile, Session};
 
 use crate::compilation::Compilation;
 use crate::files::Files;
@@ -41,17 +41,20 @@ pub struct Flags {
 impl Flags {
     /// `files` lists what the command reads and writes by its other flags.
     pub fn open(&self, compilation: &Compilation, files: impl FnOnce(&Model) -> Files) -> Result<Session> {
+        let model = compilation.load(|model| self.with_own(files(model)))?;
+        Ok(Session::new(model, &self.apply(compilation.options()))?)
+    }
+
+    pub fn apply(&self, options: Options) -> Options {
         let traces = self.trace.is_some();
-        let mut options = compilation.options().profile(traces || self.log().is_some()).profile_threads(traces);
-        if let Some(pattern) = self.profile_ops.clone() {
-            options = options.profile_ops(move |operation| pattern.is_match(operation));
-        }
-        let model = compilation.load(|model| {
-            let mut files = files(model);
-            files.written.extend(self.destinations());
-            files
-        })?;
-        Ok(Session::new(model, &options)?)
+        let options = options.profile(traces || self.log().is_some()).profile_threads(traces);
+        let only = |options: Options, pattern: Regex| options.profile_ops(move |operation| pattern.is_match(operation));
+        self.profile_ops.clone().into_iter().fold(options, only)
+    }
+
+    pub fn with_own(&self, mut files: Files) -> Files {
+        files.written.extend(self.destinations());
+        files
     }
 
     /// A set, since both logs may go to one file.

@@ -1,16 +1,19 @@
 //! A caller's values, or those that cross a cut, in the order of the inputs that take them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use vitric_onnx::{Form, Value};
 
-use crate::View;
+use crate::{Cell, Outline, Pair, View};
 
 #[derive(Default)]
 pub struct Call<'a> {
     /// For each input.
     given: Vec<Option<Given>>,
     tensors: Vec<View<'a>>,
+    /// Those of its states, if it has any.
+    pub(crate) pairs: Option<Arc<[Pair]>>,
 }
 
 #[derive(Clone)]
@@ -31,11 +34,11 @@ pub enum Content {
 impl<'a> Call<'a> {
     /// A call with no value yet for any of its `inputs`, in this one's memory.
     pub fn reused<'b>(self, inputs: usize) -> Call<'b> {
-        let Self { mut given, tensors } = self;
+        let Self { mut given, tensors, .. } = self;
         given.clear();
         given.resize(inputs, None);
         // Collecting keeps the allocation, and ends the borrows.
-        Call { given, tensors: tensors.into_iter().map_while(|_| None).collect() }
+        Call { given, tensors: tensors.into_iter().map_while(|_| None).collect(), pairs: None }
     }
 
     /// Returns whether the input had no value yet.
@@ -48,6 +51,18 @@ impl<'a> Call<'a> {
         let start = self.tensors.len();
         self.tensors.extend(tensors);
         self.given[input].replace(Given { optionals, content, tensors: start..self.tensors.len() }).is_none()
+    }
+
+    /// Gives it the inputs that are states. Fails with one that had a value already.
+    pub fn carry(&mut self, pairs: &Arc<[Pair]>, cells: &[Cell<'_>], outlines: &'a mut [Outline]) -> Result<(), usize> {
+        assert!(pairs.iter().eq(cells.iter().map(|cell| &cell.pair)) && cells.len() == outlines.len());
+        self.pairs = Some(Arc::clone(pairs));
+        for (cell, outline) in cells.iter().zip(outlines) {
+            let Some(input) = cell.pair.input else { continue };
+            cell.sketch(outline);
+            self.give(input, (0, Content::Tensor), [outline.view(cell.dtype())]).then_some(()).ok_or(input)?;
+        }
+        Ok(())
     }
 
     /// Those that make up one input.

@@ -14,10 +14,10 @@ use vitric_target::Target;
 use crate::hooks::HOOKS;
 use crate::names::{describe_step, step_name};
 use crate::pipeline::{Recipe, checked};
-use crate::program::{Program, Runner};
+use crate::program::{Program, Runner, carries};
 use crate::scan::Scans;
 use crate::weights::Weights;
-use crate::{Effort, Error, ErrorKind, Remark, Result, Settings};
+use crate::{Call, Effort, Error, ErrorKind, Remark, Result, Settings};
 
 /// Elements, in all of a graph's values, up to which interpreting it is quicker than compiling it.
 const MOST_ELEMENTS_INTERPRETED: i64 = 1 << 14;
@@ -91,6 +91,7 @@ impl Compiler {
             evaluator: Some(self),
             scanner: self,
             copies_constants: false,
+            carries: &[],
             pool: &self.pool,
             probes: self.probes.as_deref(),
             has_workspace: Policy::current().is_pooled(),
@@ -105,9 +106,12 @@ impl Compiler {
         done
     }
 
-    pub fn compile(&self, imported: Imported, counters: &mut Counters) -> Result<Program> {
-        let program = Program::new(&self.model, imported, |graph| {
-            let executable = self.run(self.recipe().pipeline(), graph, counters).load()?;
+    /// For calls with the same states as `call`, or with none.
+    pub fn compile(&self, imported: Imported, call: Option<&Call<'_>>, counters: &mut Counters) -> Result<Program> {
+        let pairs = call.and_then(|call| call.pairs.clone());
+        let carries = &carries(&imported, pairs.as_ref());
+        let program = Program::new(&self.model, imported, pairs, |graph| {
+            let executable = self.run(Recipe { carries, ..self.recipe() }.pipeline(), graph, counters).load()?;
             vitric_runtime::return_free_memory();
             let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
             let start = Instant::now();

@@ -17,6 +17,7 @@ mod reproducer;
 mod scan;
 mod settings;
 mod setup;
+mod state;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -28,8 +29,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use library::Library;
 pub use names::{blame, step_name};
 pub use pipeline::{IMPORT, Recipe, functions};
-pub use program::{Bound, Program, Runner};
+pub use program::{Bound, Carrying, Program, Runner};
 pub use readings::Readings;
 pub use reproducer::is_reproducer;
 pub use settings::{Effort, Profiling, Remark, Settings};
+pub use state::{Cell, Outline, Pair};
 pub use view::View;

@@ -29,6 +29,8 @@ pub struct Recipe<'a> {
     pub scanner: &'a dyn passes::Scanner,
     /// As a compiled file does. A session reads large ones in the model's own files.
     pub copies_constants: bool,
+    /// The states to update in place, among the graph's inputs and outputs. They grow only in a session.
+    pub carries: &'a [passes::Carry],
     pub pool: &'a Pool,
     /// The steps to time. `None` leaves probes out altogether.
     pub probes: Option<&'a passes::ProbeFilter>,
@@ -75,8 +77,11 @@ impl<'a> Recipe<'a> {
             Some(passes::hoist_constants().required()),
             // It transforms only weights that are known by now to be constant.
             (restructures && self.winograd).then(|| passes::use_winograd(target)),
-            // These three judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
+            // These judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
             optimizes.then(passes::write_in_place),
+            // An output is by now the buffer that its input is copied to.
+            optimizes.then(|| passes::update_state(self.carries, !self.copies_constants)),
+            restructures.then(|| passes::skip_packing(target)),
             optimizes.then(passes::arrange_constants),
             optimizes.then(|| passes::merge_rows(target)),
             restructures.then(|| passes::keep_codes(target)),

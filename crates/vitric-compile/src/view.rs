@@ -9,7 +9,8 @@ use vitric_runtime::Filled;
 
 const ELEMENTS_SHOWN: usize = 10;
 
-/// It has as many bytes as its shape says, which is what makes it safe for a program to read.
+/// It has as many bytes as its shape says, which is what makes it safe for a program to read. The outline of a state
+/// may have none: a program reads the state itself.
 ///
 /// It prints as its type, its shape and its first elements.
 #[derive(Clone, Copy)]

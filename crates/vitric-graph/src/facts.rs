@@ -10,6 +10,8 @@ pub enum Source {
     InputSize { input: usize, axis: usize },
     /// An element of an integer input, in row-major order, clamped to less than [`Var::LIMIT`] from 0.
     InputElement { input: usize, position: usize },
+    /// The room that a state has along the axis on which it grows. Only a plan has such a symbol, and its host sets it.
+    Room,
     /// A node defines it while the program runs.
     Computed,
 }
@@ -37,7 +39,7 @@ impl Facts {
         let symbol = Symbol(self.symbols.len() as u32);
         self.symbols.push(Entry { var: Var::symbol(symbol, start), source, example, hint: None, replacement: None });
         let natural_start = if matches!(source, Source::InputSize { .. }) { 0 } else { -Var::LIMIT };
-        if source != Source::Computed && start > natural_start {
+        if !matches!(source, Source::Room | Source::Computed) && start > natural_start {
             self.guard(Guard::AtMost(start.into(), self.size(symbol)));
         }
         symbol
@@ -264,7 +266,7 @@ fn read(source: Source, inputs: &dyn Inputs) -> Option<i64> {
             let bytes = inputs.data(input).chunks_exact(dtype.bytes()).nth(position)?;
             Some(clamped(Literal::from_bytes(dtype, bytes)))
         }
-        Source::Computed => None,
+        Source::Room | Source::Computed => None,
     }
 }
 

@@ -85,6 +85,7 @@ impl Display for Facts {
                 Source::InputElement { input, position } => {
                     writeln!(f, "; {symbol} is element {position} of input {input}")?
                 }
+                Source::Room => writeln!(f, "; {symbol} is room")?,
                 Source::Computed => {}
             }
             let var = self.var(symbol);

@@ -22,7 +22,7 @@ pub(crate) fn usual_start(source: Source) -> i64 {
     match source {
         Source::InputSize { .. } => 1,
         Source::InputElement { .. } => -Var::LIMIT,
-        Source::Computed => 0,
+        Source::Room | Source::Computed => 0,
     }
 }
 
@@ -69,11 +69,12 @@ impl<'a> Reader<'a> {
             };
         }
         self.expect("is")?;
-        let (kind, at) = (self.word(), self.number()?);
-        let input = self.after("of input", Self::number)?;
-        let source = match kind {
-            "axis" => Source::InputSize { input, axis: at },
-            _ => Source::InputElement { input, position: at },
+        let source = match self.word() {
+            "room" => Source::Room,
+            kind => match (self.number()?, self.after("of input", Self::number)?) {
+                (axis, input) if kind == "axis" => Source::InputSize { input, axis },
+                (position, input) => Source::InputElement { input, position },
+            },
         };
         self.declare_below(symbol.0);
         self.facts.declare(source, usual_start(source), None);

@@ -119,6 +119,17 @@ impl fmt::Display for Value {
 }
 
 impl Form {
+    pub fn tensor_count(&self) -> usize {
+        match self {
+            Form::Absent => 0,
+            Form::Tensor => 1,
+            Form::List(length) => *length,
+            Form::Packed | Form::Joined(..) => 2,
+            Form::Present(form) => form.tensor_count(),
+            Form::Flagged(form) => 1 + form.tensor_count(),
+        }
+    }
+
     /// What an optional holds, or else the form itself.
     pub fn content(&self) -> &Form {
         if let Form::Present(content) | Form::Flagged(content) = self { content } else { self }

@@ -34,6 +34,11 @@ pub enum Layout {
 pub enum Storage {
     Input(usize),
     Output,
+    /// An output that lies in an input's memory, and starts with that input's elements.
+    State {
+        input: usize,
+        room: Option<Room>,
+    },
     Constant(Tensor),
     /// Written once, at compile time, by the plan's setup.
     Prepared,
@@ -41,6 +46,13 @@ pub enum Storage {
     Temporary,
     /// Within one task, so each worker has a copy. The memory plan gives it a place.
     Scratch,
+}
+
+/// A state lies in memory as if it had this size along this axis, so that it can grow without moving.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Room {
+    pub axis: usize,
+    pub size: Size,
 }
 
 impl Layout {
@@ -87,6 +99,20 @@ impl Buffer {
         matches!(self.storage, Storage::Constant(_) | Storage::Prepared)
     }
 
+    /// The input whose memory it lies in.
+    pub fn input(&self) -> Option<usize> {
+        if let Storage::Input(input) | Storage::State { input, .. } = self.storage { Some(input) } else { None }
+    }
+
+    /// Whether it has contents before any step runs.
+    pub fn is_given(&self) -> bool {
+        self.input().is_some() || matches!(self.storage, Storage::Constant(_))
+    }
+
+    pub fn room(&self) -> Option<&Room> {
+        if let Storage::State { room, .. } = &self.storage { room.as_ref() } else { None }
+    }
+
     /// The axes that are longer than 1, from outermost to innermost. Buffers that agree on these lie alike in memory.
     pub fn axis_order(&self) -> Vec<usize> {
         match &self.layout {
@@ -99,7 +125,9 @@ impl Buffer {
     pub fn offset(&self, index: &[Size]) -> Size {
         match self.layout {
             Layout::Order(ref order) => {
-                order.iter().fold(Size::ZERO, |before, &axis| before * &self.shape[axis] + &index[axis])
+                let size =
+                    |axis: usize| self.room().filter(|it| it.axis == axis).map_or(&self.shape[axis], |it| &it.size);
+                order.iter().fold(Size::ZERO, |before, &axis| before * size(axis) + &index[axis])
             }
             Layout::Panels { batch, width } => {
                 let (column, depth) = index[batch..].split_last().expect("panels have columns");
@@ -135,6 +163,10 @@ impl Buffer {
 
     pub fn cell_bytes(&self) -> i64 {
         self.cell_elements() * self.stored_type().bytes() as i64
+    }
+
+    pub fn is_packed(&self) -> bool {
+        matches!(self.layout, Layout::Panels { .. })
     }
 
     /// The columns of one panel.

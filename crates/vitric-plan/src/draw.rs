@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use vitric_pass::{Drawing, Origin};
 
-use crate::{Action, BufferId, Plan, Storage};
+use crate::{Action, BufferId, Plan};
 
 struct Painter<'a> {
     plan: &'a Plan,
@@ -18,7 +18,7 @@ struct Painter<'a> {
 pub(crate) fn draw(plan: &Plan) -> Drawing {
     let mut painter = Painter { plan, drawing: Drawing::default(), writers: SecondaryMap::new(), reads: Vec::new() };
     for (id, buffer) in &plan.buffers {
-        if matches!(buffer.storage, Storage::Input(_) | Storage::Constant(_)) {
+        if buffer.is_given() {
             painter.writers[id].push(painter.drawing.add_box(format!("{id}: {buffer}"), &Origin::default()));
         }
     }

@@ -21,7 +21,7 @@ mod schedule;
 mod verify;
 mod work;
 
-pub use buffer::{Buffer, BufferId, Layout, Storage};
+pub use buffer::{Buffer, BufferId, Layout, Room, Storage};
 pub use encoding::{Encoding, Exact, Groups, Levels};
 pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};

@@ -9,8 +9,8 @@ use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
 use crate::{
-    Buffer, BufferId, Encoding, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Schedule, ScheduleId, Slot,
-    Storage,
+    Buffer, BufferId, Encoding, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Room, Schedule, ScheduleId,
+    Slot, Storage,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -113,6 +113,7 @@ struct BufferForm<'a> {
     encoding: Encoding,
     shape: &'a [Size],
     layout: &'a Layout,
+    room: Option<&'a Room>,
     is_constant: bool,
     is_scratch: bool,
 }
@@ -250,6 +251,7 @@ impl Plan {
             encoding: buffer.encoding,
             shape: &buffer.shape,
             layout: &buffer.layout,
+            room: buffer.room(),
             is_constant: buffer.is_constant(),
             is_scratch: buffer.storage == Storage::Scratch,
         });

@@ -51,8 +51,12 @@ impl Display for Buffer {
             Layout::Order(order) => write!(f, " order {order:?}")?,
             Layout::Panels { batch, width } => write!(f, " panels batch({batch}) width({width})")?,
         }
-        match self.storage {
+        match &self.storage {
             Storage::Input(number) => write!(f, " input({number})"),
+            Storage::State { input, room } => {
+                let room = room.as_ref().map(|it| format!("({}, {})", it.axis, it.size));
+                write!(f, " state({input}){}", clause("room", room))
+            }
             Storage::Output => f.write_str(" output"),
             Storage::Constant(_) => f.write_str(" constant"),
             Storage::Prepared => f.write_str(" prepared"),

@@ -42,7 +42,7 @@ impl Ir for Plan {
         let mut outputs = EntitySet::new();
         for &id in &self.outputs {
             let buffer = &self.buffers[id];
-            let own = buffer.storage == Storage::Output && outputs.insert(id);
+            let own = matches!(buffer.storage, Storage::Output | Storage::State { .. }) && outputs.insert(id);
             ensure(own && buffer.axis_order().is_sorted(), || format!("output {id} is not a plain buffer of its own"))?;
             self.verify_read(id, &written)?;
         }
@@ -53,8 +53,7 @@ impl Ir for Plan {
 
 impl Plan {
     fn verify_read(&self, id: BufferId, written: &EntitySet<BufferId>) -> Result<(), String> {
-        let given = matches!(self.buffers[id].storage, Storage::Input(_) | Storage::Constant(_));
-        ensure(given || written.contains(id), || format!("{id} is read before it is written"))
+        ensure(self.buffers[id].is_given() || written.contains(id), || format!("{id} is read before it is written"))
     }
 
     fn verify_call(&self, call: &Call, in_setup: bool, written: &mut EntitySet<BufferId>) -> Result<(), String> {
@@ -79,7 +78,7 @@ impl Plan {
             let writable = match self.buffers[target].storage {
                 Storage::Input(_) | Storage::Constant(_) => false,
                 Storage::Prepared => in_setup,
-                Storage::Output | Storage::Temporary | Storage::Scratch => !in_setup,
+                Storage::Output | Storage::State { .. } | Storage::Temporary | Storage::Scratch => !in_setup,
             };
             ensure(writable, || format!("{target} may not be written here"))?;
             if matches!(kernel.kind, Kind::Serial { .. }) {
@@ -143,6 +142,8 @@ impl Plan {
         }
         let mut written =
             crate::plan::walk(&self.body).filter_map(|step| step.call()).flat_map(|call| self.writes(call));
-        written.try_for_each(|id| ensure(housed.contains(id), || format!("{id} has no memory")))
+        written.try_for_each(|id| {
+            ensure(housed.contains(id) || self.buffers[id].is_given(), || format!("{id} has no memory"))
+        })
     }
 }

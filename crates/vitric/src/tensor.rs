@@ -2,11 +2,15 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
 use vitric_compile::View;
 use vitric_graph::limits;
 
 use crate::storage::{self, Storage};
 use crate::{Element, ElementType, Error, Result};
+
+/// To borrow elements allocates nothing, at any usual rank.
+type Shape = SmallVec<[usize; 4]>;
 
 /// Elements in row-major order, which the tensor owns or borrows for `'a`. A clone shares them.
 ///
@@ -14,7 +18,7 @@ use crate::{Element, ElementType, Error, Result};
 #[derive(Clone)]
 pub struct Tensor<'a> {
     element: ElementType,
-    shape: Vec<usize>,
+    shape: Shape,
     /// Aligned for the element type, and as long as the shape says.
     storage: Storage<'a>,
 }
@@ -27,11 +31,12 @@ impl Tensor<'static> {
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(element: T) -> Self {
-        Self { element: T::TYPE, shape: vec![], storage: Storage::Shared(storage::from_elements(vec![element])) }
+        Self { element: T::TYPE, shape: Shape::new(), storage: Storage::Shared(storage::from_elements(vec![element])) }
     }
 
     pub(crate) fn from_graph(vitric_graph::Tensor { dtype, shape, data }: vitric_graph::Tensor) -> Self {
-        Self { element: ElementType::from_dtype(dtype), shape, storage: Storage::Shared(data).aligned(dtype.bytes()) }
+        let storage = Storage::Shared(data).aligned(dtype.bytes());
+        Self { element: ElementType::from_dtype(dtype), shape: shape.into(), storage }
     }
 }
 
@@ -49,7 +54,7 @@ impl<'a> Tensor<'a> {
         Self::new(element, shape.into(), Storage::Borrowed(bytes))
     }
 
-    fn new(element: ElementType, shape: Vec<usize>, storage: Storage<'a>) -> Result<Self> {
+    fn new(element: ElementType, shape: Shape, storage: Storage<'a>) -> Result<Self> {
         let (needed, given) = (byte_count(element, &shape)?, storage.bytes().len());
         if needed != given {
             return Err(Error::value(format!("{element}{shape:?} takes {needed} bytes, but there are {given}")));
@@ -87,7 +92,7 @@ impl<'a> Tensor<'a> {
 
     /// Copies the elements if they are borrowed.
     pub(crate) fn to_graph(&self) -> vitric_graph::Tensor {
-        vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.clone(), data: self.storage.to_shared() }
+        vitric_graph::Tensor { dtype: self.element.dtype(), shape: self.shape.to_vec(), data: self.storage.to_shared() }
     }
 
     pub(crate) fn view(&self) -> View<'_> {

@@ -132,7 +132,7 @@ impl<N: AsRef<str>> Trial for SessionWithInputs<'_, N> {
     fn run(&self, more: &[(&str, vitric_onnx::Value)]) -> vitric_compile::Result<Run> {
         let more = more.iter().map(|(name, value)| (*name, Value::from_onnx(value.clone())));
         let inputs = Vec::from_iter(more.chain(self.1.iter().map(|(name, value)| (name.as_ref(), value.clone()))));
-        let (values, readings) = self.0.run_as(0, &inputs, None)?;
+        let (values, readings) = self.0.run_as(0, &inputs, None, None)?;
         let names = self.0.model().outputs().iter().map(|port| port.name().into());
         Ok(Run { outputs: names.zip(values.iter().map(Value::to_onnx)).collect(), readings })
     }

@@ -8,6 +8,7 @@ use clap::Args;
 use serde_json::json;
 use vitric::{Session, Value};
 
+use super::bench_language::{Tokens, bench_language};
 use crate::compilation::Compilation;
 use crate::inputs::Inputs;
 use crate::parsers;
@@ -16,6 +17,7 @@ use crate::profiling::{self, MAX_RUNS_LOGGED, Runs};
 const MIN_CALLS: usize = 3;
 
 #[derive(Args)]
+#[command(mut_arg("model", |it| it.help("An ONNX file, or a language model's folder")))]
 pub struct Arguments {
     /// How long to keep calling the model
     #[arg(long, value_name = "S", default_value = "2", value_parser = parsers::seconds)]
@@ -23,6 +25,8 @@ pub struct Arguments {
     /// Print the figures as one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    tokens: Tokens,
     #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
@@ -32,9 +36,13 @@ pub struct Arguments {
 }
 
 pub fn bench(
-    Arguments { seconds, json, inputs, compilation, profiling }: &Arguments,
+    Arguments { seconds, json, tokens, inputs, compilation, profiling }: &Arguments,
     out: &mut impl Write,
 ) -> Result<()> {
+    if compilation.model.is_dir() || tokens.are_given() {
+        ensure!(inputs.are_made_up() && inputs.shapes.is_empty(), "a language model is timed on tokens, not on inputs");
+        return bench_language(tokens, compilation, profiling, *json, out);
+    }
     ensure!(inputs.runs() == 1, "bench times one set of inputs, but --inputs is given {} times", inputs.runs());
     let before_opening = memory_mib("VmRSS");
     let (session, opening) = timed(|| profiling.open(compilation, |model| inputs.file_list(model, [])))?;

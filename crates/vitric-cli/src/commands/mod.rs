@@ -1,10 +1,12 @@
 //! The commands, each with its arguments in a file of its own. Doc comments on arguments are the help text.
 
 mod bench;
+mod bench_language;
 mod check;
 mod compile;
 mod diff;
 mod explain;
+mod generate;
 mod inspect;
 mod layout;
 mod opt;
@@ -24,7 +26,9 @@ use crate::passes;
 pub enum Command {
     /// Run a model, and print or save its outputs
     Run(run::Arguments),
-    /// Measure the time to the first result, the latency and the peak memory
+    /// Have a language model answer a prompt, or hold a conversation with it
+    Generate(generate::Arguments),
+    /// Measure the time to the first result, the latency and the peak memory; or a language model's tokens a second
     Bench(bench::Arguments),
     /// Write a shared library, an object file or C source, with its header, that runs without vitric
     Compile(compile::Arguments),
@@ -52,6 +56,7 @@ impl Command {
         match self {
             Self::Passes => passes::list(&vitric::Options::new(), out),
             Self::Run(run::Arguments { compilation, .. })
+            | Self::Generate(generate::Arguments { compilation, .. })
             | Self::Bench(bench::Arguments { compilation, .. })
             | Self::Compile(compile::Arguments { compilation, .. })
             | Self::Inspect(inspect::Arguments { compilation, .. })
@@ -64,6 +69,7 @@ impl Command {
                 passes::list(&compilation.options(), out)
             }
             Self::Run(arguments) => run::run(&arguments, out),
+            Self::Generate(arguments) => generate::generate(&arguments, out),
             Self::Bench(arguments) => bench::bench(&arguments, out),
             Self::Compile(arguments) => compile::compile(&arguments),
             Self::Inspect(arguments) => inspect::inspect(&arguments, out),

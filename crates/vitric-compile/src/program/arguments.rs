@@ -49,6 +49,12 @@ impl Parameters {
         }
     }
 
+    /// Which of the program's tensors an input is, unless it is absent or a sequence.
+    pub fn tensor_of(&self, input: usize) -> Option<usize> {
+        let first = self.parts.partition_point(|&(owner, _)| owner < input);
+        (*self.forms[input].content() == Form::Tensor).then_some(first)
+    }
+
     /// `None` unless the call has the forms. Only a sequence that is joined makes this allocate.
     pub fn take<'a>(&'a self, call: &'a Call<'a>) -> Option<Arguments<'a>> {
         let join = |&(input, dtype, rank): &(usize, DType, usize)| Joined::new(call.tensors(input), dtype, rank);

@@ -39,7 +39,7 @@ impl Program {
                     let source = match facts.source(Symbol(number)) {
                         Source::InputSize { input, axis } => format!("axis {axis} of {}", name(input)),
                         Source::InputElement { input, position } => format!("element {position} of {}", name(input)),
-                        Source::Computed => unreachable!("a guard mentions no computed symbol"),
+                        Source::Room | Source::Computed => unreachable!("a guard mentions only the inputs"),
                     };
                     format!("{} ({source}) is {}", Symbol(number), symbols[number as usize])
                 };

@@ -1,6 +1,7 @@
 //! Code that is ready to run, with its constants, its signature and the guards of the calls that it serves.
 
 mod arguments;
+mod carried;
 mod gates;
 mod listings;
 mod misfit;
@@ -11,14 +12,18 @@ use std::sync::Arc;
 use vitric_generate::Failure;
 use vitric_graph::{DType, Facts, Graph};
 use vitric_onnx::{Form, Imported, Model};
+use vitric_plan::Buffer;
 use vitric_report::StepName;
 
 use self::arguments::Parameters;
+pub use self::carried::Carrying;
+pub(crate) use self::carried::carries;
+use self::carried::{Update, first_results};
 use self::gates::Gates;
 pub use self::run::{Bound, Runner};
 use crate::executable::Executable;
 use crate::weights::Constants;
-use crate::{Library, Result, step_name};
+use crate::{Library, Pair, Result, step_name};
 
 pub struct Program {
     /// For the names of its nodes.
@@ -32,6 +37,10 @@ pub struct Program {
     /// For each of the model's outputs, which of `results` make it up.
     outputs: Vec<Form>,
     results: Vec<Output>,
+    /// For each of the model's outputs, the first of those.
+    first_results: Vec<usize>,
+    /// The states of the calls that it serves.
+    pairs: Option<Arc<[Pair]>>,
     /// What each pair of probes times. `None` without probes.
     sites: Option<Arc<[StepName]>>,
 }
@@ -48,27 +57,33 @@ struct Output {
     rank: usize,
     /// Otherwise it lies in a library's workspace.
     has_own_block: bool,
+    update: Option<Update>,
 }
 
 impl Program {
     pub(crate) fn new(
         model: &Arc<Model>,
         Imported { graph, inputs, outputs, draws, .. }: Imported,
+        pairs: Option<Arc<[Pair]>>,
         compile: impl FnOnce(Graph) -> Result<(Executable, Constants), Failure>,
     ) -> Result<Self, Failure> {
-        let facts = graph.facts.clone();
         let (mut executable, constants) = compile(graph)?;
         // Nothing reads the plan once the constants are there.
         let plan = std::mem::take(&mut executable.interface.plan);
-        let buffers = plan.outputs.iter().map(|&id| &plan.buffers[id]);
+        let buffers = plan.outputs.iter().map(|&id| &plan.buffers[id]).zip(Update::all(&plan));
+        let output =
+            |(it, update): (&Buffer, _)| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: true, update };
+        let results = buffers.map(output).collect();
         let sites = executable.interface.sites.as_ref();
         Ok(Self {
             model: Arc::clone(model),
-            facts,
+            facts: plan.facts,
             parameters: Parameters::new(inputs),
             draws,
+            first_results: first_results(&outputs),
             outputs,
-            results: buffers.map(|it| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: true }).collect(),
+            results,
+            pairs,
             sites: sites.map(|sites| sites.iter().map(|it| step_name(model.nodes(), it.label, &it.origin)).collect()),
             entry: Entry::Compiled(Box::new(executable), constants),
         })
@@ -82,14 +97,18 @@ impl Program {
     ) -> Result<Self, Failure> {
         let top = &graph.regions[Graph::TOP];
         let [inputs, outputs] = [top.params.len(), top.results.len()].map(|count| vec![Form::Tensor; count]);
-        Self::new(model, Imported { graph, inputs, outputs, draws: false, interruption: None }, compile)
+        Self::new(model, Imported { graph, inputs, outputs, draws: false, interruption: None }, None, compile)
     }
 
     /// `model` is the library's [declaration](Library::declaration).
     pub fn load(model: &Arc<Model>, library: &Arc<Library>) -> Result<Self> {
         let signature = &library.signature;
-        let output =
-            |it: &vitric_emit::Member| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: it.is_allocated };
+        let output = |it: &vitric_emit::Member| Output {
+            dtype: it.dtype,
+            rank: it.shape.len(),
+            has_own_block: it.is_allocated,
+            update: None,
+        };
         Ok(Self {
             model: Arc::clone(model),
             entry: Entry::Loaded(Gates::new(library)?),
@@ -98,13 +117,16 @@ impl Program {
             draws: library.run_seeded.is_some(),
             outputs: vec![Form::Tensor; signature.outputs.len()],
             results: signature.outputs.iter().map(output).collect(),
+            first_results: (0..signature.outputs.len()).collect(),
+            pairs: None,
             sites: None,
         })
     }
 
     pub fn serves_the_same_calls(&self, other: &Imported) -> bool {
         let facts = &other.graph.facts;
-        self.parameters.forms == other.inputs
+        self.pairs.is_none()
+            && self.parameters.forms == other.inputs
             && self.facts.guards() == facts.guards()
             && self.facts.symbols().eq(facts.symbols())
     }

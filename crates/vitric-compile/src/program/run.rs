@@ -1,6 +1,7 @@
 //! The one way to run a program: bind it to a call, which tests its guards, and run what is bound.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,7 +11,7 @@ use vitric_graph::{Inputs, Tensor};
 use vitric_onnx::Value;
 use vitric_runtime::{Context, Stop};
 
-use super::{Entry, Output, Program};
+use super::{Carrying, Entry, Output, Program};
 use crate::{Call, Content, Error, ErrorKind, Readings, Result, View};
 
 /// All that a run changes. It is kept, so that a warm run allocates only its outputs.
@@ -25,6 +26,9 @@ struct Tables {
     inputs: Vec<u64>,
     /// Where the code reports each output's pointer and sizes.
     fields: Vec<u64>,
+    /// The same sizes, and for each result its address and where its shape lies among those.
+    sizes: Vec<usize>,
+    results: Vec<(usize, Range<usize>)>,
     outputs: Vec<Tensor>,
 }
 
@@ -41,6 +45,7 @@ enum Halt {
     Failure(Failure),
     /// A library's.
     Status(Status),
+    State(Error),
 }
 
 impl Runner {
@@ -55,7 +60,7 @@ impl Program {
         let arguments = self.parameters.take(call)?;
         symbols.resize(self.facts.symbols().len(), 0);
         let serves = match &self.entry {
-            Entry::Compiled(..) => self.facts.bind(&arguments, symbols).is_ok(),
+            Entry::Compiled(..) => self.pairs == call.pairs && self.facts.bind(&arguments, symbols).is_ok(),
             Entry::Loaded(gates) => gates.takes(&arguments),
         };
         serves.then(|| Bound { program: Arc::clone(self), call, symbols: std::mem::take(symbols) })
@@ -67,31 +72,35 @@ impl Program {
         for (input, tensor) in inputs.iter().enumerate() {
             call.give(input, (0, Content::Tensor), [View::of(tensor)]);
         }
-        let bound = Arc::new(self).bind(&call, runner).expect("the graph was built for these inputs");
-        match bound.execute(&mut runner.context, &mut runner.tables, &|| [0; 2]) {
+        let mut bound = Arc::new(self).bind(&call, runner).expect("the graph was built for these inputs");
+        match bound.execute(&mut runner.context, &mut runner.tables, &|| [0; 2], &mut Carrying::default()) {
             Ok(_) => Ok(std::mem::take(&mut runner.tables.outputs)),
             Err(Halt::Failure(failure)) => Err(failure),
-            Err(Halt::Status(_)) => unreachable!("it is no library"),
+            Err(Halt::Status(_) | Halt::State(_)) => unreachable!("it is no library, and has no state"),
         }
     }
 }
 
 impl Bound<'_> {
     /// `draws` gives the seed and the number of the call. A program with probes also returns their readings.
+    /// The outputs that go to states are left out.
     pub fn run<V>(
-        self,
+        mut self,
         Runner { context, symbols, tables }: &mut Runner,
         draws: &dyn Fn() -> [u64; 2],
         stop: Option<Stop<'_>>,
+        mut carrying: Carrying<'_, '_>,
         convert: impl Fn(Value) -> V,
     ) -> Result<(Vec<V>, Option<Readings>)> {
-        let (outcome, stopped) = context.watched(stop, |context| self.execute(context, tables, draws));
+        let (outcome, stopped) = context.watched(stop, |context| self.execute(context, tables, draws, &mut carrying));
         let (Self { program, call, symbols: lent }, mut outputs) = (self, tables.outputs.drain(..));
         *symbols = lent;
         match (outcome, &program.entry) {
             (Ok(readings), _) => {
-                Ok((program.outputs.iter().map(|form| convert(form.assemble(&mut outputs))).collect(), readings))
+                let forms = program.outputs.iter().enumerate().filter(|&(output, _)| !carrying.keeps(output));
+                Ok((forms.map(|(_, form)| convert(form.assemble(&mut outputs))).collect(), readings))
             }
+            (Err(Halt::State(error)), _) => Err(error),
             _ if stopped => Err(Error::cancelled()),
             (Err(Halt::Failure(failure)), _) => {
                 Err(Error::from_failure(ErrorKind::Run, &failure, program.model.nodes()))
@@ -103,12 +112,14 @@ impl Bound<'_> {
 
     /// Leaves the outputs in the tables, and the context ready for the next run.
     fn execute(
-        &self,
+        &mut self,
         context: &mut Context,
         tables: &mut Tables,
         draws: &dyn Fn() -> [u64; 2],
+        carrying: &mut Carrying<'_, '_>,
     ) -> Result<Option<Readings>, Halt> {
-        let outcome = self.enter(context, tables, self.program.draws.then(draws)).map_err(|halt| {
+        let entered = self.enter(context, tables, self.program.draws.then(draws), carrying);
+        let outcome = entered.and_then(|()| self.collect(context, tables, carrying)).map_err(|halt| {
             let Some(shortage) = context.shortage() else { return halt };
             let origin = if let Halt::Failure(failure) = halt { failure.origin } else { Default::default() };
             Halt::Failure(Failure { origin, message: shortage.to_string() })
@@ -118,25 +129,35 @@ impl Bound<'_> {
     }
 
     fn enter(
-        &self,
+        &mut self,
         context: &mut Context,
-        Tables { inputs, fields, outputs }: &mut Tables,
+        Tables { inputs, fields, .. }: &mut Tables,
         draws: Option<[u64; 2]>,
-    ) -> Result<Option<Readings>, Halt> {
+        carrying: &mut Carrying<'_, '_>,
+    ) -> Result<(), Halt> {
         let Self { program, call, symbols } = self;
         let arguments = program.parameters.take(call).expect("the call is bound");
         let output_fields: usize = program.results.iter().map(|output| 1 + output.rank).sum();
         fields.resize(output_fields + if program.sites.is_some() { 2 + symbols.len() } else { 0 }, 0);
         inputs.clear();
+        let mut lend = |symbols: &mut [i64], place: &mut dyn FnMut(usize, u64)| match &call.pairs {
+            Some(pairs) => {
+                assert!(pairs.iter().eq(carrying.cells.iter().map(|cell| &cell.pair)), "these are the call's states");
+                program.lend(carrying, symbols, place).map_err(Halt::State)
+            }
+            None => Ok(()),
+        };
         match &program.entry {
             Entry::Compiled(executable, constants) => {
                 let contents = (0..arguments.count()).map(|tensor| arguments.data(tensor));
                 inputs
                     .extend(contents.chain(draws.as_ref().map(bytemuck::bytes_of)).map(|it| context.input(it) as u64));
+                lend(symbols, &mut |tensor, address| inputs[tensor] = address)?;
                 let (inputs, symbols, fields) = (inputs.as_ptr() as u64, symbols.as_ptr() as u64, fields.as_mut_ptr());
                 let tables = [context.host() as u64, inputs, symbols, constants.table(), fields as u64];
-                // SAFETY: the guards hold, so each input has the type and sizes that the code reads. Each table has the
-                // entries that the interface asks for, and all of them outlive the call.
+                // SAFETY: the guards hold, so each input has the type and sizes that the code reads, and each state has
+                // the room that it writes. Each table has the entries that the interface asks for, and all of them
+                // outlive the call.
                 unsafe { executable.call(executable.interface.entry, &tables) }.map_err(Halt::Failure)?;
             }
             Entry::Loaded(gates) => {
@@ -144,15 +165,44 @@ impl Bound<'_> {
                     inputs.push(context.input(arguments.data(tensor)) as u64);
                     inputs.extend(arguments.shape(tensor).iter().map(|&size| size as u64));
                 }
+                let word = |tensor: usize| (0..tensor).map(|before| 1 + arguments.shape(before).len()).sum::<usize>();
+                lend(symbols, &mut |tensor, address| inputs[word(tensor)] = address)?;
                 // SAFETY: the gates take these inputs, which outlive the call, and each output has its fields.
                 unsafe { gates.run(inputs, fields, draws, context) }.map_err(Halt::Status)?;
             }
         }
-        let mut next = fields.iter().map(|&field| field as usize);
-        for &Output { dtype, rank, has_own_block } in &program.results {
-            let mut start = next.next().expect("each output has a pointer") as *mut u8;
-            let shape: Vec<usize> = next.by_ref().take(rank).collect();
-            let bytes = shape.iter().product::<usize>() * dtype.bytes();
+        Ok(())
+    }
+
+    fn collect(
+        &self,
+        context: &mut Context,
+        Tables { fields, sizes, results, outputs, .. }: &mut Tables,
+        carrying: &mut Carrying<'_, '_>,
+    ) -> Result<Option<Readings>, Halt> {
+        let (program, mut next) = (&self.program, 0);
+        sizes.clear();
+        sizes.extend(fields.iter().map(|&field| field as usize));
+        results.clear();
+        for Output { rank, .. } in &program.results {
+            results.push((sizes[next], next + 1..next + 1 + rank));
+            next += 1 + rank;
+        }
+        let result = |number: usize| (program.results[number].dtype, &sizes[results[number].1.clone()]);
+        let bytes = |number: usize| result(number).1.iter().product::<usize>() * result(number).0.bytes();
+        if carrying.is_last {
+            // SAFETY: a run that succeeds has written every element of its outputs, and this one has no room to spare.
+            let elements = |number: usize| unsafe { std::slice::from_raw_parts(results[number].0 as _, bytes(number)) };
+            program.hand_over(carrying.cells, result, elements).map_err(Halt::State)?;
+        }
+        for (number, &Output { dtype, has_own_block, ref update, .. }) in program.results.iter().enumerate() {
+            let (mut start, bytes) = (results[number].0 as *mut u8, bytes(number));
+            if carrying.is_last && carrying.cells.iter().any(|it| program.first_results[it.pair.output] == number) {
+                if has_own_block && update.is_none() {
+                    drop(context.take(start));
+                }
+                continue;
+            }
             if !has_own_block {
                 let copy =
                     context.allocate(bytes, Purpose::Output).ok_or(Halt::Status(CommonStatus::Memory as Status))?;
@@ -162,9 +212,9 @@ impl Bound<'_> {
             }
             // SAFETY: a run that succeeds has written every element of its outputs.
             let block = unsafe { context.take(start).filled(bytes) };
-            outputs.push(Tensor { dtype, shape, data: Bytes::from_owner(block) });
+            outputs.push(Tensor { dtype, shape: result(number).1.into(), data: Bytes::from_owner(block) });
         }
-        let (Some(names), &[records, bytes, ref symbols @ ..]) = (&program.sites, &fields[output_fields..]) else {
+        let (Some(names), &[records, bytes, ref symbols @ ..]) = (&program.sites, &fields[next..]) else {
             return Ok(None);
         };
         // SAFETY: the probes have written that many bytes.

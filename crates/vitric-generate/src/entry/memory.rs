@@ -70,12 +70,12 @@ impl Entry<'_, '_> {
         let plan = self.plan;
         let regions = plan.workspace.as_deref().expect("memory is planned");
         let placed: usize = regions.iter().map(Vec::len).sum();
-        let written = plan.buffers.values().filter(|it| !it.is_constant() && !matches!(it.storage, Storage::Input(_)));
+        let written = plan.buffers.values().filter(|it| !it.is_constant() && it.input().is_none());
         let mut cells = self.stack_cells(written.count() - placed);
         self.place_workspace(regions);
         for (id, buffer) in &plan.buffers {
             self.homes[id] = self.homes[id].or_else(|| match buffer.storage {
-                Storage::Input(number) => Some(Home::Stored(table_entry(inputs, number))),
+                Storage::Input(input) | Storage::State { input, .. } => Some(Home::Stored(table_entry(inputs, input))),
                 Storage::Constant(_) | Storage::Prepared => Some(Home::Stored(table_entry(constants, id.index()))),
                 Storage::Output | Storage::Temporary | Storage::Scratch => Some(self.cleared(cells.next(), Type::PTR)),
             });

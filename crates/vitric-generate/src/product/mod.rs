@@ -42,6 +42,8 @@ struct Multiplier<'a> {
     left: Place,
     right: &'a Place,
     panels: &'a Buffer,
+    /// The columns of a panel.
+    width: i64,
     depth: Vec<DepthLoop>,
 }
 
@@ -63,7 +65,8 @@ pub fn product(w: &mut Writer<'_>, nest: &Nest) {
     let Product { sum, depth, left, right, outer, column } = nest.flat.stage.product().expect("it is a product");
     let (&row, batch) = outer.split_last().expect("a product has rows");
     let (rows, columns, panels) = (formula.extent(row), formula.extent(column), w.buffer(right.slot));
-    let blocks = tiling.blocks(rows, columns, panels.panel_width());
+    let width = if panels.is_packed() { panels.panel_width() } else { 2 * w.lanes() };
+    let blocks = tiling.blocks(rows, columns, width);
     let start = depth.iter().fold(left.index[0].clone(), |offset, axis| offset.with(axis.name(), &Size::ZERO));
     let multiplier = Multiplier {
         nest,
@@ -78,6 +81,7 @@ pub fn product(w: &mut Writer<'_>, nest: &Nest) {
         left: Place { slot: left.slot, index: vec![start] },
         right,
         panels,
+        width,
         depth: depth_loops(&nest.flat, panels),
     };
     w.parallel(&[&nest.unit_shape()[..], &blocks].concat(), |w, position| {
@@ -88,7 +92,12 @@ pub fn product(w: &mut Writer<'_>, nest: &Nest) {
 
 impl<'a> Multiplier<'a> {
     fn tile_columns(&self) -> i64 {
-        self.tiling.panels * self.panels.panel_width()
+        self.tiling.panels * self.width
+    }
+
+    /// A right side that is not packed has only one.
+    fn depth_axis(&self) -> ExprId {
+        self.nest.flat.formula().expr(self.sum).own_axes()[0]
     }
 
     fn tile_bytes(&self) -> i64 {
@@ -100,9 +109,15 @@ impl<'a> Multiplier<'a> {
         let (tiles, blocks) = (w.size(&self.row_tiles), w.size(&self.row_blocks));
         let [first_tile, end_tile] = [block.clone(), block + 1].map(|it| it.times(w, &tiles).over(w, &blocks));
         let mut scope = Scope::new(self.nest).at_all(batch, in_batch.iter().cloned());
-        let on_right: Vec<Index> = self.right.index[..batch.len()].iter().map(|index| scope.size(w, index)).collect();
         let first_panel = column_tile * self.tiling.panels;
-        let panels = pack::panel_start(w, self.right.slot, &on_right, &first_panel);
+        let panels = if self.panels.is_packed() {
+            let on_right: Vec<Index> = self.right.index[..batch.len()].iter().map(|it| scope.size(w, it)).collect();
+            pack::panel_start(w, self.right.slot, &on_right, &first_panel)
+        } else {
+            let mut corner = scope.at(self.depth_axis(), 0.into()).at(self.column, &first_panel * self.width);
+            let base = w.pointer(self.right.slot);
+            (&corner.size(w, &self.right.index[0]) * 4).pointer(w, base)
+        };
         let kept = self.tiling.depth_block.map_or(1, |_| self.tiling.block_tiles);
         let sums = w.slot((kept * self.tile_bytes()) as u32);
         let prefetch = (self.tiling.prefetches && self.byte_group(w).is_none()).then(|| self.prefetch(w, panels));
@@ -162,8 +177,15 @@ impl<'a> Multiplier<'a> {
 
     /// The unit's panels as the buffer has them, from a trip of the outermost depth loop on.
     fn stored_panels(&self, w: &mut Writer<'_>, unit: &Unit<'_>, trip: &Index) -> (Panels, Value) {
-        let (width, bytes) = (self.panels.panel_width(), self.panels.panel_bytes());
-        let panels = Panels { cell: pack::cell_type(self.panels), width, stride: w.size(&bytes) };
+        let (width, cell) = (self.width, pack::cell_type(self.panels));
+        if !self.panels.is_packed() {
+            let stride = self.right.index[0].stride(self.depth_axis().name()).and_then(|it| it.known());
+            let row_bytes = 4 * stride.expect("the right side's rows are evenly spaced");
+            let panels = Panels { cell, width, stride: (4 * width).into(), row_bytes };
+            return (panels, (trip * row_bytes).pointer(w, unit.panels));
+        }
+        let bytes = self.panels.panel_bytes();
+        let panels = Panels { cell, width, stride: w.size(&bytes), row_bytes: width * cell.bytes() as i64 };
         let trip_bytes = match &self.depth[..] {
             [_] => Size::from(width * self.panels.stored_type().bytes() as i64),
             all => bytes.floor_div(&all[0].extent),
@@ -179,7 +201,7 @@ impl<'a> Multiplier<'a> {
             let all_trips = known(&self.depth[0].extent);
             let rows_per_trip = known(&self.panels.panel_depth()) / all_trips;
             let most_rows = self.tiling.depth_block.unwrap_or(all_trips) * rows_per_trip;
-            let width = self.panels.panel_width();
+            let width = self.width;
             let (decoded, to) =
                 (Panels::decoded(width, most_rows), w.slot((most_rows * self.tile_columns() * 4) as u32));
             // The last column of tiles may have fewer.
@@ -200,7 +222,7 @@ impl<'a> Multiplier<'a> {
                     ((&panel * stride).pointer(w, unit.panels), panel.times(w, &decoded.stride).pointer(w, to));
                 w.each(&0.into(), &pieces, |w, number| {
                     let piece = Piece::new(w, groups, width, from, &(&first + &number), length);
-                    let rows = (&number * (length * decoded.row_bytes())).pointer(w, to);
+                    let rows = (&number * (length * decoded.row_bytes)).pointer(w, to);
                     piece.decode(w, rows);
                 });
             });
@@ -314,7 +336,7 @@ impl<'a> Multiplier<'a> {
         let (start, base) = (w.buffer(self.left.slot).bytes_for(&self.left.index[0]), w.pointer(self.left.slot));
         let rows =
             (0..height).map(|row| unit.scope.at(self.row, first + row).size(w, &start).address(w, base)).collect();
-        let (width, Tiling { unroll, prefetches, .. }) = (self.panels.panel_width(), self.tiling);
+        let (width, Tiling { unroll, prefetches, .. }) = (self.width, self.tiling);
         Some(ByteTile { groups, width, group, rows, vectors, unroll, prefetches })
     }
 

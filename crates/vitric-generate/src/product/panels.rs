@@ -17,16 +17,14 @@ pub struct Panels {
     pub width: i64,
     /// From one panel to the next, in bytes.
     pub stride: Index,
+    /// From one row of cells to the next.
+    pub row_bytes: i64,
 }
 
 impl Panels {
-    pub fn row_bytes(&self) -> i64 {
-        self.width * self.cell.bytes() as i64
-    }
-
     /// The cells in row `row` from column `column` on, which is counted across the panels from `start`.
     pub fn load(&self, w: &mut Writer<'_>, start: Value, row: i64, column: i64) -> Value {
-        let within = row * self.row_bytes() + column % self.width * self.cell.bytes() as i64;
+        let within = row * self.row_bytes + column % self.width * self.cell.bytes() as i64;
         let (pointer, offset) = (&(&self.stride * (column / self.width)) + within).address(w, start);
         let lanes = w.target.lanes;
         element::load(w, self.cell, lanes, pointer, offset, None)
@@ -34,7 +32,7 @@ impl Panels {
 
     /// The form that up to `rows` rows of each take when decoded.
     pub fn decoded(width: i64, rows: i64) -> Self {
-        Self { cell: DType::F32, width, stride: (rows * width * 4).into() }
+        Self { cell: DType::F32, width, stride: (rows * width * 4).into(), row_bytes: width * 4 }
     }
 
     /// Decodes some rows of `count` panels, from the first address to the second.
@@ -44,7 +42,7 @@ impl Panels {
             w.sweep(rows, (1, UNROLL), &mut Values::new(), &mut |w, row, _| {
                 for column in (0..self.width).step_by(w.lanes() as usize) {
                     let place = |w: &mut Writer<'_>, it: &Self, start| {
-                        (&(&row.start * it.row_bytes()) + column * it.cell.bytes() as i64).address(w, start)
+                        (&(&row.start * it.row_bytes) + column * it.cell.bytes() as i64).address(w, start)
                     };
                     let (source, target, lanes) = (place(w, self, from), place(w, into, to), w.target.lanes);
                     let cells = element::load(w, self.cell, lanes, source.0, source.1, None);

@@ -116,7 +116,7 @@ impl Tile<'_> {
             }
         }
         state[left] = (&along + &(stride * (cells * filled))).value(w);
-        state[right] = Index::from(cells * self.panels.row_bytes()).pointer(w, panel);
+        state[right] = Index::from(cells * self.panels.row_bytes).pointer(w, panel);
     }
 
     /// Loads a vector of cells from each row, and multiplies by one lane after another. The rows thus stay in registers,

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntitySet;
 use vitric_graph::{Combine, DType, Graph, MapOp, Node, NodeId, Op, Value};
-use vitric_size::{Shape, Size, linearize};
+use vitric_size::{Shape, Size, linearize, volume};
 
 use super::analysis::Anchor;
 use super::geometry::{Extents, Geometry, right_side};
@@ -11,14 +11,48 @@ use super::steps::Lowerer;
 use super::{Fusion, views};
 use crate::{Action, Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_stride};
 
+/// Up to here, a dot product for each element is quicker than to transpose the right side into panels.
+const MOST_ROWS_OF_DOTS: i64 = 8;
+
+/// The axis of a right side along which whole vectors lie in memory.
+enum Along {
+    Columns,
+    Depth,
+}
+
+/// For a matrix product of floats whose right side is a view of what is stored in any case, such as a cache.
+fn lies_along(graph: &Graph, node: &Node, options: Fusion) -> Option<Along> {
+    let (geometry, mut value, mut formula) = (Geometry::new(graph, node), right_side(graph, node), Formula::default());
+    let Extents { batch, depth, columns, .. } = &geometry.extents;
+    (matches!(node.op, Op::MatMul(_)) && graph.ty(value).dtype == DType::F32 && options.enabled).then_some(())?;
+    let (_, batch) = formula.axes_over(batch);
+    let (axes, at) = formula.all_axes(&[depth[0].clone(), columns.clone()]);
+    let mut at = geometry.right(&batch, &at[..1], &at[1]);
+    while let Some((view, node)) = views::plain_view_of(graph, value) {
+        (value, at) = (node.operands[0], views::source(graph, view, node, &at));
+    }
+    graph.producer(value).is_none_or(|it| matches!(it.op, Op::Concat { .. } | Op::Scatter(_))).then_some(())?;
+    let offset = linearize(&at, &graph.ty(value).shape);
+    let has_vectors = |axis: ExprId| {
+        let is_whole = formula.extent(axis).known().is_some_and(|it| it % i64::from(options.lanes) == 0);
+        is_whole && offset.stride(axis.name()).is_some_and(|stride| stride.is(1))
+    };
+    [(axes[0], Along::Depth), (axes[1], Along::Columns)].into_iter().find(|it| has_vectors(it.0)).map(|it| it.1)
+}
+
 /// Whether register tiles over a packed right side beat a plain reduction.
 pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options: Fusion) -> bool {
     let Extents { rows, depth, columns, .. } = Geometry::new(graph, node).extents;
     let types = (graph.ty(node.operands[0]).dtype, graph.ty(node.results[0]).dtype);
     let depthwise = matches!(node.op, Op::Conv(_)) && depth[depth.len() - 1].is(1);
     let narrow = columns.at_most(if depthwise { i64::from(options.lanes) / 2 } else { 1 });
-    // Packing at run time costs as much as one row does.
-    let packing_repaid = constant.contains(right_side(graph, node)) || !rows.iter().all(|size| size.is(1));
+    let packing_repaid = constant.contains(right_side(graph, node))
+        || match lies_along(graph, node, options) {
+            Some(Along::Columns) => true,
+            Some(Along::Depth) => !volume(&rows).at_most(MOST_ROWS_OF_DOTS),
+            // Packing at run time costs as much as one row does.
+            None => !rows.iter().all(|size| size.is(1)),
+        };
     let fills_cells = match types {
         (DType::F32, DType::F32) | (DType::I16, DType::I32) => true,
         (DType::I8 | DType::U8, DType::I32) => depth[depth.len() - 1].remainder(4).is(0),

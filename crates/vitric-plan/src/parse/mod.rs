@@ -11,7 +11,7 @@ use std::str::FromStr;
 use cranelift_entity::EntityRef;
 use vitric_graph::{Parsed, Reader};
 
-use crate::{Buffer, BufferId, Extent, KernelId, Layout, Plan, Storage};
+use crate::{Buffer, BufferId, Extent, KernelId, Layout, Plan, Room, Storage};
 
 impl FromStr for Plan {
     type Err = String;
@@ -116,6 +116,10 @@ fn buffer(text: &mut Reader) -> Parsed<Buffer> {
     }
     let storage = match () {
         () if text.sees("input") => Storage::Input(field(text, "input", Reader::number)?),
+        () if text.sees("state") => {
+            let room = |text: &mut Reader| Ok(Room { axis: text.number()?, size: text.after(",", Reader::size)? });
+            Storage::State { input: field(text, "state", Reader::number)?, room: optional_field(text, "room", room)? }
+        }
         () if text.eat("output") => Storage::Output,
         () if text.eat("constant") => Storage::Constant(text.tensor(&ty)?),
         () if text.eat("prepared") => Storage::Prepared,

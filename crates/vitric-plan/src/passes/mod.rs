@@ -13,6 +13,8 @@ mod memory;
 mod probes;
 mod rows;
 mod schedule;
+mod state;
+mod unpacked;
 mod whole;
 mod winograd;
 
@@ -30,6 +32,8 @@ use probes::past_probes;
 pub use probes::{ProbeFilter, clean_up_probes, insert_probes, name_probes};
 pub use rows::merge_rows;
 pub use schedule::schedule_steps;
+pub use state::{Carry, update_state};
+pub use unpacked::skip_packing;
 pub use winograd::use_winograd;
 
 use vitric_pass::{Counter, Pass};

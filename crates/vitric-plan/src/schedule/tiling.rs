@@ -9,7 +9,7 @@ use crate::Buffer;
 pub struct Tiling {
     /// The most rows in a tile. The rows are spread evenly over the tiles, so none is much shorter than the others.
     pub rows: i64,
-    /// A tile is this many panels wide.
+    /// A tile is this many panels wide. Where the right side is not packed, any two vectors of columns count as one.
     pub panels: i64,
     /// Cells of depth in each trip of the innermost loop.
     pub unroll: i64,

@@ -32,6 +32,8 @@ fn all_passes() -> Vec<Pass<'static, Plan>> {
         hoist_constants(),
         use_winograd(TARGET),
         write_in_place(),
+        update_state(&[Carry { input: 0, output: 0 }], true),
+        skip_packing(TARGET),
         arrange_constants(),
         merge_rows(TARGET),
         keep_codes(TARGET),

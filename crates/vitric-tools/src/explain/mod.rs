@@ -102,7 +102,7 @@ impl<'a> Program<'a> {
         match buffer.storage {
             Storage::Temporary | Storage::Output => evaluate(&buffer.bytes(), self.symbols),
             Storage::Scratch => evaluate(&buffer.worker_stride(), self.symbols) * self.threads as i64,
-            Storage::Input(_) | Storage::Constant(_) | Storage::Prepared => 0,
+            Storage::Input(_) | Storage::State { .. } | Storage::Constant(_) | Storage::Prepared => 0,
         }
     }
 

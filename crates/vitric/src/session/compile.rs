@@ -47,7 +47,7 @@ impl Session {
             let mut imported = import()?;
             counters.add_run(IMPORT, start.elapsed(), true);
             let next = imported.interruption.take().map(|interruption| self.stage_after(interruption, counters));
-            let program = Arc::new(compiler.compile(imported, counters)?);
+            let program = Arc::new(compiler.compile(imported, Some(call), counters)?);
             let bound = program.bind(call, runner).expect("a program must fit the call that it was compiled for");
             keep(stage, program, next.clone(), counters);
             Ok((bound, next))
@@ -69,7 +69,7 @@ impl Session {
                 self.announce(counters, || "the session is being prepared".into());
                 let graph = imported.graph.clone();
                 let program =
-                    compiler.catching_bugs(target, || compiler.compile(imported, counters), || Some(graph))?;
+                    compiler.catching_bugs(target, || compiler.compile(imported, None, counters), || Some(graph))?;
                 keep(&self.first, Arc::new(program), None, counters);
             }
         }
@@ -102,7 +102,8 @@ impl Session {
         let misfit = stage.programs().last().and_then(|program| program.misfit(call, ports));
         let misfit = misfit.map(|it| format!("the last program assumes that {it}"));
         match stage.cut.as_ref().map(|cut| &onnx.nodes()[cut.node() as usize]) {
-            None => misfit.unwrap_or_else(|| "this is the first call".into()),
+            None if stage.programs().is_empty() => "this is the first call".into(),
+            None => misfit.unwrap_or_else(|| "the last program is for other states".into()),
             Some(node) => {
                 format!("the call resumes at {node}{}", misfit.map(|it| format!(", where {it}")).unwrap_or_default())
             }

@@ -24,7 +24,7 @@ use self::lock::lock;
 use self::scratch::Idle;
 use self::seed::Seed;
 use self::stage::Stage;
-use crate::{Dim, Error, Model, Options, Outputs, Profile, Result, Statistics, Tensor, Value};
+use crate::{Dim, Error, Model, Options, Outputs, Profile, Result, State, Statistics, Tensor, Value};
 
 /// Compiles a model as its calls require, and runs it.
 ///
@@ -98,7 +98,7 @@ impl Session {
     ///
     /// It compiles first if no program fits these inputs. Once warm, it allocates nothing but the outputs.
     pub fn run(&self, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Outputs> {
-        self.run_next(inputs, None)
+        self.run_next(inputs, None, None)
     }
 
     /// Like [`Session::run`], but gives up with [`Cancelled`](crate::ErrorKind::Cancelled) once `stop` returns true.
@@ -122,7 +122,24 @@ impl Session {
         inputs: &[(impl AsRef<str>, Value<'_>)],
         mut stop: impl FnMut() -> bool,
     ) -> Result<Outputs> {
-        self.run_next(inputs, Some(&mut stop))
+        self.run_next(inputs, None, Some(&mut stop))
+    }
+
+    /// Like [`Session::run_until`], where `state` gives some of the inputs and keeps some of the outputs. Those are left
+    /// out of what is returned.
+    ///
+    /// A run that fails leaves the state's shapes as they were, and its elements too, except any that the model
+    /// overwrites in place.
+    pub fn run_with(
+        &self,
+        state: &mut State<'_>,
+        inputs: &[(impl AsRef<str>, Value<'_>)],
+        mut stop: impl FnMut() -> bool,
+    ) -> Result<Outputs> {
+        if !Arc::ptr_eq(&state.model.onnx, &self.model.onnx) {
+            return Err(Error::value("the state was made for another model"));
+        }
+        self.run_next(inputs, Some(state), Some(&mut stop))
     }
 
     /// Compiles what a call with these inputs would, and runs nothing. Only where a rank or an axis depends on computed
@@ -170,10 +187,16 @@ impl Session {
         stages.flat_map(|stage| stage.programs()).map(|program| listing(&program)).collect()
     }
 
-    fn run_next(&self, inputs: &[(impl AsRef<str>, Value<'_>)], stop: Option<Stop<'_>>) -> Result<Outputs> {
+    fn run_next(
+        &self,
+        inputs: &[(impl AsRef<str>, Value<'_>)],
+        state: Option<&mut State<'_>>,
+        stop: Option<Stop<'_>>,
+    ) -> Result<Outputs> {
+        let ports = Arc::clone(state.as_ref().map_or(&self.model.outputs, |state| &state.other_outputs));
         let (values, readings) =
-            self.run_as(self.calls.fetch_add(1, Relaxed), inputs, stop).map_err(Error::from_inner)?;
-        Ok(Outputs { values, profile: readings.map(Arc::new).map(Profile), ports: Arc::clone(&self.model.outputs) })
+            self.run_as(self.calls.fetch_add(1, Relaxed), inputs, state, stop).map_err(Error::from_inner)?;
+        Ok(Outputs { values, profile: readings.map(Arc::new).map(Profile), ports })
     }
 }
 

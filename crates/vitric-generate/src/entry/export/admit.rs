@@ -21,7 +21,7 @@ impl<'a> Call<'a> {
     pub fn new(b: &'a mut Builder, plan: &'a Plan, inputs: Tensors<'a>) -> Self {
         let mut load = |(_, source)| match source {
             Source::InputSize { input, axis } => Some(b.load(Type::I64, inputs.size(input, axis))),
-            Source::InputElement { .. } | Source::Computed => None,
+            Source::InputElement { .. } | Source::Room | Source::Computed => None,
         };
         let symbols = plan.facts.symbols().map(&mut load).collect();
         Self { b, plan, inputs, symbols }

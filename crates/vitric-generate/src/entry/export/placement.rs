@@ -85,7 +85,7 @@ fn groups(plan: &Plan, regions: &[Vec<BufferId>]) -> Vec<Vec<BufferId>> {
     seen.extend(regions.iter().flatten().copied());
     let mut groups = Vec::new();
     for (id, buffer) in &plan.buffers {
-        if buffer.is_constant() || matches!(buffer.storage, Storage::Input(_)) || !seen.insert(id) {
+        if buffer.is_constant() || buffer.input().is_some() || !seen.insert(id) {
             continue;
         }
         let (mut group, mut waiting) = (Vec::new(), vec![id]);

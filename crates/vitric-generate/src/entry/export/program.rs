@@ -51,6 +51,7 @@ impl Entry<'_, '_> {
         let mut home = |(_, source)| match source {
             Source::InputSize { input, axis } => Some(Home::Fixed(self.b.load(Type::I64, inputs.size(input, axis)))),
             Source::InputElement { .. } => unreachable!("an input's elements are fixed, or else measured"),
+            Source::Room => unreachable!("a library's state does not grow"),
             Source::Computed => None,
         };
         let given = self.plan.facts.symbols().map(&mut home).collect();
@@ -65,9 +66,9 @@ impl Entry<'_, '_> {
         draws: Option<Value>,
     ) {
         let mut used = EntitySet::new();
-        used.extend(plan.steps().flat_map(|step| step.buffers()));
+        used.extend(plan.steps().flat_map(|step| step.buffers()).chain(plan.outputs.iter().copied()));
         for (id, buffer) in plan.buffers.iter().filter(|&(id, _)| used.contains(id)) {
-            if let Storage::Input(number) = buffer.storage {
+            if let Some(number) = buffer.input() {
                 let is_given = number < inputs.ranks.len();
                 self.homes[id] =
                     if is_given { Some(Home::Stored(inputs.data(number))) } else { draws.map(Home::Fixed) };

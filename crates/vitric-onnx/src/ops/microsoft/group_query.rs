@@ -9,8 +9,10 @@ use crate::ops::softmax::softmax;
 
 /// Where a call's tokens lie in each row of the batch.
 struct Span {
-    /// The most tokens that any row has after this call.
+    /// What the caller gives as the most tokens that any row has after this call. The cache grows to hold them.
     total: Size,
+    /// The most that any row really has.
+    filled: Size,
     /// `[batch, 1]`: how many tokens each row has after it.
     ends: Value,
     /// `[batch, queries]`. Those of a row's padding lie behind its end.
@@ -40,11 +42,9 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     ensure!(past_keys.is_some() == past_values.is_some(), "past_key and past_value must be given together");
     let (keys, values) = (span.append(b, past_keys, keys)?, span.append(b, past_values, values)?);
 
-    let filled = |cache| b.widen(b.narrow(cache, 2, 0, &span.total)?);
+    let filled = |cache| b.widen(b.narrow(cache, 2, 0, &span.filled)?);
     let weights = weights(b, node, &span, b.widen(queries)?, filled(keys)?)?;
-    // Behind a shorter row's end the cache may hold anything, and a weight of 0 does not cancel a NaN.
-    let is_written = b.less(b.iota_along(&b.shape(filled(values)?), 2)?, b.unsqueeze(span.ends, &[1, 2])?)?;
-    let y = grouped_product(b, weights, b.select(is_written, filled(values)?, 0)?)?;
+    let y = grouped_product(b, weights, span.without_padding(b, filled(values)?)?)?;
     Ok([b.like(join_heads(b, y)?, node.input(0)?)?, keys, values])
 }
 
@@ -84,7 +84,23 @@ impl Span {
         let new_inside = b.and(b.greater_equal(new, 0)?, b.less_equal(new, b.min(ends, &count)?)?)?;
         let all_inside = b.reduce_all(Combine::Min, b.and(ends_inside, new_inside)?)?;
         b.assert(all_inside, "a length in seqlens_k or query_seqlens is out of range")?;
-        Ok(Self { total, ends, positions: b.add(b.sub(ends, new)?, b.iota(count)?)? })
+        if !batch.is(1) || node.optional(16)?.is_some() {
+            let filled = b.measure(b.clamp(b.reduce_all(Combine::Max, ends)?, 0, &total)?, 0)?;
+            return Ok(Self { total, filled, ends, positions: b.add(b.sub(ends, new)?, b.iota(count)?)? });
+        }
+        // One row's length is a size, so its positions and its mask need no data.
+        let filled = b.measure(b.clamp(ends, 1, total.maximum(1))?, 1)?;
+        let of_row = |size: &Size| b.unsqueeze(b.size_value(size), &[0, 1]);
+        let positions = b.add(of_row(&(&filled - filled.minimum(&count)))?, b.iota(count)?)?;
+        Ok(Self { total, ends: of_row(&filled)?, filled, positions })
+    }
+
+    /// Behind a shorter row's end the cache may hold anything, and a weight of 0 does not cancel a NaN.
+    fn without_padding(&self, b: &Builder, values: Value) -> Result<Value> {
+        if b.size(values, 0).is(1) {
+            return Ok(values);
+        }
+        b.select(b.less(b.iota_along(&b.shape(values), 2)?, b.unsqueeze(self.ends, &[1, 2])?)?, values, 0)
     }
 
     /// The positions that the caller gives. Those of a first prompt count on from the first, whatever the others say.
@@ -104,9 +120,9 @@ impl Span {
             None => b.full(b.dtype(new), &[batch, heads, self.total.clone(), width], 0)?,
             Some(past) => {
                 let [_, _, room, _] = b.dims(past)?;
-                let past =
-                    b.require_shape(past, &[batch, heads, room.clone(), width], "the cache must fit the heads")?;
-                b.pad_axis(past, 2, 0, b.larger(&self.total, &room) - room, 0)?
+                let shape = |length: Size| [batch.clone(), heads.clone(), length, width.clone()];
+                let past = b.require_shape(past, &shape(room.clone()), "the cache must fit the heads")?;
+                b.concat(&[past, b.full(b.dtype(past), &shape(b.larger(&self.total, &room) - room), 0)?], 2)?
             }
         };
         let along = |axis| b.iota_along(&b.shape(new), axis);
@@ -131,8 +147,9 @@ fn weights(b: &Builder, node: &Node, span: &Span, queries: Value, keys: Value) -
         scores = b.mul(b.tanh(b.div(scores, cap)?)?, cap)?;
     }
     if let Some(bias) = node.optional(10)? {
-        b.dims::<4>(bias)?;
-        scores = b.add(scores, b.broadcast_to(b.like(b.narrow(bias, 3, 0, &span.total)?, scores)?, &shape)?)?;
+        let [.., covered] = b.dims::<4>(bias)?;
+        b.require_at_most(&span.total, covered, "the bias must cover every key")?;
+        scores = b.add(scores, b.broadcast_to(b.like(b.narrow(bias, 3, 0, &span.filled)?, scores)?, &shape)?)?;
     }
     let scores = b.select(span.visible(b, node, &shape)?, scores, f64::NEG_INFINITY)?;
     // A sink is the score of a key that has no value.

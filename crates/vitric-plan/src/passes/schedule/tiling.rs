@@ -31,16 +31,21 @@ impl Chooser<'_> {
         let product = nest.flat.stage.product().expect("a product kernel has a product");
         let panels = self.buffer(product.right);
         let [rows, columns] = [row, column].map(|axis| nest.flat.formula().extent(axis).clone());
-        let mut size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth: panels.panel_depth() };
+        let (width, depth) = match panels.is_packed() {
+            true => (panels.panel_width(), panels.panel_depth()),
+            false => (2 * self.model.lanes(), volume(&nest.flat.formula().extents(product.depth))),
+        };
+        let mut size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth };
         let tiling = match self.buffer(product.left).encoding {
             Encoding::Bytes { .. } => {
                 size.depth = size.depth.ceil_div(BYTES_PER_FLOAT_PRODUCT);
                 self.byte_tiling(&size)
             }
+            _ if !panels.is_packed() => self.unpacked_tiling(&size, width),
             _ => self.tiling(&size, panels, &depth_loops(&nest.flat, panels)),
         };
         nest.tiling = Some(tiling);
-        let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, panels.panel_width()));
+        let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, width));
         // Tasks must repay themselves even when the panels are at hand.
         Loops { nests: vec![nest], units, cycles: self.model.product(&size, Level::Cache) }
     }
@@ -94,6 +99,21 @@ impl Chooser<'_> {
             decodes_first,
             // A weight is probably in no cache.
             prefetches: right.is_constant() && !stays_cached && !is_one_tile,
+        }
+    }
+
+    /// There are few rows, so the right side is read once, or nearly.
+    fn unpacked_tiling(self, size: &ProductSize, width: i64) -> Tiling {
+        let tuning = &self.model.target.tuning;
+        let rows = even_rows(&size.rows, tuning.tile_rows);
+        Tiling {
+            rows,
+            panels: self.panels_across(&size.columns, rows, width),
+            unroll: tuning.tile_unroll,
+            block_tiles: tuning.most_tiles_per_fetch,
+            depth_block: None,
+            prefetches: false,
+            decodes_first: false,
         }
     }
 
