@@ -32,9 +32,11 @@ from vitric._errors import (
     RuntimeException,
     Unsupported,
 )
+from vitric._language import LanguageModel
 from vitric._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from vitric._profiles import Explanation, ProfileRow
 from vitric._session import InferenceSession
+from vitric._state import State
 from vitric._swap import get_version_string, replace_onnxruntime
 from vitric._types import ModelMetadata, NodeArg
 from vitric._values import OrtValue
@@ -54,6 +56,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "LanguageModel",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
@@ -63,6 +66,7 @@ __all__ = [
     "RunOptions",
     "RuntimeException",
     "SessionOptions",
+    "State",
     "Unsupported",
     "capi",
     "disable_telemetry_events",

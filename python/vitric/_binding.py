@@ -5,7 +5,7 @@ import ctypes
 import math
 import mmap
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,8 +50,39 @@ def _current(bound: Any) -> Any:
     return bound.value() if isinstance(bound, _Address) else bound
 
 
+def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:
+    contents = {name: it._content if isinstance(it, OrtValue) else it for name, it in values.items()}
+    return {name: it for name, it in contents.items() if isinstance(it, np.ndarray) and it.size}
+
+
+def _shared(inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> list[tuple[str, str, Array]]:
+    """The inputs and outputs that are one array, which nothing else that is bound overlaps."""
+    sides = [_arrays(inputs), _arrays(outputs)]
+    if not sides[1] or not all(it.flags.c_contiguous for side in sides for it in side.values()):
+        return []
+    spans = sorted((it.ctypes.data, side, name) for side in (0, 1) for name, it in sides[side].items())
+    clusters: list[list[tuple[int, int, str]]] = []
+    end = 0
+    for span in spans:
+        if span[0] >= end:
+            clusters.append([])
+        clusters[-1].append(span)
+        end = max(end, span[0] + sides[span[1]][span[2]].nbytes)
+    pairs = []
+    for cluster in clusters:
+        if [side for _, side, _ in cluster] == [0, 1] and cluster[0][0] == cluster[1][0]:
+            past, present = (sides[side][name] for _, side, name in cluster)
+            is_plain = present.flags.writeable and present.flags.aligned and present.dtype.isnative
+            if is_plain and (past.dtype, past.shape) == (present.dtype, present.shape):
+                pairs.append((cluster[0][2], cluster[1][2], present))
+    return pairs
+
+
 class IOBinding:
-    """Inputs are read where they lie, at each run. An output that has memory bound to it is copied there."""
+    """Inputs are read where they lie, at each run. An output that has memory bound to it is copied there.
+
+    Where that memory is also an input's, as with a key-value cache, a run writes only what changes.
+    """
 
     def __init__(self, session: "InferenceSession") -> None:
         self._session = session
@@ -127,8 +158,16 @@ class IOBinding:
         if not self._outputs:
             raise Fail("no output is bound")
         feeds = {name: _current(bound) for name, bound in self._inputs.items()}
-        results = self._session._run(list(self._outputs), feeds, options)
-        for (name, place), result in zip(self._outputs.items(), results, strict=True):
+        shared = _shared(feeds, {name: _current(place) for name, place in self._outputs.items()})
+        others = dict(self._outputs)
+        for input_name, output_name, _ in shared:
+            del feeds[input_name], others[output_name]
+        if shared:
+            self._session._check_files()
+            results = self._session._sess.run_sharing(list(others), feeds, shared, options)
+        else:
+            results = self._session._run(list(others), feeds, options)
+        for (name, place), result in zip(others.items(), results, strict=True):
             if place is None:
                 self._results[name] = OrtValue(result)
                 continue

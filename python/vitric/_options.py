@@ -175,6 +175,8 @@ class Settings(NamedTuple):
     seed: int | None
     max_memory: int | None
     winograd: bool = True
+    quantize: str | None = None
+    keep_float: str | None = None
 
     def checked(self) -> "Settings":
         for name, largest in _LARGEST.items():

@@ -40,6 +40,8 @@ class InferenceSession:
     - `seed` is for the random operators that have no seed of their own. By default, each session has another.
     - `max_memory` limits the bytes of packed weights and of the tensors of running calls.
     - `winograd=False` keeps Winograd's transform, and so its rounding, out of convolutions.
+    - `quantize`, "int8" or "int4", rounds the float weights of matrix products, which costs accuracy.
+    - `keep_float` is a regex for the names of the nodes that `quantize` spares.
     """
 
     def __init__(
@@ -56,6 +58,8 @@ class InferenceSession:
         seed: int | None = None,
         max_memory: int | None = None,
         winograd: bool | None = None,
+        quantize: str | None = None,
+        keep_float: str | None = None,
         **kwargs: Any,
     ) -> None:
         # Other keywords are ignored, as onnxruntime ignores them.
@@ -75,7 +79,7 @@ class InferenceSession:
         threads = max(options.intra_op_num_threads, 0)
         seed = _environment.seed if seed is None else seed
         winograd = _environment.winograd if winograd is None else winograd
-        settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd))
+        settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd), quantize, keep_float)
         self._settings = settings.checked()
         self._keep = [keep] if isinstance(keep, str) else list(keep)
         self._model_path: str | None = None

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use clap::{Args, value_parser};
-use vitric::{Model, OptLevel, Options, Snapshot, Statistics, Target};
+use regex::Regex;
+use vitric::{Model, OptLevel, Options, Quantization, Snapshot, Statistics, Target};
 
 use crate::files::Files;
 use crate::note::note;
@@ -23,6 +24,8 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("aarch64-baseline", Target::AArch64Baseline),
     ("interpreter", Target::Interpreter),
 ];
+
+pub const QUANTIZATIONS: &[(&str, Quantization)] = &[("int8", Quantization::Int8), ("int4", Quantization::Int4)];
 
 const REPORTS: &str = "Watching the compiler";
 
@@ -48,6 +51,13 @@ pub struct Compilation {
     /// Never use Winograd's transform, which is faster but rounds otherwise than a direct convolution
     #[arg(long)]
     no_winograd: bool,
+    /// Round the float weights of matrix products to so many bits, and perhaps their activations to 8. This costs
+    /// accuracy, which `vitric check --quantize` measures
+    #[arg(long, value_parser = parsers::one_of(QUANTIZATIONS))]
+    pub quantize: Option<Quantization>,
+    /// Have --quantize spare the nodes whose names match
+    #[arg(long, value_name = "REGEX", requires = "quantize")]
+    keep_float: Vec<Regex>,
     /// Seeds made-up inputs and the random operators [default: 0 for inputs, and a new seed for the operators]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -102,6 +112,9 @@ impl Compilation {
             Options::new().opt_level(level).target(self.target).symbolic(self.symbolic).winograd(!self.no_winograd);
         let options = self.seed.into_iter().fold(options, Options::seed);
         let options = self.max_memory.into_iter().fold(options, Options::max_memory);
+        let spared = self.keep_float.clone();
+        let options = self.quantize.into_iter().fold(options, Options::quantize);
+        let options = options.keep_float(move |name| spared.iter().any(|pattern| pattern.is_match(name)));
         let options = self.passes.apply(options.threads(self.threads.map_or(0, usize::from)));
         if self.print_after.is_empty() {
             return options;

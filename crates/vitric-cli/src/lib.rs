@@ -22,7 +22,7 @@ use std::io::{self, Write};
 use clap::Parser;
 
 use crate::commands::Command;
-use crate::compilation::TARGETS;
+use crate::compilation::{QUANTIZATIONS, TARGETS};
 use crate::note::note;
 
 /// A wrong command line gives 2.
@@ -53,4 +53,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// What `--target` takes this name to mean.
 pub fn target(name: &str) -> Option<vitric::Target> {
     TARGETS.iter().find(|&&(known, _)| known == name).map(|&(_, target)| target)
+}
+
+/// What `--quantize` takes this name to mean.
+pub fn quantization(name: &str) -> Option<vitric::Quantization> {
+    QUANTIZATIONS.iter().find(|&&(known, _)| known == name).map(|&(_, quantization)| quantization)
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use vitric_generate::Failure;
+use vitric_graph::passes::Spares;
 use vitric_graph::{Evaluator, Graph, Order, Tensor};
 use vitric_onnx::{Imported, Model};
 use vitric_pass::{Counters, Limits, Listed, Observer, Origin, Pipeline, STEPS, Step, check_disabled};
@@ -31,6 +32,7 @@ pub struct Compiler {
     pub limits: Limits,
     budget: Arc<Budget>,
     probes: Option<Box<ProbeFilter>>,
+    spares: Box<Spares>,
     weights: Mutex<Weights>,
     pub(crate) scans: Scans,
 }
@@ -48,6 +50,7 @@ impl Compiler {
             limits: limits(&model, &settings),
             budget: Arc::new(Budget::new(settings.max_memory)),
             probes: probes(&model, &settings),
+            spares: spares(&model, &settings),
             weights: Mutex::default(),
             scans: Scans::default(),
             model,
@@ -88,6 +91,7 @@ impl Compiler {
             target: self.settings.target,
             effort: self.settings.effort,
             winograd: self.settings.winograd,
+            quantize: self.settings.quantize.map(|bits| (bits, &*self.spares)),
             evaluator: Some(self),
             scanner: self,
             copies_constants: false,
@@ -150,7 +154,8 @@ impl Evaluator for Compiler {
         let elements = results.map(|value| graph.ty(value).known_volume().map_or(0, |it| it as i64));
         let is_small = elements.fold(0, i64::saturating_add) <= MOST_ELEMENTS_INTERPRETED;
         let target = if is_small { HOOKS.tuned_here(Target::INTERPRETER) } else { self.settings.target };
-        let recipe = Recipe { target, effort: Effort::O1, evaluator: None, probes: None, ..self.recipe() };
+        let recipe =
+            Recipe { target, effort: Effort::O1, quantize: None, evaluator: None, probes: None, ..self.recipe() };
         self.run_once(recipe, graph, &[], &mut Counters::default()).map_err(|failure| failure.message)
     }
 }
@@ -163,6 +168,14 @@ fn limits(model: &Arc<Model>, settings: &Settings) -> Limits {
     });
     let (disabled, crash_in) = (settings.disabled.clone(), HOOKS.crash_in.clone());
     Limits { disabled, steps: settings.step_limit, on_last_step, crash_in }
+}
+
+fn spares(model: &Arc<Model>, settings: &Settings) -> Box<Spares> {
+    let (keeps, model) = (settings.keep_float.clone(), Arc::clone(model));
+    Box::new(move |origin| {
+        let mut nodes = origin.nodes().iter().filter_map(|&number| model.nodes().get(number as usize));
+        keeps.as_ref().is_some_and(|keeps| nodes.any(|node| keeps(&node.name)))
+    })
 }
 
 fn probes(model: &Arc<Model>, settings: &Settings) -> Option<Box<ProbeFilter>> {

@@ -32,6 +32,6 @@ pub use pipeline::{IMPORT, Recipe, functions};
 pub use program::{Bound, Carrying, Program, Runner};
 pub use readings::Readings;
 pub use reproducer::is_reproducer;
-pub use settings::{Effort, Profiling, Remark, Settings};
+pub use settings::{Bits, Effort, NameFilter, Profiling, Remark, Settings};
 pub use state::{Cell, Outline, Pair};
 pub use view::View;

@@ -2,7 +2,8 @@
 
 use cranelift_entity::PrimaryMap;
 use vitric_generate::{Generated, generate};
-use vitric_graph::{Evaluator, Graph};
+use vitric_graph::passes::{Grid, Spares, quantize_weights};
+use vitric_graph::{DType, Evaluator, Graph};
 use vitric_kernel::{Function, Module, simplify};
 use vitric_machine::{
     Encoded, allocate_registers, encode, fill_tables, link, schedule_after_allocation, schedule_before_allocation,
@@ -13,8 +14,8 @@ use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
 use vitric_target::{Dot, Signedness, Style, Target};
 
-use crate::Effort;
 use crate::executable::Compiled;
+use crate::{Bits, Effort};
 
 /// What stands for the importer in snapshots and faults.
 pub const IMPORT: &str = "import";
@@ -24,6 +25,7 @@ pub struct Recipe<'a> {
     pub target: Target,
     pub effort: Effort,
     pub winograd: bool,
+    pub quantize: Option<(Bits, &'a Spares)>,
     /// `None` while constants are being folded: their graph is taken as it is.
     pub evaluator: Option<&'a dyn Evaluator>,
     pub scanner: &'a dyn passes::Scanner,
@@ -61,7 +63,9 @@ impl<'a> Recipe<'a> {
             round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
         }
         // First, so that no rewrite and no folded constant rounds to 16 bits.
-        self.simplifying(Pipeline::starting_from(IMPORT).pass(vitric_graph::passes::widen_halves()), round)
+        let widened = Pipeline::starting_from(IMPORT).pass(vitric_graph::passes::widen_halves());
+        let quantizing = self.quantize.map(|(bits, spares)| quantize_weights(grid(bits, target), spares));
+        self.simplifying(widened.passes(Vec::from_iter(quantizing)), round)
             .lower(if self.effort == Effort::O0 { fusion(false) } else { fusion(true).or_plain(fusion(false)) })
             .passes(self.plan_passes())
     }
@@ -153,6 +157,17 @@ impl<'a> Recipe<'a> {
             Effort::O1 => before.passes(round),
             Effort::O2 => before.fixed_point(round),
         }
+    }
+}
+
+fn grid(bits: Bits, target: Target) -> Grid {
+    match bits {
+        Bits::Four => Grid { least: -8, greatest: 7, group: 32, scales: DType::BF16 },
+        // Two products of full bytes would overflow the 16 bits that they are summed in.
+        Bits::Eight if target.dot == Dot::Pairs && target.sums_byte_pairs => {
+            Grid { least: -64, greatest: 64, group: 128, scales: DType::F32 }
+        }
+        Bits::Eight => Grid { least: -127, greatest: 127, group: 128, scales: DType::F32 },
     }
 }
 

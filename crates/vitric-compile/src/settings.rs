@@ -9,7 +9,7 @@ use vitric_target::Target;
 
 pub type Watcher = dyn Fn(Snapshot<'_>, &[NodeInfo]) + Send + Sync;
 pub type Listener = dyn Fn(Remark) + Send + Sync;
-pub type OperationFilter = dyn Fn(&str) -> bool + Send + Sync;
+pub type NameFilter = dyn Fn(&str) -> bool + Send + Sync;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -20,6 +20,9 @@ pub struct Settings {
     pub seed: Option<u64>,
     pub max_memory: Option<usize>,
     pub winograd: bool,
+    pub quantize: Option<Bits>,
+    /// The nodes that `quantize` spares.
+    pub keep_float: Option<Arc<NameFilter>>,
     pub profiling: Profiling,
     pub disabled: Vec<String>,
     pub step_limit: Option<u64>,
@@ -34,11 +37,17 @@ pub enum Effort {
     O2,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bits {
+    Eight,
+    Four,
+}
+
 #[derive(Clone, Default)]
 pub struct Profiling {
     pub enabled: bool,
     pub workers: bool,
-    pub operations: Option<Arc<OperationFilter>>,
+    pub operations: Option<Arc<NameFilter>>,
 }
 
 impl Default for Settings {
@@ -51,6 +60,8 @@ impl Default for Settings {
             seed: None,
             max_memory: None,
             winograd: true,
+            quantize: None,
+            keep_float: None,
             profiling: Profiling::default(),
             disabled: Vec::new(),
             step_limit: None,

@@ -1,7 +1,7 @@
 //! Loop nests: maps, reductions, scans and scatters.
 
 use vitric_kernel::Values;
-use vitric_plan::{ExprId, Nest};
+use vitric_plan::{ExprId, Fetch, Nest};
 
 use crate::stage::{Scope, store_group};
 use crate::writer::Writer;
@@ -19,6 +19,9 @@ pub fn nests(w: &mut Writer<'_>, nests: &[Nest]) {
 
 fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
     let Some((&axis, inner)) = axes.split_first() else { return store(w, scope) };
+    let is_last =
+        |it: &Fetch| scope.flat.varies(it.load, axis) && !inner.iter().any(|&axis| scope.flat.varies(it.load, axis));
+    let fetch = scope.nest.fetch.filter(is_last);
     let (nest, extent) = (scope.nest, scope.extent(w, axis));
     if extent.known() == Some(0) {
         return;
@@ -29,9 +32,18 @@ fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
     } else {
         let unroll = if inner.is_empty() { nest.unroll } else { 1 };
         w.sweep(&extent, (1, unroll), &mut Values::new(), &mut |w, chunk, _| {
-            loops(w, scope.at(axis, chunk.start), inner);
+            let scope = scope.at(axis, chunk.start);
+            fetch.into_iter().for_each(|it| fetch_ahead(w, &scope, it));
+            loops(w, scope, inner);
         });
     }
+}
+
+fn fetch_ahead(w: &mut Writer<'_>, scope: &Scope<'_>, Fetch { load, summed }: Fetch) {
+    let formula = scope.flat.formula();
+    let (place, length) = (formula.place(load).expect("a load is fetched"), formula.extent(summed).known());
+    let (pointer, offset) = scope.at(summed, 0.into()).address(w, place);
+    w.fetch_ahead(pointer, offset, length.unwrap_or(0) * formula.dtype(load).bytes() as i64);
 }
 
 /// Stores the element, a group of neighbours, or each option of a choice.

@@ -2,13 +2,19 @@
 
 use std::ops::{Deref, DerefMut};
 
-use vitric_kernel::{Binary, Builder, Compare, Convert, Expr, Function, Scalar, Type, Value, Values};
+use vitric_kernel::{
+    Binary, Builder, Compare, Convert, Expr, Function, Locality, Scalar, Statement, Type, Value, Values,
+};
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, Slot, Storage};
 use vitric_size::{Name, Size, Var};
 use vitric_target::{Style, Target};
 
 use crate::index::{Index, Variables};
+
+pub const LINE_BYTES: i64 = 64;
+/// How far ahead of its use a stream through memory is fetched.
+const FETCH_DISTANCE: i64 = 2048;
 
 /// Why a kernel can fail. Each is a status.
 #[derive(Clone, Copy)]
@@ -156,6 +162,14 @@ impl<'a> Writer<'a> {
             let count = rest.value(self);
             let any = self.less(&0.into(), &rest);
             self.either(any, carried, |w, carried| copies(w, &whole, 1, Some(count), carried), |_, _| {});
+        }
+    }
+
+    /// For a stream of which so many bytes are about to be read here.
+    pub fn fetch_ahead(&mut self, pointer: Value, offset: i32, bytes: i64) {
+        for line in (0..bytes).step_by(LINE_BYTES as usize) {
+            let offset = offset + (FETCH_DISTANCE + line) as i32;
+            self.push(Statement::Prefetch { pointer, offset, locality: Locality::L1 });
         }
     }
 

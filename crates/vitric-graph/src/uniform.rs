@@ -12,7 +12,7 @@ impl Graph {
             let node = self.producer(value)?;
             match &node.op {
                 Op::Constant(tensor) => {
-                    let first = tensor.elements().next().filter(|_| tensor.elements().len() <= 64)?;
+                    let first = Some(tensor.elements()).filter(|all| all.len() <= 64)?.next()?;
                     return tensor.elements().all(|element| element == first).then_some(first);
                 }
                 Op::View(view) if !matches!(view, View::Pad { .. }) => value = node.operands[0],

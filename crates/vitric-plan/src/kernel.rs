@@ -140,6 +140,16 @@ impl Kernel {
         self.stages.iter_mut().flat_map(Stage::places_mut)
     }
 
+    /// Numbers the slots that its places use from 0, and gives the old slot of each.
+    pub(crate) fn renumber_slots(&mut self) -> Vec<Slot> {
+        let mut old = Vec::new();
+        for place in self.places_mut() {
+            old.extend(Some(place.slot).filter(|slot| !old.contains(slot)));
+            place.slot = Slot::from_u32(old.iter().take_while(|&&slot| slot != place.slot).count() as u32);
+        }
+        old
+    }
+
     pub fn can_fail(&self) -> bool {
         self.stages.iter().any(|stage| stage.formula.exprs.keys().any(|id| stage.formula.is_checked(id)))
     }

@@ -31,7 +31,7 @@ pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};
 pub use plan::{Action, Call, Plan, Probe, Step};
 pub use product::{Convolution, Product};
 pub use schedule::{
-    Decision, Decisions, DepthLoop, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, Sharing, Tiling, Vectors,
+    Decision, Decisions, DepthLoop, Fetch, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, Sharing, Tiling, Vectors,
     depth_loops, fits_lanes, map_vectorizes,
 };
 pub use work::{Work, evaluate};

@@ -10,7 +10,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyList;
 use vitric::ElementType::{self, *};
-use vitric::{Tensor, Value};
+use vitric::{State, Tensor, Value};
+
+use crate::errors::{exception, refusal};
 
 /// Up to this size, to copy an output costs about as much as to make an object that holds it.
 const LARGEST_COPIED: usize = 16 << 10;
@@ -102,6 +104,26 @@ impl<'py> Loans<'py> {
         };
         Tensor::from_bytes(element, array.shape(), bytes).ok()
     }
+}
+
+/// Lends an array's memory to a state. The caller sees to it that no other of the run's arrays overlaps it.
+pub fn share<'a>(
+    state: &mut State<'a>,
+    input: &str,
+    output: &str,
+    array: &'a Bound<'_, PyUntypedArray>,
+) -> PyResult<()> {
+    let py = array.py();
+    let is_open = array.is_c_contiguous() && array.getattr("flags")?.getattr("writeable")?.is_truthy()?;
+    let Some(element) = element(&array.dtype()).filter(|_| is_open) else {
+        return Err(exception(py, "Value", format_args!("the memory of output {output:?} cannot be written in place")));
+    };
+    let bytes = match array.len() * element.size() {
+        0 => &mut [][..],
+        // SAFETY: as in `Loans::borrow`; the array is writable, and this is the run's only reference to its elements.
+        length => unsafe { std::slice::from_raw_parts_mut(elements(array), length) },
+    };
+    state.share(input, output, element, array.shape(), bytes).map_err(|error| refusal(py, error))
 }
 
 /// The `wanted` outputs of a run, each in memory of its own.

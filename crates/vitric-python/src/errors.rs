@@ -11,12 +11,16 @@ pub fn exception(py: Python<'_>, kind: &str, message: impl Display) -> PyErr {
     made.map_or_else(|error| error, PyErr::from_value)
 }
 
-pub fn refusal(py: Python<'_>, error: vitric::Error) -> PyErr {
+pub fn refusal(py: Python<'_>, error: impl Into<vitric_chat::Error>) -> PyErr {
+    let error = error.into();
     exception(py, &format!("{:?}", error.kind()), error)
 }
 
 /// Works without the GIL. A panic would otherwise arrive as an exception that `except Exception` does not catch.
-pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> vitric::Result<T> + Send) -> PyResult<T> {
+pub fn detached<T: Send, E: Into<vitric_chat::Error> + Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T, E> + Send,
+) -> PyResult<T> {
     match py.detach(|| panic::catch_unwind(AssertUnwindSafe(work))) {
         Ok(result) => result.map_err(|error| refusal(py, error)),
         Err(payload) => {

@@ -7,8 +7,11 @@
 mod arrays;
 mod errors;
 mod feeds;
+mod language;
 mod model;
 mod session;
+mod settings;
+mod state;
 mod watch;
 
 // Which sessions are busy at a fork is known only because calls begin and end under the GIL.
@@ -19,9 +22,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::language::LanguageModel;
+    #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
     use crate::session::Session;
+    #[pymodule_export]
+    use crate::state::State;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

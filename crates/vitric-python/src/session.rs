@@ -3,50 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use vitric::{Dim, Explanation, OptLevel, Options, Profile};
+use vitric::{Dim, Explanation, Options, Outputs, Profile};
 
-use crate::arrays::{Loans, results};
+use crate::arrays::{Loans, results, share};
 use crate::errors::{detached, exception, refusal};
 use crate::feeds::Signature;
 use crate::model::Model;
+use crate::settings::Settings;
 use crate::watch::Watch;
 
 /// A small model makes a million runs a second, and nobody wants their trace.
 const MOST_RUNS_PROFILED: usize = 1000;
 
 #[derive(FromPyObject)]
-struct Settings {
-    threads: usize,
-    opt_level: u8,
-    target: String,
-    symbolic: bool,
-    seed: Option<u64>,
-    max_memory: Option<usize>,
-    winograd: bool,
-}
-
-#[derive(FromPyObject)]
 enum Size {
     Number(usize),
     Name(String),
-}
-
-impl Settings {
-    fn options(&self, py: Python<'_>) -> PyResult<Options> {
-        let level = match self.opt_level {
-            0 => OptLevel::O0,
-            1 => OptLevel::O1,
-            _ => OptLevel::O2,
-        };
-        let unknown = || exception(py, "Options", format_args!("there is no target {:?}", self.target));
-        let target = vitric_cli::target(&self.target).ok_or_else(unknown)?;
-        let options = Options::new().threads(self.threads).opt_level(level).target(target).symbolic(self.symbolic);
-        let options = options.winograd(self.winograd);
-        let options = self.seed.into_iter().fold(options, Options::seed);
-        Ok(self.max_memory.into_iter().fold(options, Options::max_memory))
-    }
 }
 
 #[pyclass(frozen, weakref, module = "vitric._native")]
@@ -80,16 +55,23 @@ impl Session {
         feeds: &Bound<'py, PyAny>,
         options: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (py, mut watch) = (feeds.py(), Watch::new(options)?);
-        let (wanted, loans) = (self.signature.wanted(names)?, Loans::default());
-        let (values, engine) = (self.signature.feeds(feeds, &loans)?, self.engine(py)?);
-        let outputs = detached(py, || engine.run_until(&values, || watch.stops()));
-        let outputs = watch.finish(outputs)?;
-        if let Some(profile) = outputs.profile() {
-            let profiles = &mut self.state().profiles;
-            profiles.extend((profiles.len() < MOST_RUNS_PROFILED).then(|| profile.clone()));
+        let wanted = self.signature.wanted(names)?;
+        results(feeds.py(), self.outputs(None, feeds, options)?, &wanted)
+    }
+
+    /// Each of `shared` is an input's name, an output's, and the array that holds both. No two of those overlap.
+    fn run_sharing<'py>(
+        &self,
+        names: Vec<String>,
+        feeds: &Bound<'py, PyAny>,
+        shared: Vec<(String, String, Bound<'py, PyUntypedArray>)>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let mut state = vitric::State::new(self.signature.model());
+        for (input, output, array) in &shared {
+            share(&mut state, input, output, array)?;
         }
-        results(py, outputs, &wanted)
+        self.run_with(&mut state, Some(names), feeds, options)
     }
 
     fn prepare(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -115,12 +97,12 @@ impl Session {
     fn explain(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>, title: &str) -> PyResult<String> {
         let loans = Loans::default();
         let values = self.signature.feeds(feeds, &loans)?;
-        detached(py, || Ok(Explanation::new(self.signature.model(), &self.options, &values)?.to_html(title)))
+        detached(py, || Explanation::new(self.signature.model(), &self.options, &values).map(|it| it.to_html(title)))
     }
 
     fn counters(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {
         let engine = self.engine(py)?;
-        detached(py, || Ok(engine.statistics().counters().collect()))
+        detached(py, || Ok::<_, vitric::Error>(engine.statistics().counters().collect()))
     }
 
     fn take_trace(&self) -> String {
@@ -134,6 +116,52 @@ impl Session {
 }
 
 impl Session {
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The named outputs, or else all that the state does not keep.
+    pub fn run_with<'py>(
+        &self,
+        state: &mut vitric::State<'_>,
+        names: Option<Vec<String>>,
+        feeds: &Bound<'py, PyAny>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let py = feeds.py();
+        let given = self.signature.model().outputs().iter().map(|port| port.name());
+        let given = Vec::from_iter(given.filter(|name| state.shape(name).is_err()));
+        let position = |name: &String| {
+            let unknown = || exception(py, "Value", format_args!("a run with this state gives no output {name:?}"));
+            given.iter().position(|it| it == name).ok_or_else(unknown)
+        };
+        let wanted: Vec<usize> = match names {
+            Some(names) => names.iter().map(position).collect::<PyResult<_>>()?,
+            None => (0..given.len()).collect(),
+        };
+        results(py, self.outputs(Some(state), feeds, options)?, &wanted)
+    }
+
+    fn outputs(
+        &self,
+        state: Option<&mut vitric::State<'_>>,
+        feeds: &Bound<'_, PyAny>,
+        options: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Outputs> {
+        let (py, mut watch, loans) = (feeds.py(), Watch::new(options)?, Loans::default());
+        let (values, engine) = (self.signature.feeds(feeds, &loans)?, self.engine(py)?);
+        let outputs = detached(py, || match state {
+            Some(state) => engine.run_with(state, &values, || watch.stops()),
+            None => engine.run_until(&values, || watch.stops()),
+        });
+        let outputs = watch.finish(outputs)?;
+        if let Some(profile) = outputs.profile() {
+            let profiles = &mut self.state().profiles;
+            profiles.extend((profiles.len() < MOST_RUNS_PROFILED).then(|| profile.clone()));
+        }
+        Ok(outputs)
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -103,10 +103,13 @@ impl Filled {
     }
 
     pub fn zeroed(len: usize) -> Option<Self> {
-        let block = Block::new(len)?;
-        // SAFETY: the block is new, and of this length.
-        unsafe { block.start().write_bytes(0, len) };
-        Some(Self(block))
+        let memory = if Policy::current().is_pooled() { Memory::replaceable(len) } else { Memory::new(len) }?;
+        // Fresh pages take no memory until they are written.
+        if !memory.is_fresh() {
+            // SAFETY: the memory is new, and at least this long.
+            unsafe { memory.start().write_bytes(0, len) };
+        }
+        Some(Self(Block::lent(memory, len, Weak::new())))
     }
 }
 

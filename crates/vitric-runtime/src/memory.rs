@@ -102,6 +102,11 @@ impl Memory {
         unsafe { self.start().copy_from_nonoverlapping(other.start(), bytes) };
     }
 
+    /// Whether the system gave it as zeros.
+    pub fn is_fresh(&self) -> bool {
+        matches!(self.source, Source::Mapping(_))
+    }
+
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()
     }

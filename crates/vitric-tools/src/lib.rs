@@ -6,6 +6,7 @@ mod check;
 mod explain;
 mod keep;
 mod layout;
+mod loss;
 mod opt;
 mod trial;
 
@@ -13,5 +14,6 @@ pub use check::{Finding, check};
 pub use explain::explain;
 pub use keep::keep;
 pub use layout::MemoryMap;
+pub use loss::Loss;
 pub use opt::run_passes;
 pub use trial::{Open, Run, Trial};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use vitric_compile::{Compiler, Effort, Settings};
+use vitric_compile::{Bits, Compiler, Effort, Settings};
 
 use crate::{Error, Pass, Result, Snapshot, Statistics};
 
@@ -27,6 +27,16 @@ pub enum OptLevel {
     /// Every optimisation, simplifying until nothing changes.
     #[default]
     O2,
+}
+
+/// What the float weights of matrix products are rounded to. Their activations may then be rounded to 8 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Quantization {
+    /// A byte each, with a scale for up to 128. On x86-64 without VNNI, only half of a byte's range is used.
+    Int8,
+    /// Four bits each, with a scale for up to 32.
+    Int4,
 }
 
 /// The instructions that the compiler may use. A session refuses a target that this processor cannot run.
@@ -126,6 +136,21 @@ impl Options {
         Self(Settings { winograd: allowed, ..self.0 })
     }
 
+    /// Trades accuracy for speed and memory, which is never done by default. A
+    /// [`QuantizationLoss`](crate::QuantizationLoss) tells how much.
+    pub fn quantize(self, quantization: Quantization) -> Self {
+        let bits = match quantization {
+            Quantization::Int8 => Bits::Eight,
+            Quantization::Int4 => Bits::Four,
+        };
+        Self(Settings { quantize: Some(bits), ..self.0 })
+    }
+
+    /// Has [`Options::quantize`] leave alone the nodes whose names are `spared`.
+    pub fn keep_float(self, spared: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self(Settings { keep_float: Some(Arc::new(spared)), ..self.0 })
+    }
+
     /// Whether each run times its steps, for [`Outputs::profile`](crate::Outputs::profile). The steps themselves are
     /// the same either way.
     pub fn profile(mut self, enabled: bool) -> Self {
@@ -203,6 +228,7 @@ impl fmt::Debug for Options {
             .field("seed", &self.0.seed)
             .field("max_memory", &self.0.max_memory)
             .field("winograd", &self.0.winograd)
+            .field("quantize", &self.0.quantize)
             .field("profile", &self.0.profiling.enabled)
             .field("disabled_passes", &self.0.disabled)
             .field("step_limit", &self.0.step_limit)

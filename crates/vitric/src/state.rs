@@ -1,7 +1,7 @@
 //! What a model carries from one run to the next.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use vitric_compile::{Cell, Outline, Pair};
 
@@ -32,13 +32,13 @@ pub struct State<'a> {
     pub(crate) cells: Vec<Cell<'a>>,
     pub(crate) pairs: Arc<[Pair]>,
     pub(crate) outlines: Vec<Outline>,
-    pub(crate) other_outputs: Arc<[Port]>,
+    other_outputs: OnceLock<Arc<[Port]>>,
 }
 
 impl<'a> State<'a> {
     /// One that keeps nothing yet. It serves the sessions of this model and of its clones.
     pub fn new(model: &Model) -> Self {
-        let other_outputs = Arc::clone(&model.outputs);
+        let other_outputs = OnceLock::new();
         Self { model: model.clone(), cells: Vec::new(), pairs: Arc::new([]), outlines: Vec::new(), other_outputs }
     }
 
@@ -92,18 +92,6 @@ impl<'a> State<'a> {
         Ok(Tensor::from_graph(vitric_graph::Tensor { dtype: cell.dtype(), shape: shape.into(), data }))
     }
 
-    /// The elements of an output that it [holds](State::hold), if they are of type `T`. Nothing is allocated.
-    pub fn as_slice<T: crate::Element>(&self, output: &str) -> Result<&[T]> {
-        let cell = &self.cells[self.position(output)?];
-        let (element, mut runs) = (ElementType::from_dtype(cell.dtype()), cell.runs());
-        match runs.len() {
-            0 => Ok(&[]),
-            1 if element == T::TYPE => Ok(bytemuck::checked::cast_slice(runs.next().unwrap_or_default())),
-            1 => Err(Error::value(format!("the elements of {output:?} are {element}, not {}", T::TYPE))),
-            _ => Err(Error::value(format!("the elements of {output:?} lie with gaps; take them as a tensor"))),
-        }
-    }
-
     /// Forgets all but the first `length` positions along an axis of an output, as when a conversation goes back.
     pub fn truncate(&mut self, output: &str, axis: usize, length: usize) -> Result<()> {
         let position = self.position(output)?;
@@ -141,11 +129,17 @@ impl<'a> State<'a> {
     }
 
     fn add(&mut self, cell: Cell<'a>) {
-        let name = self.model.outputs()[cell.pair.output].name();
-        self.other_outputs = self.other_outputs.iter().filter(|port| port.name() != name).cloned().collect();
+        self.other_outputs.take();
         self.pairs = self.pairs.iter().copied().chain([cell.pair]).collect();
         self.outlines.push(Outline::default());
         self.cells.push(cell);
+    }
+
+    /// Those that a run returns.
+    pub(crate) fn other_outputs(&self) -> &Arc<[Port]> {
+        let is_other = |(output, _): &(usize, &Port)| self.pairs.iter().all(|pair| pair.output != *output);
+        let ports = self.model.outputs().iter().enumerate();
+        self.other_outputs.get_or_init(|| ports.filter(is_other).map(|(_, port)| port.clone()).collect())
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {

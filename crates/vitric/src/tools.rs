@@ -4,7 +4,7 @@ use std::fmt;
 
 use vitric_pass::Counters;
 use vitric_report::page::{self, Json};
-use vitric_tools::{Finding, MemoryMap, Open, Run, Trial};
+use vitric_tools::{Finding, Loss, MemoryMap, Open, Run, Trial};
 
 use crate::{Error, ErrorKind, Model, Options, Result, Session, Statistics, Tensor, Value};
 
@@ -36,7 +36,8 @@ impl Model {
     ///
     /// Two floats agree within `tolerance` times the sum of the unoptimised one's magnitude and its tensor's median
     /// magnitude. By default that is 0.001, or more for 16-bit floats. All else must be equal. Finding where results
-    /// part takes a few dozen compilations. The observers in `options` are not called.
+    /// part takes a few dozen compilations. The observers in `options` are not called, and no
+    /// activation is rounded to 8 bits for speed.
     pub fn check(
         &self,
         inputs: &[(impl AsRef<str>, Value<'_>)],
@@ -45,6 +46,36 @@ impl Model {
     ) -> Result<Option<Difference>> {
         let finding = vitric_tools::check(self.graph("checked")?, &options.0, tolerance, &*opener(inputs));
         Ok(finding.map_err(Error::from_inner)?.map(Difference))
+    }
+}
+
+/// What [`Options::quantize`] costs on one set of inputs. It prints as a report for people.
+///
+/// An error is the length of the difference from the result of the float weights, as a share of that result's length.
+/// For integers, it is the share of them that differ.
+#[derive(Clone, Debug)]
+pub struct QuantizationLoss(Loss);
+
+impl QuantizationLoss {
+    /// Compiles and runs the model without quantisation, with it, and once more for each node that it affects.
+    pub fn new(model: &Model, options: &Options, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Self> {
+        Loss::new(model.graph("checked")?, &options.0, &*opener(inputs)).map(Self).map_err(Error::from_inner)
+    }
+
+    /// Each output's name and error.
+    pub fn outputs(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.outputs.iter().map(|it| (it.name.as_str(), it.error))
+    }
+
+    /// Each quantised node's name, and the greatest error of an output where it alone is quantised. The worst is first.
+    pub fn nodes(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.0.nodes.iter().map(|(name, error)| (name.as_str(), *error))
+    }
+}
+
+impl fmt::Display for QuantizationLoss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

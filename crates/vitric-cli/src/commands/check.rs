@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use vitric::Session;
+use vitric::{QuantizationLoss, Session};
 
 use crate::compilation::Compilation;
 use crate::inputs::Inputs;
@@ -13,7 +13,7 @@ use crate::inputs::Inputs;
 pub struct Arguments {
     /// How far floats may differ, as a share of their size plus their tensor's median size [default: 0.001, or more for
     /// 16-bit floats]
-    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true, conflicts_with = "quantize")]
     tolerance: Option<f64>,
     #[command(flatten)]
     inputs: Inputs,
@@ -26,13 +26,20 @@ pub fn check(Arguments { tolerance, inputs, compilation }: &Arguments, out: &mut
     let model = session.model();
     for run in 0..inputs.runs() {
         let feed = inputs.feed(run, model, compilation.input_seed())?.values;
+        let place =
+            inputs.folders.get(run).map(|folder| format!("with the inputs in {folder:?}, ")).unwrap_or_default();
+        if compilation.quantize.is_some() {
+            writeln!(out, "{place}{}", QuantizationLoss::new(model, &compilation.options(), &feed)?)?;
+            if compilation.wants_report() {
+                session.run(&feed)?;
+            }
+            continue;
+        }
         let difference = model.check(&feed, &compilation.options(), *tolerance)?;
         // A check's own compilations are not watched. If this run fails, so did theirs, and the difference says so.
         if compilation.wants_report() {
             let _ = session.run(&feed);
         }
-        let place =
-            inputs.folders.get(run).map(|folder| format!("with the inputs in {folder:?}, ")).unwrap_or_default();
         if let Some(difference) = difference {
             compilation.report(&session.statistics())?;
             bail!("{place}{difference}");

@@ -34,7 +34,7 @@ pub enum Command {
     Compile(compile::Arguments),
     /// Show a model's inputs, outputs, weights and operators, and which of those are unsupported
     Inspect(inspect::Arguments),
-    /// Compare optimised and unoptimised results, and name the first node where they part
+    /// Compare optimised and unoptimised results, and name the first node where they part; or say what --quantize costs
     Check(check::Arguments),
     /// Show the counters that differ between two files from --stats-json
     Diff(diff::Arguments),

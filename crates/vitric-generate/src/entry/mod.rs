@@ -218,7 +218,7 @@ impl<'a, 'p> Entry<'a, 'p> {
         let (label, is_idle, symbols) = (self.plan.label(call), launcher.tasks.is(0), launcher.symbols.clone());
         self.launches.push(Launch { label, origin: step.origin.clone(), function, decisions, is_idle, symbols });
         // A step too short to share is too short to wait for.
-        if !launcher.tasks.at_most(1) {
+        if decisions.threads.taken {
             self.look_for_cancellation();
         }
         let arguments = call.buffers.iter().map(|&id| self.pointer(id)).collect();

@@ -1,17 +1,12 @@
 //! Reads panels of codes, a piece of a group at a time, and turns them into floats.
 
 use vitric_graph::DType;
-use vitric_kernel::{Binary, Compare, Convert, Expr, Locality, Scalar, Statement, Type, Value, Values};
+use vitric_kernel::{Binary, Compare, Convert, Expr, Scalar, Type, Value, Values};
 use vitric_plan::{Groups, Levels};
 
-use super::tile::LINE_BYTES;
 use crate::element;
 use crate::index::Index;
 use crate::writer::Writer;
-
-/// How far ahead of their use codes are fetched. They take so many instructions that the processor, left to itself,
-/// would not look far enough.
-const FETCH_DISTANCE: i64 = 2048;
 
 /// Some neighbouring rows of one panel, which lie within one group.
 pub struct Piece {
@@ -37,12 +32,10 @@ impl Piece {
         self.length / self.groups.codes_per_word()
     }
 
+    /// Codes take so many instructions that the processor, left to itself, would not look far enough.
     pub fn fetch_ahead(&self, w: &mut Writer<'_>) {
         let bytes = self.width * self.groups.column_bytes() * self.length / self.groups.size;
-        for line in (0..bytes).step_by(LINE_BYTES as usize) {
-            let offset = (FETCH_DISTANCE + line) as i32;
-            w.push(Statement::Prefetch { pointer: self.words, offset, locality: Locality::L1 });
-        }
+        w.fetch_ahead(self.words, 0, bytes);
     }
 
     /// For a vector of columns, as are the next three.

@@ -11,7 +11,7 @@ mod panels;
 mod quantize;
 mod tile;
 
-use vitric_kernel::{Access, Expr, Type, Value, Values};
+use vitric_kernel::{Access, Expr, Locality, Type, Value, Values};
 use vitric_plan::{Buffer, DepthLoop, Encoding, ExprId, Nest, Place, Product, Tiling, depth_loops};
 use vitric_size::Size;
 
@@ -21,11 +21,14 @@ pub use quantize::quantize;
 use self::byte_tile::ByteTile;
 use self::codes::Piece;
 use self::panels::Panels;
-use self::tile::{Depth, LINE_BYTES, Prefetch, Tile};
+use self::tile::{Depth, Prefetch, Tile};
 use crate::element;
 use crate::index::{Index, Variables};
 use crate::stage::Scope;
-use crate::writer::{Chunk, Writer};
+use crate::writer::{Chunk, LINE_BYTES, Writer};
+
+/// How far down a right side that is not packed is fetched.
+const ROWS_AHEAD: i64 = 16;
 
 struct Multiplier<'a> {
     nest: &'a Nest,
@@ -100,6 +103,11 @@ impl<'a> Multiplier<'a> {
         self.nest.flat.formula().expr(self.sum).own_axes()[0]
     }
 
+    fn unpacked_row_bytes(&self) -> Option<i64> {
+        let stride = (!self.panels.is_packed()).then(|| self.right.index[0].stride(self.depth_axis().name()))?;
+        Some(4 * stride.and_then(|it| it.known()).expect("the right side's rows are evenly spaced"))
+    }
+
     fn tile_bytes(&self) -> i64 {
         self.tiling.rows * self.tile_columns() * 4
     }
@@ -133,8 +141,18 @@ impl<'a> Multiplier<'a> {
         }
     }
 
-    /// The tiles of a block share the fetching of the next column's panels evenly.
+    /// The tiles of a block share the fetching of the next column's panels evenly. Without panels, a tile fetches its
+    /// own columns further down.
     fn prefetch(&self, w: &mut Writer<'_>, panels: Value) -> Prefetch {
+        let lines = |bytes: i64| (0..bytes).step_by(LINE_BYTES as usize);
+        if let Some(row_bytes) = self.unpacked_row_bytes() {
+            let (slot, ahead, rows) =
+                (w.slot(8), Index::from(ROWS_AHEAD * row_bytes).pointer(w, panels), self.tiling.unroll);
+            w.store(ahead, Access::at(slot, 0));
+            let lines =
+                (0..rows).flat_map(|row| lines(4 * self.tile_columns()).map(move |line| row * row_bytes + line));
+            return Prefetch { slot, lines: lines.collect(), step: (rows * row_bytes).into(), locality: Locality::L1 };
+        }
         let next = (&w.size(&self.panels.panel_bytes()) * self.tiling.panels).pointer(w, panels);
         let slot = w.slot(8);
         w.store(next, Access::at(slot, 0));
@@ -144,7 +162,7 @@ impl<'a> Multiplier<'a> {
         let step = Size::from(trip_bytes).ceil_div(tiles);
         // With open rows, enough for two tiles: few rows lose much by a line too few, and many little by one too many.
         let bytes = step.known().unwrap_or(step.range().1.min(trip_bytes / 2));
-        Prefetch { slot, lines: (bytes + LINE_BYTES - 1) / LINE_BYTES, step: w.size(&step) }
+        Prefetch { slot, lines: lines(bytes).collect(), step: w.size(&step), locality: Locality::L2 }
     }
 
     fn depth_blocks(&self, w: &mut Writer<'_>, unit: &Unit<'_>) {
@@ -178,9 +196,7 @@ impl<'a> Multiplier<'a> {
     /// The unit's panels as the buffer has them, from a trip of the outermost depth loop on.
     fn stored_panels(&self, w: &mut Writer<'_>, unit: &Unit<'_>, trip: &Index) -> (Panels, Value) {
         let (width, cell) = (self.width, pack::cell_type(self.panels));
-        if !self.panels.is_packed() {
-            let stride = self.right.index[0].stride(self.depth_axis().name()).and_then(|it| it.known());
-            let row_bytes = 4 * stride.expect("the right side's rows are evenly spaced");
+        if let Some(row_bytes) = self.unpacked_row_bytes() {
             let panels = Panels { cell, width, stride: (4 * width).into(), row_bytes };
             return (panels, (trip * row_bytes).pointer(w, unit.panels));
         }

@@ -12,8 +12,6 @@ use crate::element;
 use crate::index::Index;
 use crate::writer::Writer;
 
-pub const LINE_BYTES: i64 = 64;
-
 /// One loop over the depth.
 #[derive(Clone)]
 pub struct Depth {
@@ -30,7 +28,9 @@ pub struct Prefetch {
     pub slot: Value,
     /// For each trip of the innermost loop.
     pub step: Index,
-    pub lines: i64,
+    /// From the pointer to each line that a trip fetches.
+    pub lines: Vec<i64>,
+    pub locality: Locality,
 }
 
 pub struct Tile<'a> {
@@ -103,7 +103,12 @@ impl Tile<'_> {
         } else {
             // A cell that is decoded needs a register. One row has so many sums that there is room for only a few.
             let is_crowded = self.rows.len() == 1 && self.panels.cell.is_half();
-            let together = if is_crowded { self.panels.width / w.lanes() } else { self.vectors };
+            let is_full = (self.rows.len() as i64 + 1) * self.vectors >= w.target.vector_registers.into();
+            let together = match () {
+                () if is_crowded => self.panels.width / w.lanes(),
+                () if is_full && self.rows.len() > 1 => 1,
+                () => self.vectors,
+            };
             for cell in 0..cells {
                 for first in (0..self.vectors).step_by(together as usize) {
                     let columns = self.right_cells(w, panel, cell, first..self.vectors.min(first + together));
@@ -185,12 +190,8 @@ impl Tile<'_> {
     fn fetch_ahead(&self, w: &mut Writer<'_>, state: &mut Values) {
         let Some(prefetch) = self.prefetch else { return };
         let at = state.len() - PREFETCH_POINTER;
-        for line in 0..prefetch.lines {
-            w.push(Statement::Prefetch {
-                pointer: state[at],
-                offset: (line * LINE_BYTES) as i32,
-                locality: Locality::L2,
-            });
+        for &line in &prefetch.lines {
+            w.push(Statement::Prefetch { pointer: state[at], offset: line as i32, locality: prefetch.locality });
         }
         state[at] = prefetch.step.pointer(w, state[at]);
     }

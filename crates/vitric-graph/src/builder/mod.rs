@@ -18,6 +18,7 @@ mod guarding;
 mod indexing;
 mod known;
 mod maps;
+mod once;
 mod products;
 mod sizes;
 mod views;
@@ -82,6 +83,8 @@ pub struct Builder<'a> {
 /// What has been learnt about the graph so far.
 #[derive(Default)]
 struct Notes {
+    /// What [`Builder::once`] has made.
+    made: FxHashMap<once::Key, Vec<Value>>,
     examples: FxHashMap<Value, Example>,
     /// Values that depend on a large input or on control flow.
     unknowable: EntitySet<Value>,

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod bytes;
+mod coarsen;
 mod control;
 mod driver;
 mod fold;
@@ -17,6 +18,7 @@ use vitric_pass::Pass;
 
 pub use algebra::simplify_algebra;
 pub use bytes::use_byte_products;
+pub use coarsen::{Grid, Spares, quantize_weights};
 pub use control::settle_control;
 pub use fold::fold_constants;
 pub use halves::widen_halves;

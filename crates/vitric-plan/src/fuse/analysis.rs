@@ -242,6 +242,9 @@ impl Analyzer<'_> {
         self.store(stored_left);
         self.read(left, Readers::Many);
         if !product::is_tiled(graph, node, &self.found.constant, self.options) {
+            if product::shares_dots(graph, node, self.options) {
+                self.store(result);
+            }
             self.settle(id);
             return self.read(right, Readers::Many);
         }

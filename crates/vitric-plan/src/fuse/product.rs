@@ -61,6 +61,12 @@ pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options
     fills_cells && !narrow && packing_repaid && !depth.iter().any(|size| size.is(0))
 }
 
+/// Whether several rows take dot products with the same columns. In a step of their own, they can do so together.
+pub fn shares_dots(graph: &Graph, node: &Node, options: Fusion) -> bool {
+    matches!(lies_along(graph, node, options), Some(Along::Depth))
+        && !volume(&Geometry::new(graph, node).extents.rows).is(1)
+}
+
 /// The value to store so that the left side is a plain load, with fixed strides along the depth.
 pub fn left_to_store(graph: &Graph, node: &Node) -> Value {
     let geometry = Geometry::new(graph, node);

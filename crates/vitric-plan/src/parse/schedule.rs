@@ -4,7 +4,7 @@ use vitric_graph::{Parsed, Reader};
 
 use super::stage::stage;
 use super::{below, each, field, optional_field};
-use crate::{Flat, Jam, Kind, Nest, Reduction, Schedule, Sharing, Tiling, Vectors};
+use crate::{Fetch, Flat, Jam, Kind, Nest, Reduction, Schedule, Sharing, Tiling, Vectors};
 
 const SHARINGS: [Sharing; 6] = {
     use Sharing::*;
@@ -45,9 +45,11 @@ fn nest(text: &mut Reader) -> Parsed<Nest> {
     }
     let count = stage.formula.exprs.len();
     let jam = text.optional("jam", |text| jam(text, count))?;
+    let summed = |text: &mut Reader| field(text, "along", |text| below(text, "i", count));
+    let fetch = text.optional("fetch", |text| Ok(Fetch { load: below(text, "e", count)?, summed: summed(text)? }))?;
     let tiling = text.optional("tile", tiling)?;
     let reductions = each(text, "reduce", |text| reduction(text, count))?;
-    Ok(Nest { flat: Flat::new(stage, lanes), rows, vectors, unroll, jam, tiling, reductions })
+    Ok(Nest { flat: Flat::new(stage, lanes), rows, vectors, unroll, jam, fetch, tiling, reductions })
 }
 
 /// For a stage of `count` axes and expressions.

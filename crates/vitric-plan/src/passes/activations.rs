@@ -70,7 +70,7 @@ fn round_in(plan: &mut Plan, target: Target, block: &mut Vec<Step>) -> usize {
                 block.push(Step { action, origin: step.origin.clone() });
                 bytes
             }));
-            drop_unused_slots(&mut kernel, &mut call.buffers);
+            call.buffers = kernel.renumber_slots().iter().map(|slot| call.buffers[slot.as_u32() as usize]).collect();
             call.kernel = plan.kernels.intern(kernel);
             rounded += 1;
         }
@@ -94,9 +94,4 @@ fn read_bytes(stage: &mut Stage, slot: Slot) -> Stage {
     let index = old_axes.iter().map(|&axis| stage.formula.index(axis)).collect();
     stage.formula.exprs[left].0 = Expr::Load(Place { slot, index });
     Stage { formula, axes, target: Place { slot: Slot::from_u32(0), index: at }, value }
-}
-
-fn drop_unused_slots(kernel: &mut Kernel, buffers: &mut Vec<BufferId>) {
-    let old = std::mem::take(buffers);
-    kernel.places_mut().for_each(|place| place.slot = Call::slot_for(buffers, old[place.slot.as_u32() as usize]));
 }

@@ -11,6 +11,7 @@ mod layouts;
 mod locality;
 mod memory;
 mod probes;
+mod reuse;
 mod rows;
 mod schedule;
 mod state;

@@ -6,6 +6,7 @@ use vitric_size::{Size, volume};
 use vitric_target::{Target, Tuning};
 
 use super::locality::{follows, locals, mentions, shrink};
+use super::reuse::stream;
 use super::{CLEAN_UP, counted, past_probes};
 use crate::{Action, Call, ExprId, Kernel, Kind, Plan, Stage, Step};
 
@@ -41,6 +42,11 @@ fn join(plan: &mut Plan, tuning: &Tuning, first: &Call, second: &Call) -> Option
     let (group, stage) = (plan.kernel(first), plan.kernel(second).as_map()?);
     let Kind::Nest { rows } = group.kind else { return None };
     let lead = group.stages.first().filter(|_| rows > 0 || group.stages.len() == 1)?;
+    if rows == 0
+        && stream(lead, |place| &plan.buffers[first.buffer(place)], tuning).is_some_and(|it| it.sharing.is_some())
+    {
+        return None;
+    }
     let candidates = if rows == 0 { lead.axes.len() } else { rows };
     plan.writes(first).find(|&id| stage.formula.loads().any(|place| second.buffer(place) == id))?;
     let counterpart = |row| (0..stage.axes.len()).find(|&at| follows(plan, first, row, second, at));

@@ -53,6 +53,7 @@ pub struct Nest {
     /// Copies of the body in a trip of the innermost loop, if that is scalar.
     pub unroll: i64,
     pub jam: Option<Jam>,
+    pub fetch: Option<Fetch>,
     /// For a product.
     pub tiling: Option<Tiling>,
     pub reductions: Vec<Reduction>,
@@ -84,6 +85,14 @@ pub struct Jam {
     pub is_unrolled: bool,
 }
 
+/// A load that runs on through memory from one sum to the next, and is fetched ahead before each.
+#[derive(Clone, Copy, Debug)]
+pub struct Fetch {
+    pub load: ExprId,
+    /// The axis of the sum.
+    pub summed: ExprId,
+}
+
 /// How a reduction runs where it gives a scalar, or a vector along one axis.
 #[derive(Clone, Copy, Debug)]
 pub struct Reduction {
@@ -109,7 +118,7 @@ impl Vectors {
 impl Nest {
     /// One loop for each axis, and nothing more.
     pub fn new(flat: Flat, rows: usize, vectors: Vectors) -> Self {
-        Self { flat, rows, vectors, unroll: 1, jam: None, tiling: None, reductions: Vec::new() }
+        Self { flat, rows, vectors, unroll: 1, jam: None, fetch: None, tiling: None, reductions: Vec::new() }
     }
 
     pub fn vector_axis(&self) -> Option<ExprId> {

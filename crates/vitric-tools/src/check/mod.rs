@@ -40,7 +40,9 @@ pub fn check(
         return refuse("the tolerance must be a finite number, and not negative");
     }
     let seed = Some(settings.seed.unwrap_or(0));
-    let optimized = Settings { watchers: Vec::new(), listener: None, seed, ..settings.clone() };
+    let mut optimized = Settings { watchers: Vec::new(), listener: None, seed, ..settings.clone() };
+    // That rounding is allowed, and would hide any fault behind it.
+    optimized.disabled.push("quantize-activations".into());
     let plain = Settings { effort: Effort::O0, step_limit: None, ..optimized.clone() };
     Check { model, open, optimized, plain, tolerance }.find()
 }

@@ -193,7 +193,7 @@ impl Session {
         state: Option<&mut State<'_>>,
         stop: Option<Stop<'_>>,
     ) -> Result<Outputs> {
-        let ports = Arc::clone(state.as_ref().map_or(&self.model.outputs, |state| &state.other_outputs));
+        let ports = Arc::clone(state.as_ref().map_or(&self.model.outputs, |state| state.other_outputs()));
         let (values, readings) =
             self.run_as(self.calls.fetch_add(1, Relaxed), inputs, state, stop).map_err(Error::from_inner)?;
         Ok(Outputs { values, profile: readings.map(Arc::new).map(Profile), ports })

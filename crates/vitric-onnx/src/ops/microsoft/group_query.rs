@@ -73,26 +73,34 @@ impl Span {
     fn new(b: &Builder, node: &Node, queries: Value) -> Result<Self> {
         let ([batch, _, count, _], total) = (b.dims(queries)?, b.single_size(node.input(6)?)?);
         b.require_at_most(&count, &total, "total_sequence_length must count the new tokens")?;
+        let given = Vec::from_iter([node.input(5)?].into_iter().chain(node.optional(16)?));
+        let sizes = [batch, count, total.clone()];
+        let parts = b.once("span", &given, &sizes, || Self::parts(b, &given, &sizes))?;
+        Ok(Self { total, filled: b.single_size(parts[0])?, ends: parts[1], positions: parts[2] })
+    }
+
+    /// `filled`, `ends` and `positions`. Each row is given the position of its last token, and perhaps how many are new.
+    fn parts(b: &Builder, given: &[Value], [batch, count, total]: &[Size; 3]) -> Result<Vec<Value>> {
         let by_row = |lengths| {
             let lengths =
-                b.require_shape(b.flatten(lengths), std::slice::from_ref(&batch), "each row needs a length")?;
+                b.require_shape(b.flatten(lengths), std::slice::from_ref(batch), "each row needs a length")?;
             b.unsqueeze(b.cast(lengths, DType::I64)?, &[1])
         };
-        let ends = b.add(by_row(node.input(5)?)?, 1)?;
-        let new = node.optional(16)?.map_or_else(|| b.min(ends, &count), by_row)?;
-        let ends_inside = b.and(b.greater(ends, 0)?, b.less_equal(ends, &total)?)?;
-        let new_inside = b.and(b.greater_equal(new, 0)?, b.less_equal(new, b.min(ends, &count)?)?)?;
+        let ends = b.add(by_row(given[0])?, 1)?;
+        let new = given.get(1).copied().map_or_else(|| b.min(ends, count), by_row)?;
+        let ends_inside = b.and(b.greater(ends, 0)?, b.less_equal(ends, total)?)?;
+        let new_inside = b.and(b.greater_equal(new, 0)?, b.less_equal(new, b.min(ends, count)?)?)?;
         let all_inside = b.reduce_all(Combine::Min, b.and(ends_inside, new_inside)?)?;
         b.assert(all_inside, "a length in seqlens_k or query_seqlens is out of range")?;
-        if !batch.is(1) || node.optional(16)?.is_some() {
-            let filled = b.measure(b.clamp(b.reduce_all(Combine::Max, ends)?, 0, &total)?, 0)?;
-            return Ok(Self { total, filled, ends, positions: b.add(b.sub(ends, new)?, b.iota(count)?)? });
+        if !batch.is(1) || given.len() > 1 {
+            let filled = b.measure(b.clamp(b.reduce_all(Combine::Max, ends)?, 0, total)?, 0)?;
+            return Ok(vec![b.size_value(filled), ends, b.add(b.sub(ends, new)?, b.iota(count)?)?]);
         }
         // One row's length is a size, so its positions and its mask need no data.
         let filled = b.measure(b.clamp(ends, 1, total.maximum(1))?, 1)?;
         let of_row = |size: &Size| b.unsqueeze(b.size_value(size), &[0, 1]);
-        let positions = b.add(of_row(&(&filled - filled.minimum(&count)))?, b.iota(count)?)?;
-        Ok(Self { total, ends: of_row(&filled)?, filled, positions })
+        let positions = b.add(of_row(&(&filled - filled.minimum(count)))?, b.iota(count)?)?;
+        Ok(vec![b.size_value(&filled), of_row(&filled)?, positions])
     }
 
     /// Behind a shorter row's end the cache may hold anything, and a weight of 0 does not cancel a NaN.

@@ -46,7 +46,9 @@ impl Bits {
         ensure!(b.dtype(bytes) == DType::U8, "packed codes must be u8, found {}", b.ty(bytes));
         let last = b.axis(bytes, -1)?;
         let repeated = b.cast(pick(repeat_blocks(b, bytes, last, self.per_byte(), count)?)?, DType::I32)?;
-        let shifts = b.cast(b.mul(b.rem(b.iota(count)?, self.per_byte())?, self.0)?, DType::I32)?;
+        let shifts = b.vector(DType::I32, &Vec::from_iter((0..self.per_byte()).map(|code| (code * self.0) as f64)));
+        let each_byte = b.broadcast_to(shifts, &[count.ceil_div(self.per_byte()), self.per_byte().into()])?;
+        let shifts = b.narrow(b.flatten(each_byte), 0, 0, count)?;
         b.and(b.shift_right(repeated, shifts)?, (1 << self.0) - 1)
     }
 }

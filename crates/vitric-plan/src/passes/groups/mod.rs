@@ -5,17 +5,23 @@
 mod find;
 mod rewrite;
 
-use vitric_graph::DType;
+use cranelift_entity::{EntityRef, PrimaryMap};
+use rustc_hash::FxHashMap;
+use vitric_graph::{DType, Tensor};
 use vitric_pass::{Counter, Counters, Pass};
 use vitric_target::Target;
 
+use self::rewrite::Source;
 use super::CLEAN_UP;
 use super::whole::Wholes;
-use crate::{Action, Encoding, Kernel, Kind, Layout, Plan};
+use crate::{Action, Buffer, BufferId, Call, Encoding, Kernel, Kind, Layout, Plan, Slot, Storage};
 
 const PASS: &str = "keep-codes";
 const KEPT: Counter = Counter::new(PASS, "kept", "Number of weights that stay codes of 2 to 8 bits");
 const SAVED: Counter = Counter::new(PASS, "bytes_saved", "Number of bytes that this saves");
+
+/// A byte has no more parts, and a table no more entries.
+const LONGEST_VECTOR: usize = 16;
 
 pub fn keep_codes(target: Target) -> Pass<'static, Plan> {
     Pass::new(PASS, move |plan, counters| keep(plan, target, counters)).after(&["hoist-constants"]).undoes(CLEAN_UP)
@@ -37,18 +43,40 @@ fn keep(plan: &mut Plan, target: Target, counters: &mut Counters) -> bool {
         }
     }
     // Layers of one shape have one kernel.
-    let mut rewritten = rustc_hash::FxHashMap::default();
+    let mut rewritten = FxHashMap::default();
     for (number, parts) in &found {
         let Action::Run(call) = &mut plan.setup[*number].action else { unreachable!("it was found in a call") };
-        let kernel = plan.kernels[call.kernel].clone();
-        call.kernel = *rewritten.entry((call.kernel, parts)).or_insert_with(|| {
-            plan.kernels.intern(Kernel::single(Kind::Pack, rewrite::as_codes(&kernel.stages[0], parts)))
+        let (old, target) =
+            (plan.kernels[call.kernel].clone(), call.buffer(&plan.kernels[call.kernel].stages[0].target));
+        let sources = Vec::from_iter((0..call.buffers.len()).map(|slot| source(&mut plan.buffers, call, slot)));
+        let (kernel, slots) = rewritten.entry((call.kernel, parts, sources)).or_insert_with_key(|(.., sources)| {
+            let mut kernel = Kernel::single(Kind::Pack, rewrite::as_codes(&old.stages[0], parts, sources));
+            let slots = kernel.renumber_slots();
+            (plan.kernels.intern(kernel), slots)
         });
-        let panels = &mut plan.buffers[call.buffer(&kernel.stages[0].target)];
+        (call.kernel, call.buffers) = (*kernel, slots.iter().map(|slot| call.buffers[slot.index()]).collect());
+        let panels = &mut plan.buffers[target];
         let before = panels.bytes();
         panels.encoding = Encoding::Groups(parts.groups);
         counters.add(SAVED, (before - panels.bytes()).known().unwrap_or(0) as usize);
     }
     counters.add(KEPT, found.len());
     !found.is_empty()
+}
+
+/// A constant of bytes gains a slot in which it is words.
+fn source(buffers: &mut PrimaryMap<BufferId, Buffer>, call: &mut Call, slot: usize) -> Source {
+    let buffer = &buffers[call.buffers[slot]];
+    let Storage::Constant(tensor) = &buffer.storage else { return Source::Other };
+    let count = tensor.elements().len();
+    if tensor.dtype.is_integer() && count <= LONGEST_VECTOR && (count == 1 || tensor.shape.contains(&count)) {
+        return Source::Vector(tensor.elements().collect());
+    }
+    if !matches!(tensor.dtype, DType::I8 | DType::U8) || count % 4 != 0 {
+        return Source::Other;
+    }
+    let words = Tensor { dtype: DType::U32, shape: vec![count / 4], data: tensor.data.clone() };
+    let (shape, plain) = (buffer.shape.clone(), Buffer::temporary(DType::U32, words.ty().shape));
+    call.buffers.push(buffers.push(Buffer { storage: Storage::Constant(words), ..plain }));
+    Source::Words(shape, Slot::new(call.buffers.len() - 1))
 }

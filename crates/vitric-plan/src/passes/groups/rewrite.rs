@@ -2,17 +2,28 @@
 
 use rustc_hash::FxHashMap;
 use vitric_graph::{DType, Literal, MapOp};
-use vitric_size::{Size, Var};
+use vitric_size::{Shape, Size, Var, linearize};
 
 use super::find::{Parts, Second};
-use crate::{Expr, ExprId, Formula, Place, Stage};
+use crate::{Expr, ExprId, Formula, Place, Slot, Stage};
+
+/// What is known of the buffer in a slot.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A short constant, such as the shifts that take a byte apart.
+    Vector(Vec<Literal>),
+    /// Bytes of this shape, which another slot has as words.
+    Words(Shape, Slot),
+    Other,
+}
 
 /// `old` packs the same weight as floats.
-pub fn as_codes(old: &Stage, parts: &Parts) -> Stage {
+pub fn as_codes(old: &Stage, parts: &Parts, sources: &[Source]) -> Stage {
     let (groups, mut shape) = (parts.groups, old.formula.extents(&old.axes));
     let (depth, per_word) = (shape.len() - 2, groups.codes_per_word());
     shape.splice(depth..=depth, [shape[depth].floor_div(groups.size), (groups.size / per_word).into()]);
-    let mut copier = Copier { old, formula: Formula::default(), at: Vec::new(), interned: FxHashMap::default() };
+    let mut copier =
+        Copier { old, sources, formula: Formula::default(), at: Vec::new(), interned: FxHashMap::default() };
     let (axes, mut index) = copier.formula.all_axes(&shape);
     let group_start = &index[depth] * groups.size;
     index[depth] = &group_start + index.remove(depth + 1) * per_word;
@@ -44,6 +55,7 @@ pub fn as_codes(old: &Stage, parts: &Parts) -> Stage {
 /// there once.
 struct Copier<'a> {
     old: &'a Stage,
+    sources: &'a [Source],
     formula: Formula,
     /// For each of the old stage's axes.
     at: Vec<Size>,
@@ -94,8 +106,31 @@ impl Copier<'_> {
                 })
             });
         }
-        // Two reductions over equal extents must not share an axis.
-        let copy = if let Expr::Axis(_) = expr { self.formula.add(expr, dtype) } else { self.add(expr, dtype) };
+        let copy = match expr {
+            // Two reductions over equal extents must not share an axis.
+            Expr::Axis(_) => self.formula.add(expr, dtype),
+            Expr::Load(ref place) if let Some(quicker) = self.quicker_load(place, dtype) => quicker,
+            _ => self.add(expr, dtype),
+        };
         *copies.entry(id).or_insert(copy)
+    }
+
+    /// The columns of a file's codes lie far apart, so each lane is a load of its own. That had better fetch four bytes.
+    fn quicker_load(&mut self, place: &Place, dtype: DType) -> Option<ExprId> {
+        match &self.sources[place.slot.as_u32() as usize] {
+            Source::Vector(elements) => {
+                let at = place.index.iter().try_fold(0, |sum, index| Some(sum + index.known()?))?;
+                Some(self.add(Expr::Literal(*elements.get(at as usize)?), dtype))
+            }
+            &Source::Words(ref shape, slot) => {
+                let offset = linearize(&place.index, shape);
+                let shift = 8 * offset.remainder(4).known()?;
+                let word = self.add(Expr::Load(Place { slot, index: vec![offset.floor_div(4)] }), DType::U32);
+                let shift = self.number(shift, DType::U32);
+                let shifted = self.map(MapOp::ShiftRight, &[word, shift], DType::U32);
+                Some(self.map(MapOp::Cast, &[shifted], dtype))
+            }
+            Source::Other => None,
+        }
     }
 }

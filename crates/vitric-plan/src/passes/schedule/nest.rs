@@ -4,13 +4,17 @@ use vitric_size::{Size, volume};
 
 use super::reshape::cut_axis;
 use super::{Chooser, Loops};
-use crate::{Nest, Stage, Vectors, fits_lanes};
+use crate::passes::reuse::{Stream, stream};
+use crate::{Fetch, Nest, Stage, Storage, Vectors, fits_lanes};
 
 /// Instructions in one piece of a long axis that is dealt out.
 const INSTRUCTIONS_PER_PIECE: f32 = 2048.0;
 /// A scalar loop is written out up to this many trips, if each has fewer instructions than that.
 const LONGEST_UNROLLED: i64 = 4;
 const LIGHT_BODY: f32 = 8.0;
+/// The bytes of one sum that are worth fetching ahead.
+const LINE_BYTES: i64 = 64;
+const LONGEST_FETCH: i64 = 1024;
 
 impl Chooser<'_> {
     /// The stages share their first `rows` axes.
@@ -20,10 +24,20 @@ impl Chooser<'_> {
             let (mut nest, instructions) = self.arranged(stage, rows);
             cycles = cycles + self.cycles(&nest.flat, instructions);
             nest = self.jammed(nest);
+            let stream = stream(&nest.flat.stage, |place| self.buffer(place), &self.model.target.tuning);
+            let stream = stream.filter(|_| !nest.vectors.are_used());
+            nest.fetch = stream.as_ref().and_then(|it| self.fetch(&nest, it));
+            // It goes innermost and is written out, so that its positions share their loads.
+            let sharing = stream.and_then(|it| it.sharing).filter(|axis| nest.flat.stage.axes[rows..].contains(axis));
+            nest.flat.stage.axes.retain(|&axis| Some(axis) != sharing);
             if is_shared && rows == 0 && stages.len() == 1 {
                 nest = self.with_rows(nest, instructions);
             }
-            nests.push(unrolled(nest, instructions));
+            nest.flat.stage.axes.extend(sharing);
+            nests.push(match sharing.and_then(|axis| nest.flat.formula().extent(axis).known()) {
+                Some(unroll) => Nest { unroll, ..nest },
+                None => unrolled(nest, instructions),
+            });
         }
         Loops::of(cycles, nests)
     }
@@ -32,6 +46,20 @@ impl Chooser<'_> {
         let nest = Nest::new(self.flat(self.flatten(stage)), stage.axes.len() - ordered, Vectors::Ordered);
         let (_, instructions) = self.instructions(&nest.flat).of_stage(&[]);
         Loops::of(self.cycles(&nest.flat, instructions), vec![unrolled(nest, instructions)])
+    }
+
+    /// Short sums take so many instructions that the processor, left to itself, would not look far enough ahead. What a
+    /// step of this run has written is near in any case.
+    fn fetch(self, nest: &Nest, &Stream { load, summed, .. }: &Stream) -> Option<Fetch> {
+        let (formula, along) = (nest.flat.formula(), *nest.flat.stage.axes.last()?);
+        let (place, length) = (formula.place(load)?, formula.extent(summed).known()?);
+        let runs_on = place.index[0].stride(summed.name())?.is(1) && place.index[0].stride(along.name())?.is(length);
+        let (buffer, axes) = (self.buffer(place), &nest.flat.stage.axes);
+        let is_plain = nest.flat.axes_of(load).iter().all(|axis| *axis == summed || axes.contains(axis));
+        let is_far = matches!(buffer.storage, Storage::Input(_) | Storage::State { .. });
+        let is_short = (LINE_BYTES..=LONGEST_FETCH).contains(&(length * buffer.dtype.bytes() as i64));
+        (runs_on && is_plain && is_far && is_short && !formula.exprs.keys().any(|id| formula.is_checked(id)))
+            .then_some(Fetch { load, summed })
     }
 
     /// With the axes after the first `rows` in their best form. Also gives the instructions for each element.

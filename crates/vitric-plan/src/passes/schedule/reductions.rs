@@ -46,7 +46,8 @@ impl Chooser<'_> {
         let accumulators = if trips >= 2 * several && each < UNROLL_BUDGET / 2.0 { several } else { 1 };
         let loops: Vec<ExprId> = axes.iter().copied().filter(|&axis| Some(axis) != folded).chain(folded).collect();
         let is_short = |&first: &usize| {
-            volume(&formula.extents(&loops[first..])).known().is_some_and(|all| all as f32 * each <= UNROLL_BUDGET)
+            let trips = volume(&formula.extents(&loops[first..])).ceil_div(folded.map_or(1, |_| flat.lanes));
+            trips.known().is_some_and(|all| all as f32 * each <= UNROLL_BUDGET)
         };
         let unrolled = (0..loops.len()).rev().take_while(is_short).count();
         Reduction { expr, within, folded, accumulators, unrolled, is_double: false }

@@ -106,13 +106,16 @@ impl Chooser<'_> {
     fn unpacked_tiling(self, size: &ProductSize, width: i64) -> Tiling {
         let tuning = &self.model.target.tuning;
         let rows = even_rows(&size.rows, tuning.tile_rows);
+        // Each row's broadcast stays in a register, and the columns pass through one more. Long runs of a row suit memory.
+        let fitting = (i64::from(self.model.target.vector_registers) - rows - 1) / (2 * rows);
+        let most = fitting.min(tuning.tile_panels).min(self.plan.estimate(&size.columns.ceil_div(width))).max(1);
         Tiling {
             rows,
-            panels: self.panels_across(&size.columns, rows, width),
+            panels: 1 << most.ilog2(),
             unroll: tuning.tile_unroll,
             block_tiles: tuning.most_tiles_per_fetch,
             depth_block: None,
-            prefetches: false,
+            prefetches: true,
             decodes_first: false,
         }
     }
