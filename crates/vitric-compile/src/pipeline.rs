@@ -2,8 +2,8 @@
 
 use cranelift_entity::PrimaryMap;
 use vitric_generate::{Generated, generate};
-use vitric_graph::passes::{Grid, Spares, quantize_weights};
-use vitric_graph::{DType, Evaluator, Graph};
+use vitric_graph::passes::{ByteProducts, Grid, Spares, quantize_weights};
+use vitric_graph::{Evaluator, Graph};
 use vitric_kernel::{Function, Module, simplify};
 use vitric_machine::{
     Encoded, allocate_registers, encode, fill_tables, link, schedule_after_allocation, schedule_before_allocation,
@@ -59,9 +59,12 @@ impl<'a> Recipe<'a> {
         let (target, finds_hazards) = (self.target, self.winograd && self.restructures());
         let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes, finds_hazards });
         let mut round = self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round);
-        if let (Dot::Quads(left), Some(_)) = (target.dot, self.evaluator) {
-            round.push(vitric_graph::passes::use_byte_products(left == Signedness::Signed));
-        }
+        let products = match target.dot {
+            Dot::Quads(Signedness::Signed) => Some(ByteProducts::Signed),
+            Dot::Quads(Signedness::Unsigned) => Some(ByteProducts::Unsigned),
+            Dot::Pairs => (target.sums_byte_pairs && target.style == Style::Vectors).then_some(ByteProducts::InPairs),
+        };
+        round.extend(products.filter(|_| self.evaluator.is_some()).map(vitric_graph::passes::use_byte_products));
         // First, so that no rewrite and no folded constant rounds to 16 bits.
         let widened = Pipeline::starting_from(IMPORT).pass(vitric_graph::passes::widen_halves());
         let quantizing = self.quantize.map(|(bits, spares)| quantize_weights(grid(bits, target), spares));
@@ -162,12 +165,10 @@ impl<'a> Recipe<'a> {
 
 fn grid(bits: Bits, target: Target) -> Grid {
     match bits {
-        Bits::Four => Grid { least: -8, greatest: 7, group: 32, scales: DType::BF16 },
-        // Two products of full bytes would overflow the 16 bits that they are summed in.
-        Bits::Eight if target.dot == Dot::Pairs && target.sums_byte_pairs => {
-            Grid { least: -64, greatest: 64, group: 128, scales: DType::F32 }
-        }
-        Bits::Eight => Grid { least: -127, greatest: 127, group: 128, scales: DType::F32 },
+        Bits::Four => Grid { largest: 15, group: 32 },
+        // Two products of full bytes overflow the 16 bits that they are summed in. Shorter groups make up for that.
+        Bits::Eight if target.dot == Dot::Pairs && target.sums_byte_pairs => Grid { largest: 129, group: 32 },
+        Bits::Eight => Grid { largest: 255, group: 64 },
     }
 }
 

@@ -23,7 +23,7 @@ pub enum Op {
     },
     /// `[batch.., m, k]` by `[batch.., k, n]`. Operands and result have one type, which is not `F16` or `BF16`; or the
     /// result is `I32`, from `I16` by `I16`, or from `I8` or `U8` by `I8`.
-    MatMul(Precision),
+    MatMul(Leeway),
     /// `[batch, channels, space..]` by `[filters, channels / groups, taps..]`, with types as for `MatMul`.
     /// It has no border of its own: padding is a view.
     Conv(Conv),
@@ -55,13 +55,15 @@ pub enum Op {
     Loop(Loop),
 }
 
-/// What a product of floats must keep of its left side.
+/// A shortcut that a product may take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Precision {
+pub enum Leeway {
     #[default]
-    Full,
-    /// It may be rounded to 8 bits, with a scale for each run of up to 128 elements along a row.
+    None,
+    /// To round a left side of floats to 8 bits, with a scale for each run of up to 128 elements along a row.
     Bytes,
+    /// To sum products of `U8` and `I8` in 16 bits, two neighbours at a time. The weights are too small to overflow that.
+    Pairs,
 }
 
 /// As the map of the same name. On `Bool`, `Min` is "all" and `Max` is "any".
@@ -104,6 +106,7 @@ pub struct Conv {
     pub strides: Vec<i64>,
     pub dilations: Vec<i64>,
     pub groups: i64,
+    pub leeway: Leeway,
 }
 
 /// Takes a `Bool` scalar, and gives the results of one branch. Branches have no parameters.
@@ -135,7 +138,24 @@ pub struct Loop {
     pub defines: Vec<Symbol>,
 }
 
+impl Leeway {
+    pub const ALL: [Leeway; 3] = [Leeway::None, Leeway::Bytes, Leeway::Pairs];
+}
+
+impl Conv {
+    pub fn new(strides: Vec<i64>, dilations: Vec<i64>, groups: i64) -> Self {
+        Self { strides, dilations, groups, leeway: Leeway::None }
+    }
+}
+
 impl Op {
+    pub fn leeway(&self) -> Leeway {
+        match self {
+            Op::MatMul(leeway) | Op::Conv(Conv { leeway, .. }) => *leeway,
+            _ => Leeway::None,
+        }
+    }
+
     pub fn regions(&self) -> impl Iterator<Item = RegionId> + use<> {
         let regions = match self {
             Op::If(it) => [Some(it.then), Some(it.otherwise)],

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Combine, Conv, Graph, If, Loop, MapOp, Op, Parsed, Precision, Reader, RegionId, TensorType, Value, View};
+use crate::{Combine, Conv, Graph, If, Leeway, Loop, MapOp, Op, Parsed, Reader, RegionId, TensorType, Value, View};
 
 impl FromStr for Graph {
     type Err = String;
@@ -62,6 +62,7 @@ impl<'a> Parser<'a> {
     fn op(&mut self, text: &mut Reader, region: RegionId, result: Option<&TensorType>) -> Parsed<Op> {
         let word = text.word();
         let (name, suffix) = word.split_once('.').unwrap_or((word, ""));
+        let leeway = || if suffix.is_empty() { Ok(Leeway::None) } else { Reader::find(&Leeway::ALL, suffix) };
         let combine = || Reader::find(&Combine::ALL, suffix);
         Ok(match name {
             "constant" => Op::Constant(text.tensor(result.ok_or("a constant needs a type")?)?),
@@ -76,12 +77,12 @@ impl<'a> Parser<'a> {
                 Op::View(View::Windows { strides: text.list(Reader::number)?, dilations: text.list(Reader::number)? })
             }
             "reduce" => Op::Reduce { combine: combine()?, axes: text.list(Reader::number)? },
-            "matmul" => Op::MatMul(Precision::Full),
-            "matmul_bytes" => Op::MatMul(Precision::Bytes),
+            "matmul" => Op::MatMul(leeway()?),
             "conv" => Op::Conv(Conv {
                 strides: text.list(Reader::number)?,
                 dilations: text.list(Reader::number)?,
                 groups: text.single(Reader::number)?,
+                leeway: leeway()?,
             }),
             "gather" => Op::Gather,
             "scatter" => Op::Scatter((!suffix.is_empty()).then(combine).transpose()?),

@@ -10,7 +10,7 @@ use vitric_size::Var;
 
 use crate::reader::usual_start;
 use crate::{
-    DType, Facts, Graph, Literal, NodeId, Op, Order, Precision, RegionId, Source, Tensor, TensorType, Value, View,
+    DType, Facts, Graph, Leeway, Literal, NodeId, Op, Order, RegionId, Source, Tensor, TensorType, Value, View,
 };
 
 /// A larger constant prints only its first elements.
@@ -57,9 +57,12 @@ impl Display for Op {
             Op::View(View::Pad { before }) => write!(f, "pad {before:?}"),
             Op::View(View::Windows { strides, dilations }) => write!(f, "windows {strides:?} {dilations:?}"),
             Op::Reduce { combine, axes } => write!(f, "reduce.{} {axes:?}", word(combine)),
-            Op::MatMul(Precision::Full) => write!(f, "matmul"),
-            Op::MatMul(Precision::Bytes) => write!(f, "matmul_bytes"),
-            Op::Conv(it) => write!(f, "conv {:?} {:?} [{}]", it.strides, it.dilations, it.groups),
+            Op::MatMul(Leeway::None) => write!(f, "matmul"),
+            Op::MatMul(leeway) => write!(f, "matmul.{}", word(leeway)),
+            Op::Conv(it) => {
+                let suffix = if it.leeway == Leeway::None { String::new() } else { format!(".{}", word(&it.leeway)) };
+                write!(f, "conv{suffix} {:?} {:?} [{}]", it.strides, it.dilations, it.groups)
+            }
             Op::Gather => write!(f, "gather"),
             Op::Scatter(None) => write!(f, "scatter"),
             Op::Scatter(Some(combine)) => write!(f, "scatter.{}", word(combine)),

@@ -29,6 +29,7 @@ pub(crate) fn lane(
         Expr::DotPairs(a, b, c) => dot_pairs(at(a), at(b), at(c)),
         Expr::DotQuads(left, a, b, c) => dot_quads(left, at(a), at(b), at(c)),
         Expr::DotBytes(a, b, c) => dot_bytes(at(a), at(b), at(c)),
+        Expr::SignBytes(a, b) => sign_bytes(at(a), at(b)),
         Expr::Select(condition, then, otherwise) => at(if at(condition) != 0 { then } else { otherwise }),
         Expr::Offset(pointer, bytes) => at(pointer).wrapping_add(at(bytes)),
         Expr::Slot(_) | Expr::Opaque(..) => return None,
@@ -157,6 +158,11 @@ fn dot_bytes(a: u64, b: u64, c: u64) -> u64 {
     let product = |shift: u32| i16::from((a >> shift) as u8) * i16::from((b >> shift) as i8);
     let half = |shift: u32| ((c >> shift) as i16).wrapping_add(product(shift).saturating_add(product(shift + 8)));
     u64::from(half(0) as u16) | u64::from(half(16) as u16) << 16
+}
+
+fn sign_bytes(a: u64, b: u64) -> u64 {
+    let byte = |shift: u32| ((a >> shift) as i8).wrapping_mul(((b >> shift) as i8).signum()) as u8;
+    u32::from_le_bytes([0, 8, 16, 24].map(byte)).into()
 }
 
 fn fold(op: Binary, scalar: Scalar, mut lanes: smallvec::SmallVec<[u64; 16]>) -> u64 {

@@ -23,6 +23,8 @@ pub enum Expr {
     /// In each 16-bit half: `c` plus the two products of the unsigned bytes of `a` and the signed bytes of `b`. The sum
     /// of the products saturates, and the addition wraps. Vectors of `I32` only.
     DotBytes(Value, Value, Value),
+    /// Each byte of `a` times the sign, -1, 0 or 1, of the same byte of `b`, wrapping. Vectors of `I32` only.
+    SignBytes(Value, Value),
     /// A condition, the value where it holds, and the value where it does not.
     Select(Value, Value, Value),
     /// A pointer plus an `I64` number of bytes.

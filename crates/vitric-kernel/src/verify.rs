@@ -238,6 +238,7 @@ impl Verifier<'_> {
             Expr::Extract(a, lane) => {
                 (number && self.is_vector_of(a, ty), require(lane < self.ty(a).lanes, "there is no such lane"))
             }
+            Expr::SignBytes(a, b) => (ty.is_vector() && ty.is_integer(), self.expect(&[a, b], &[ty; 2])),
             Expr::Permute(a, lanes) => {
                 (ty.is_vector() && number, self.expect(&[a, lanes], &[ty, ty.with_scalar(Scalar::I32)]))
             }

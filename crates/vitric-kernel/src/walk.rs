@@ -10,7 +10,11 @@ macro_rules! visit_expr {
             Expr::Unary(_, a) | Expr::Convert(_, a) | Expr::Splat(a) | Expr::Extract(a, _) | Expr::Fold(_, a) => {
                 $visit(a)
             }
-            Expr::Binary(_, a, b) | Expr::Compare(_, a, b) | Expr::Offset(a, b) | Expr::Permute(a, b) => {
+            Expr::Binary(_, a, b)
+            | Expr::Compare(_, a, b)
+            | Expr::Offset(a, b)
+            | Expr::SignBytes(a, b)
+            | Expr::Permute(a, b) => {
                 $visit(a);
                 $visit(b);
             }

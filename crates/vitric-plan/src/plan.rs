@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
-use vitric_graph::{DType, Facts, Precision, Source};
+use vitric_graph::{DType, Facts, Leeway, Source};
 use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
@@ -97,15 +97,15 @@ pub struct Call {
     pub checked: Origin,
     /// For a convolution, why its sums must be the direct ones.
     pub hazard: Option<Hazard>,
-    /// What a product must keep of its left side.
-    pub precision: Precision,
+    /// For a product, the shortcut that it may take.
+    pub leeway: Leeway,
     /// Calls that have the same one also have the same form, and so the same code.
     pub schedule: Option<ScheduleId>,
 }
 
 /// All that a call's code depends on: the kernel, and its buffers but not where they lie.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct CallForm<'a>(KernelId, Vec<BufferForm<'a>>);
+pub(crate) struct CallForm<'a>(KernelId, Leeway, Vec<BufferForm<'a>>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct BufferForm<'a> {
@@ -120,7 +120,7 @@ struct BufferForm<'a> {
 
 impl Call {
     pub fn new(kernel: KernelId, buffers: Vec<BufferId>, checked: Origin) -> Self {
-        Self { kernel, buffers, checked, hazard: None, precision: Precision::Full, schedule: None }
+        Self { kernel, buffers, checked, hazard: None, leeway: Leeway::None, schedule: None }
     }
 
     pub fn buffer(&self, place: &Place) -> BufferId {
@@ -255,7 +255,7 @@ impl Plan {
             is_constant: buffer.is_constant(),
             is_scratch: buffer.storage == Storage::Scratch,
         });
-        CallForm(call.kernel, forms.collect())
+        CallForm(call.kernel, call.leeway, forms.collect())
     }
 
     pub fn reads<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = BufferId> + 'a {

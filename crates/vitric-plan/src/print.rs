@@ -3,7 +3,7 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use rustc_hash::FxHashMap;
-use vitric_graph::Precision;
+use vitric_graph::Leeway;
 use vitric_pass::Origin;
 use vitric_size::{Size, Var};
 
@@ -220,9 +220,9 @@ impl Plan {
             Action::Run(call) => {
                 let (schedule, checks) = (clause("by ", call.schedule), origin("checks ", &call.checked));
                 let hazard = clause("hazard ", call.hazard.map(|it| format!("{it:?}")));
-                let precision = if call.precision == Precision::Bytes { " may_round" } else { "" };
+                let leeway = clause("leeway ", Some(call.leeway).filter(|&it| it != Leeway::None).map(word));
                 let (label, buffers) = (self.label(call), list(&call.buffers));
-                format!("{label} {}({buffers}){schedule}{checks}{hazard}{precision}", call.kernel)
+                format!("{label} {}({buffers}){schedule}{checks}{hazard}{leeway}", call.kernel)
             }
             Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
             Action::Assert { condition, message } => format!("assert {condition} {message:?}"),

@@ -31,6 +31,8 @@ pub struct Target {
     pub dot: Dot,
     /// Whether one instruction sums products of bytes in pairs, into 16 bits. That saturates unless one side is small.
     pub sums_byte_pairs: bool,
+    /// Whether one instruction gives bytes the signs of others, so that the product above can take signed ones.
+    pub copies_byte_signs: bool,
     /// Whether a multiply-add, or a dot product of bytes, takes the splat of one lane of a vector for nothing.
     pub multiplies_by_lane: bool,
     pub tuning: Tuning,

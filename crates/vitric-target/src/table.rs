@@ -53,6 +53,7 @@ impl Target {
         vector_registers: 16,
         dot: Dot::Pairs,
         sums_byte_pairs: true,
+        copies_byte_signs: true,
         multiplies_by_lane: false,
         tuning: Tuning::AVX2,
     };
@@ -70,6 +71,7 @@ impl Target {
         lanes: 16,
         layout_lanes: 16,
         vector_registers: 32,
+        copies_byte_signs: false,
         tuning: Tuning::AVX512,
         ..Self::X86_64_V3
     };
@@ -96,6 +98,7 @@ impl Target {
         vector_registers: 32,
         dot: Dot::Pairs,
         sums_byte_pairs: false,
+        copies_byte_signs: false,
         multiplies_by_lane: true,
         tuning: Tuning::NEON,
     };

@@ -33,7 +33,7 @@ pub enum OptLevel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Quantization {
-    /// A byte each, with a scale for up to 128. On x86-64 without VNNI, only half of a byte's range is used.
+    /// A byte each, with a scale for up to 64. On x86-64 without VNNI, they use half of its range, in groups of 32.
     Int8,
     /// Four bits each, with a scale for up to 32.
     Int4,

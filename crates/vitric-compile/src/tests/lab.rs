@@ -219,8 +219,7 @@ impl Lab {
         let array = Array::from_fn(&shape, |at| positions(&filter[1..]).filter_map(|tap| term(at, tap)).sum());
 
         let signed = |numbers: &[usize]| numbers.iter().map(|&it| it as i64).collect();
-        let conv =
-            Conv { strides: signed(&window.strides), dilations: signed(&window.dilations), groups: groups as i64 };
+        let conv = Conv::new(signed(&window.strides), signed(&window.dilations), groups as i64);
         let (before, after): (Vec<_>, Vec<_>) = [(0, 0); 2].iter().chain(&window.pads).copied().unzip();
         let value = self.in_some_type([x, weights], |b, x, weights| {
             b.conv(b.pad(x, &sizes(before.clone()), &sizes(after.clone()), 0.0).unwrap(), weights, conv.clone())

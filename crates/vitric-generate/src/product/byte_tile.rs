@@ -24,6 +24,8 @@ enum Summing {
     Halves,
     /// In halves, which are widened at once.
     Widening,
+    /// The same, for codes so large that two products fit a half only if a code's sign moves to the other factor.
+    Magnitudes,
 }
 
 pub struct ByteTile {
@@ -69,13 +71,14 @@ impl ByteTile {
         match w.target.dot {
             Dot::Quads(codes) => Summing::Quads(codes),
             Dot::Pairs if self.group <= 4 * self.groups.cells_in_16_bits() => Summing::Halves,
-            Dot::Pairs => Summing::Widening,
+            Dot::Pairs if self.groups.cells_in_16_bits() > 0 => Summing::Widening,
+            Dot::Pairs => Summing::Magnitudes,
         }
     }
 
     /// What is taken from each code, for an instruction that reads it as signed.
     fn bias(&self, w: &Writer<'_>) -> i64 {
-        let is_signed = self.summing(w) == Summing::Quads(Signedness::Signed);
+        let is_signed = matches!(self.summing(w), Summing::Quads(Signedness::Signed) | Summing::Magnitudes);
         if is_signed && i64::from(self.groups.largest) >= SIGN { SIGN } else { 0 }
     }
 
@@ -107,9 +110,13 @@ impl ByteTile {
         match self.summing(w) {
             Summing::Quads(signedness) => w.define(ty, Expr::DotQuads(signedness, codes, bytes, sum)),
             Summing::Halves => w.define(ty, Expr::DotBytes(codes, bytes, sum)),
-            Summing::Widening => {
+            summing @ (Summing::Widening | Summing::Magnitudes) => {
+                let mut factors = [codes, bytes];
+                if summing == Summing::Magnitudes {
+                    factors = factors.map(|it| w.define(ty, Expr::SignBytes(it, codes)));
+                }
                 let zero = w.integer(ty, 0);
-                let halves = w.define(ty, Expr::DotBytes(codes, bytes, zero));
+                let halves = w.define(ty, Expr::DotBytes(factors[0], factors[1], zero));
                 add_halves(w, halves, sum)
             }
         }

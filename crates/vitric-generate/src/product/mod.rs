@@ -318,6 +318,7 @@ impl<'a> Multiplier<'a> {
             dtype: w.buffer(self.left.slot).dtype,
             rows,
             vectors,
+            sums_pairs: self.tiling.sums_pairs,
             // Tiles of the rarer heights keep their code short.
             unroll: (height + 1 >= self.tiling.rows).then_some(self.tiling.unroll),
             panels: &panels,

@@ -6,6 +6,7 @@ use vitric_graph::DType;
 use vitric_kernel::{Access, Expr, Locality, Signedness, Statement, Type, Value, Values};
 use vitric_target::Dot;
 
+use super::byte_tile::add_halves;
 use super::pack;
 use super::panels::Panels;
 use crate::element;
@@ -39,6 +40,7 @@ pub struct Tile<'a> {
     /// Where each row of the left side starts.
     pub rows: Vec<(Value, i32)>,
     pub vectors: i64,
+    pub sums_pairs: bool,
     /// Cells of depth in each trip of the innermost loop. `None` takes them one by one, and fetches nothing ahead.
     pub unroll: Option<i64>,
     pub panels: &'a Panels,
@@ -170,6 +172,14 @@ impl Tile<'_> {
     fn multiply_add(&self, w: &mut Writer<'_>, scalar: Value, columns: &[Value], sums: &mut [Value]) {
         let ty = w.type_of(sums[0]);
         let broadcast = w.splat(scalar, ty.lanes);
+        if self.sums_pairs && self.dtype == DType::U8 {
+            let zero = w.integer(ty, 0);
+            for (sum, &column) in sums.iter_mut().zip(columns) {
+                let halves = w.define(ty, Expr::DotBytes(broadcast, column, zero));
+                *sum = add_halves(w, halves, *sum);
+            }
+            return;
+        }
         let accumulate = |column, sum| match self.dtype {
             DType::I16 => Expr::DotPairs(broadcast, column, sum),
             DType::I8 => Expr::DotQuads(Signedness::Signed, broadcast, column, sum),

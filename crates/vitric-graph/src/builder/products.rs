@@ -3,7 +3,7 @@
 use vitric_size::{Shape, Size};
 
 use super::views::{are_distinct_axes, without};
-use crate::{Builder, Combine, Conv, DType, Op, Precision, Result, TensorType, Value};
+use crate::{Builder, Combine, Conv, DType, Leeway, Op, Result, TensorType, Value};
 
 impl Builder<'_> {
     /// Over axes in any order. With `keep` they stay, with size 1.
@@ -44,10 +44,10 @@ impl Builder<'_> {
 
     /// NumPy's `matmul`. 16-bit floats are multiplied in `F32`; `I16` gives `I32`.
     pub fn matmul(&self, a: Value, b: Value) -> Result<Value> {
-        self.matmul_with(a, b, Precision::Full)
+        self.matmul_with(a, b, Leeway::None)
     }
 
-    pub fn matmul_with(&self, a: Value, b: Value, precision: Precision) -> Result<Value> {
+    pub fn matmul_with(&self, a: Value, b: Value, leeway: Leeway) -> Result<Value> {
         const RULE: &str = "the inner sizes of a matrix product must be equal";
         let (wide, result) = self.product_dtypes(a, b)?;
         ensure!(self.rank(a) > 0 && self.rank(b) > 0, "cannot multiply {} by {}", self.ty(a), self.ty(b));
@@ -65,8 +65,7 @@ impl Builder<'_> {
             self.broadcast_to(matrices, &shape(&batch, rows, columns))
         };
         let operands = [operand(left, left_batch, m, k)?, operand(right, right_batch, k, n)?];
-        let product =
-            self.push_checked(Op::MatMul(precision), &operands, TensorType::new(wide, shape(&batch, m, n)))?;
+        let product = self.push_checked(Op::MatMul(leeway), &operands, TensorType::new(wide, shape(&batch, m, n)))?;
         let added = [(a, batch.len()), (b, batch.len() + 1)].into_iter().filter(|&(x, _)| self.rank(x) == 1);
         self.cast(self.squeeze(product, &added.map(|(_, axis)| axis).collect::<Vec<_>>())?, result)
     }

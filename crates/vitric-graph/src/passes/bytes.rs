@@ -3,57 +3,113 @@
 //! The zero points leave the sum: `Σ (a - x)(b - y) = Σ ab - x Σ b - y Σ (a - x)`. Bit-exact, as every sum wraps alike.
 
 use vitric_pass::Pass;
-use vitric_size::{Shape, Size};
+use vitric_size::{Shape, Size, volume};
 
 use super::driver::{Rule, Site, rewrite};
+use super::pairs::has_small_pairs;
 use super::quantized::{Parts, over_result, summed_axes, through_views};
-use crate::{Combine, DType, Graph, Literal, MapOp, Op, Tensor, TensorType, Value, View};
+use crate::{Combine, Conv, DType, Graph, Leeway, Literal, MapOp, Op, Tensor, TensorType, Value, View};
 
 /// The bytes in a lane.
 const QUAD: i64 = 4;
 
-/// The right side becomes `I8`, and the left side `I8` or `U8`.
-pub fn use_byte_products<'a>(signed_left: bool) -> Pass<'a, Graph> {
+/// What a processor multiplies quickly. The right side is `I8` in each case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ByteProducts {
+    Signed,
+    Unsigned,
+    /// Unsigned too, but only where the weights allow [`Leeway::Pairs`].
+    InPairs,
+}
+
+pub fn use_byte_products<'a>(products: ByteProducts) -> Pass<'a, Graph> {
     const fn rule(apply: fn(&Site) -> Option<Value>) -> Rule {
         Rule::new("byte_products", "Number of integer products done on bytes", apply)
     }
-    const SIGNED: &[Rule] = &[rule(|site| byte_product(site, DType::I8))];
-    const UNSIGNED: &[Rule] = &[rule(|site| byte_product(site, DType::U8))];
-    let rules_for: fn(&Op) -> &'static [Rule] = match signed_left {
-        true => |op| if matches!(op, Op::MatMul(_) | Op::Conv(_)) { SIGNED } else { &[] },
-        false => |op| if matches!(op, Op::MatMul(_) | Op::Conv(_)) { UNSIGNED } else { &[] },
+    const fn for_products(op: &Op, rules: &'static [Rule]) -> &'static [Rule] {
+        if matches!(op, Op::MatMul(_) | Op::Conv(_)) { rules } else { &[] }
+    }
+    const SIGNED: &[Rule] = &[rule(|site| byte_product(site, ByteProducts::Signed))];
+    const UNSIGNED: &[Rule] = &[rule(|site| byte_product(site, ByteProducts::Unsigned))];
+    const IN_PAIRS: &[Rule] = &[rule(|site| byte_product(site, ByteProducts::InPairs))];
+    let rules_for: fn(&Op) -> &'static [Rule] = match products {
+        ByteProducts::Signed => |op| for_products(op, SIGNED),
+        ByteProducts::Unsigned => |op| for_products(op, UNSIGNED),
+        ByteProducts::InPairs => |op| for_products(op, IN_PAIRS),
     };
     Pass::new("use-byte-products", move |graph: &mut Graph, counters| {
         graph.values.values().any(|(ty, _)| ty.dtype == DType::I16) && rewrite(graph, counters, rules_for)
     })
 }
 
-/// Requires a depth of whole lanes. A convolution's weights must be centred, or each window would need a sum of its own.
-fn byte_product(site: &Site, left_dtype: DType) -> Option<Value> {
+fn byte_product(site: &Site, products: ByteProducts) -> Option<Value> {
     let (&[left, right], [across, down]) = (site.operands, summed_axes(site)) else { return None };
     let right_type = site.graph.ty(right);
-    if right_type.dtype != DType::I16 || !right_type.shape[down.start].remainder(QUAD).is(0) {
-        return None;
-    }
+    (right_type.dtype == DType::I16).then_some(())?;
+    let (depth, groups) = (&right_type.shape[down.start], if let Op::Conv(it) = site.op { it.groups } else { 1 });
+    // A depthwise layer sums along its window, lane by lane, and so has no cells to fill.
+    let is_depthwise = groups > 1 && depth.is(1);
+    let missing = if is_depthwise { 0 } else { (-depth).remainder(QUAD).known()? };
+    (missing == 0 || groups == 1).then_some(())?;
+
     // Weights that a batch shares are summed once.
     let shared = Some(site.unbroadcast(right))
         .filter(|&it| site.graph.ty(it).shape[down.clone()] == right_type.shape[down.clone()]);
-    let ((a, a_is_centred), (b, b_is_centred)) =
-        (bytes(site, left, left_dtype)?, bytes(site, shared.unwrap_or(right), DType::I8)?);
+    let (weights, mut op) = (shared.unwrap_or(right), site.op.clone());
+    if let (Op::MatMul(leeway) | Op::Conv(Conv { leeway, .. }), ByteProducts::InPairs) = (&mut op, products) {
+        (is_depthwise || has_small_pairs(site.graph, weights, down.start)).then_some(())?;
+        *leeway = if is_depthwise { Leeway::None } else { Leeway::Pairs };
+    }
+    let left_dtype = if products == ByteProducts::Signed { DType::I8 } else { DType::U8 };
+    let ((a, a_is_centred), (b, b_is_centred)) = (bytes(site, left, left_dtype)?, bytes(site, weights, DType::I8)?);
     let (a_zero, b_zero) = (over_result(site, 0, a.parameter)?, over_result(site, 1, b.parameter)?);
-    let operands = [a.integers, site.view(View::Broadcast, b.integers, &right_type.shape)];
-    let mut sums = site.add(site.op.clone(), &operands, site.result.clone());
+    (b_is_centred || !is_depthwise).then_some(())?;
+
+    let mut all_weights = right_type.shape.clone();
+    all_weights[down.start] = depth + missing;
+    let operands = [
+        filled(site, a.integers, across.start, missing),
+        site.view(View::Broadcast, filled(site, b.integers, down.start, missing), &all_weights),
+    ];
+    let mut sums = site.add(op, &operands, site.result.clone());
     let mut take_away = |zero, totals| sums = site.map(MapOp::Sub, &[sums, site.map(MapOp::Mul, &[zero, totals])]);
     if !a_is_centred {
-        take_away(a_zero, over_result(site, 1, total(site, site.cast(b.integers, DType::I32), down))?);
+        take_away(a_zero, over_result(site, 1, total(site, site.cast(b.integers, DType::I32), down.clone()))?);
     }
     if !b_is_centred {
-        matches!(site.op, Op::MatMul(_)).then_some(())?;
-        let zero = site.view(View::Broadcast, a.parameter, &site.graph.ty(left).shape);
-        let centred = site.map(MapOp::Sub, &[site.cast(a.integers, DType::I32), zero]);
-        take_away(b_zero, over_result(site, 0, total(site, centred, across))?);
+        let totals = match site.op {
+            Op::Conv(conv) => window_totals(site, conv, a.integers, &right_type.shape),
+            _ => over_result(site, 0, total(site, site.cast(a.integers, DType::I32), across))?,
+        };
+        let terms = site.add(Op::Size(volume(&right_type.shape[down])), &[], TensorType::new(DType::I64, []));
+        let terms = site.view(View::Reshape, site.cast(terms, DType::I32), &vec![Size::ONE; site.result.shape.len()]);
+        let terms = site.view(View::Broadcast, terms, &site.result.shape);
+        take_away(b_zero, site.map(MapOp::Sub, &[totals, site.map(MapOp::Mul, &[a_zero, terms])]));
     }
     Some(sums)
+}
+
+/// With zeros at the end of an axis.
+fn filled(site: &Site, x: Value, axis: usize, zeros: i64) -> Value {
+    if zeros == 0 {
+        return x;
+    }
+    let mut ty = site.ty(x);
+    ty.shape[axis] = &ty.shape[axis] + zeros;
+    let zero = site.constant(Tensor::scalar(Literal::from_i64(ty.dtype, 0)));
+    site.add(Op::View(View::Pad { before: vec![Size::ZERO; ty.shape.len()] }), &[x, zero], ty)
+}
+
+/// The sum of the image under each window, for each filter. It is a convolution with one filter of ones for each group.
+fn window_totals(site: &Site, conv: &Conv, image: Value, filters: &[Size]) -> Value {
+    let one = Tensor::from_literals(DType::I8, vec![1; filters.len()], [Literal::from_i64(DType::I8, 1)]);
+    let ones = site.view(View::Broadcast, site.constant(one), &[&[conv.groups.into()], &filters[1..]].concat());
+    let shape = |channels: &[Size]| [&site.result.shape[..1], channels, &site.result.shape[2..]].concat();
+    let (groups, each) = (Size::from(conv.groups), filters[0].floor_div(conv.groups));
+    let totals =
+        site.add(site.op.clone(), &[image, ones], TensorType::new(DType::I32, shape(std::slice::from_ref(&groups))));
+    let apart = site.view(View::Reshape, totals, &shape(&[groups.clone(), Size::ONE]));
+    site.view(View::Reshape, site.view(View::Broadcast, apart, &shape(&[groups, each])), &site.result.shape)
 }
 
 /// An `I16` tensor as bytes of the `wanted` type less an `I32` zero point, and whether that is known to be 0.

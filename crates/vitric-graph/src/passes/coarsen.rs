@@ -7,26 +7,25 @@ use vitric_pass::{Counter, Counters, Origin, Pass};
 use vitric_size::Size;
 
 use super::driver::{Replacements, Site, counter, propose};
-use crate::{Combine, DType, Graph, Literal, MapOp, Op, Order, Precision, Tensor, TensorType, Value, View};
+use crate::{Combine, DType, Graph, Leeway, Literal, MapOp, Op, Order, Tensor, TensorType, Value, View};
 
 const QUANTIZED: Counter = counter("weights_quantized", "Number of products whose weights are rounded to a few bits");
 
 /// A smaller matrix stays in the nearest caches, so to round it would gain nothing.
 const FEWEST_ELEMENTS: i64 = 1 << 14;
 const SHORTEST_GROUP: i64 = 16;
+/// Scales are rounded to bfloat16. This keeps that from making one too small.
+const MARGIN: f64 = 1.0 + 1.0 / 256.0;
 
 /// Whether the product that stands for these nodes is to keep its weights.
 pub type Spares = dyn Fn(&Origin) -> bool + Send + Sync;
 
-/// What a weight may be, in steps of its group's scale.
+/// What weights are rounded to: codes from 0, with a scale and a zero point for each group.
 #[derive(Clone, Copy)]
 pub struct Grid {
-    pub least: i64,
-    pub greatest: i64,
+    pub largest: i64,
     /// The most neighbours along the depth that share a scale. It is a power of two.
     pub group: i64,
-    /// The type that scales are rounded to.
-    pub scales: DType,
 }
 
 pub fn quantize_weights(grid: Grid, spares: &Spares) -> Pass<'_, Graph> {
@@ -43,7 +42,7 @@ fn quantize(graph: &mut Graph, grid: Grid, spares: &Spares, counters: &mut Count
         if (is_moved || matches!(node.op, Op::Constant(_))) && graph.ty(node.results[0]).dtype.is_float() {
             weights.insert(node.results[0]);
         }
-        if node.op == Op::MatMul(Precision::Full) && weights.contains(node.operands[1]) {
+        if node.op == Op::MatMul(Leeway::None) && weights.contains(node.operands[1]) {
             let proposal = propose(graph, id, |site| with_rounded_weights(site, grid));
             if let Some(proposal) = proposal.filter(|_| !spares(&graph.nodes[id].origin)) {
                 proposal.commit(graph, id, &mut replacements);
@@ -67,33 +66,34 @@ fn with_rounded_weights(site: &Site, grid: Grid) -> Option<Value> {
     let grouped = [batch, &[(length / group).into(), group.into(), columns.clone()]].concat();
     let rounded = rounded(site, site.view(View::Reshape, weights, &grouped), grid);
     let right = site.view(View::Broadcast, site.view(View::Reshape, rounded, &ty.shape), &all.shape);
-    Some(site.add(Op::MatMul(Precision::Bytes), &[site.operands[0], right], site.result.clone()))
+    Some(site.add(Op::MatMul(Leeway::Bytes), &[site.operands[0], right], site.result.clone()))
 }
 
-/// The groups lie along the axis before the last. The element of each that is furthest from 0 gets the least code,
-/// which is the furthest too; so a scale may be negative.
+/// The groups lie along the axis before the last. The codes of each span its elements, and 0.
 fn rounded(site: &Site, weights: Value, grid: Grid) -> Value {
     let shape = site.ty(weights).shape;
     let (axis, mut each, mut dropped) = (shape.len() - 2, shape.clone(), shape.clone());
     each[axis] = Size::ONE;
     dropped.remove(axis);
-    let number = |number: i64, like: Value| {
+    let number = |number: f64, like: Value| {
         let TensorType { dtype, shape } = site.ty(like);
-        let one = Tensor::from_literals(dtype, vec![1; shape.len()], [Literal::from_i64(dtype, number)]);
+        let one = Tensor::from_literals(dtype, vec![1; shape.len()], [Literal::from_f64(dtype, number)]);
         site.view(View::Broadcast, site.constant(one), &shape)
     };
-    let with = |op, x: Value, other: i64| site.map(op, &[x, number(other, x)]);
+    let with = |op, x: Value, other: f64| site.map(op, &[x, number(other, x)]);
     let spread = |x| site.view(View::Broadcast, site.view(View::Reshape, x, &each), &shape);
 
     let reduced = |combine| {
         site.add(Op::Reduce { combine, axes: vec![axis] }, &[weights], TensorType::new(DType::F32, &dropped[..]))
     };
-    let (low, high) = (reduced(Combine::Min), reduced(Combine::Max));
-    let is_high = site.map(MapOp::Less, &[site.map(MapOp::Neg, &[low]), high]);
-    let exact = with(MapOp::Div, site.map(MapOp::Select, &[is_high, high, low]), grid.least);
-    let scales = site.cast(site.cast(exact, grid.scales), DType::F32);
-    let divisors = site.map(MapOp::Select, &[with(MapOp::Equal, scales, 0), number(1, scales), scales]);
-    let steps = site.cast(site.map(MapOp::Round, &[site.map(MapOp::Div, &[weights, spread(divisors)])]), DType::I32);
-    let codes = with(MapOp::Min, with(MapOp::Max, steps, grid.least), grid.greatest);
-    site.map(MapOp::Mul, &[site.cast(codes, DType::F32), spread(scales)])
+    let (low, high) = (with(MapOp::Min, reduced(Combine::Min), 0.0), with(MapOp::Max, reduced(Combine::Max), 0.0));
+    let largest = grid.largest as f64;
+    let exact = with(MapOp::Mul, site.map(MapOp::Sub, &[high, low]), MARGIN / largest);
+    let scales = site.cast(site.cast(exact, DType::BF16), DType::F32);
+    let divisors = with(MapOp::Max, scales, f32::MIN_POSITIVE.into());
+    let steps = |x, divisors| site.cast(site.map(MapOp::Round, &[site.map(MapOp::Div, &[x, divisors])]), DType::I32);
+    let clamped = |x| with(MapOp::Min, with(MapOp::Max, x, 0.0), largest);
+    let zeros = spread(clamped(steps(site.map(MapOp::Neg, &[low]), divisors)));
+    let codes = clamped(site.map(MapOp::Add, &[steps(weights, spread(divisors)), zeros]));
+    site.map(MapOp::Mul, &[site.cast(site.map(MapOp::Sub, &[codes, zeros]), DType::F32), spread(scales)])
 }

@@ -1,4 +1,5 @@
-//! Drops checks that always hold, and puts the taken branch in the place of an `If` on a constant.
+//! Drops checks that always hold, puts the taken branch in the place of an `If` on a constant, and takes out of a loop's
+//! state what no trip changes.
 
 use vitric_pass::{Counter, Counters, Pass};
 use vitric_size::Name;
@@ -9,12 +10,14 @@ use crate::{Graph, NodeId, Op, Order, RegionId};
 const BRANCHES: Counter = counter("branches_settled", "Number of branches on a constant");
 const CHECKS: Counter = counter("checks_dropped", "Number of run-time checks that always hold");
 
+const INVARIANTS: Counter = counter("invariants_dropped", "Number of loop states that no trip changes");
+
 pub fn settle_control<'a>() -> Pass<'a, Graph> {
     Pass::new("settle-control", settle)
 }
 
 fn settle(graph: &mut Graph, counters: &mut Counters) -> bool {
-    if !graph.nodes.values().any(|node| matches!(node.op, Op::If(_) | Op::Assert(_))) {
+    if !graph.nodes.values().any(|node| matches!(node.op, Op::If(_) | Op::Assert(_) | Op::Loop(_))) {
         return false;
     }
     let mut replacements = Replacements::default();
@@ -33,12 +36,37 @@ fn settle(graph: &mut Graph, counters: &mut Counters) -> bool {
                 inline(graph, id, taken, &mut replacements);
                 counters.add(BRANCHES, 1);
             }
+            Op::Loop(it) => match drop_invariants(graph, id, it.body, it.conditional, &mut replacements) {
+                0 => continue,
+                count => counters.add(INVARIANTS, count),
+            },
             _ => continue,
         }
         changed = true;
     }
     replacements.finish(graph);
     changed
+}
+
+/// The body reads such a value where it lies. If it is a weight, it can then be packed.
+fn drop_invariants(
+    graph: &mut Graph,
+    id: NodeId,
+    body: RegionId,
+    conditional: bool,
+    replacements: &mut Replacements,
+) -> usize {
+    let before = graph.nodes[id].operands.len();
+    for state in (usize::from(conditional)..before).rev() {
+        let (first, param) = (graph.nodes[id].operands[state], graph.regions[body].params[state]);
+        if graph.regions[body].results[state] == param && graph.ty(first) == graph.ty(param) {
+            graph.nodes[id].operands.remove(state);
+            graph.regions[body].results.remove(state);
+            replacements.insert(graph.regions[body].params.remove(state), first);
+            replacements.insert(graph.nodes[id].results.remove(state), first);
+        }
+    }
+    before - graph.nodes[id].operands.len()
 }
 
 fn inline(graph: &mut Graph, id: NodeId, branch: RegionId, replacements: &mut Replacements) {

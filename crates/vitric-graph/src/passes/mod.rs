@@ -9,6 +9,7 @@ mod fold;
 mod gathers;
 mod halves;
 mod measures;
+mod pairs;
 mod quantized;
 mod share;
 mod sizes;
@@ -17,7 +18,7 @@ mod views;
 use vitric_pass::Pass;
 
 pub use algebra::simplify_algebra;
-pub use bytes::use_byte_products;
+pub use bytes::{ByteProducts, use_byte_products};
 pub use coarsen::{Grid, Spares, quantize_weights};
 pub use control::settle_control;
 pub use fold::fold_constants;

@@ -99,10 +99,11 @@ impl Generator {
             7 | 8 => self.conversion(ty),
             9 if ty.is_float() => Expr::MulAdd(self.operand(ty), self.operand(ty), self.operand(ty)),
             10 if ty.is_vector() => Expr::Permute(self.operand(ty), self.operand(ty.with_scalar(Scalar::I32))),
-            9 if ty.is_vector() => match self.rng.u32(..4) {
+            9 if ty.is_vector() => match self.rng.u32(..5) {
                 0 => Expr::DotPairs(self.operand(ty), self.operand(ty), self.operand(ty)),
                 1 => Expr::DotQuads(Signedness::Signed, self.operand(ty), self.operand(ty), self.operand(ty)),
                 2 => Expr::DotBytes(self.operand(ty), self.operand(ty), self.operand(ty)),
+                3 => Expr::SignBytes(self.operand(ty), self.operand(ty)),
                 _ => Expr::DotQuads(Signedness::Unsigned, self.operand(ty), self.operand(ty), self.operand(ty)),
             },
             _ => Expr::Binary(self.binary(ty), self.operand(ty), self.operand(ty)),

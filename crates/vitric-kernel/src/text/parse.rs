@@ -209,6 +209,7 @@ impl Parser<'_> {
             "mul_add" => Expr::MulAdd(self.value()?, self.after(",")?, self.after(",")?),
             "dot_pairs" => Expr::DotPairs(self.value()?, self.after(",")?, self.after(",")?),
             "dot_bytes" => Expr::DotBytes(self.value()?, self.after(",")?, self.after(",")?),
+            "sign_bytes" => Expr::SignBytes(self.value()?, self.after(",")?),
             "permute" => Expr::Permute(self.value()?, self.after(",")?),
             "select" => Expr::Select(self.value()?, self.after(",")?, self.after(",")?),
             "offset" => Expr::Offset(self.value()?, self.after(",")?),

@@ -89,6 +89,7 @@ fn print_expr(f: &mut Formatter<'_>, expr: &Expr, scalar: Scalar) -> fmt::Result
         Expr::DotPairs(a, b, c) => write!(f, "dot_pairs {a}, {b}, {c}"),
         Expr::DotQuads(left, a, b, c) => write!(f, "dot_quads.{} {a}, {b}, {c}", left.name()),
         Expr::DotBytes(a, b, c) => write!(f, "dot_bytes {a}, {b}, {c}"),
+        Expr::SignBytes(a, b) => write!(f, "sign_bytes {a}, {b}"),
         Expr::Permute(a, lanes) => write!(f, "permute {a}, {lanes}"),
         Expr::Select(a, b, c) => write!(f, "select {a}, {b}, {c}"),
         Expr::Offset(a, b) => write!(f, "offset {a}, {b}"),

@@ -196,6 +196,8 @@ forms! {
         V_SDOT 0x4e80_9400 "sdot <Vd>.4s, <Vn>.16b, <Vm>.16b";
         V_SDOT_LANE 0x4f80_e000 "sdot <Vd>.4s, <Vn>.16b, <Vm>.4b[<element>]";
         V_ADD_H 0x4e60_8400 "add <Vd>.8h, <Vn>.8h, <Vm>.8h";
+        V_SMAX_B 0x4e20_6400 "smax <Vd>.16b, <Vn>.16b, <Vm>.16b";
+        V_SMIN_B 0x4e20_6c00 "smin <Vd>.16b, <Vn>.16b, <Vm>.16b";
         V_TBL 0x4e00_0000 "tbl <Vd>.16b, {<Vn>.16b}, <Vm>.16b";
         V_EXT_8 0x6e00_4000 "ext <Vd>.16b, <Vn>.16b, <Vm>.16b, #8";
         V_DUP_LANE 0x4e04_0400 "dup <Vd>.4s, <Vn>.s[<lane>]";
@@ -231,6 +233,7 @@ forms! {
         FCVT_S_H 0x1ee2_4000 "fcvt <Sd>, <Hn>";
         FCVTZS 0x1e38_0000 "fcvtzs <Rd>, <Fn>";
         SCVTF 0x1e22_0000 "scvtf <Fd>, <Rn>";
+        V_MUL_B 0x4e20_9c00 "mul <Vd>.16b, <Vn>.16b, <Vm>.16b";
         V_MUL_H 0x4e60_9c00 "mul <Vd>.8h, <Vn>.8h, <Vm>.8h";
         V_SQADD_H 0x4e60_0c00 "sqadd <Vd>.8h, <Vn>.8h, <Vm>.8h";
         V_SHL_H_8 0x4f18_5400 "shl <Vd>.8h, <Vn>.8h, #8";

@@ -64,6 +64,7 @@ fn operations(lanes: u8) -> Vec<(usize, Make)> {
         all.push((3, Box::new(move |v| Expr::DotQuads(left, v[0], v[1], v[2]))));
     }
     all.push((3, Box::new(|v| Expr::DotBytes(v[0], v[1], v[2]))));
+    all.push((2, Box::new(|v| Expr::SignBytes(v[0], v[1]))));
     all.push((2, Box::new(|v| Expr::Permute(v[0], v[1]))));
     all.push((3, Box::new(|v| Expr::Select(v[2], v[0], v[1]))));
     all.push((1, Box::new(|v| Expr::Splat(v[0]))));

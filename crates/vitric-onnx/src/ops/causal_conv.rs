@@ -31,8 +31,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 2]> {
     if b.decide_equal(&length, 0) == Some(true) {
         return Ok([x, state]);
     }
-    let conv =
-        Conv { strides: vec![1], dilations: vec![dilation], groups: b.pin(&channels, "the number of channels")? };
+    let conv = Conv::new(vec![1], vec![dilation], b.pin(&channels, "the number of channels")?);
     let y = add_bias(b, b.conv(b.widen(samples)?, b.widen(weights)?, conv)?, bias)?;
     Ok([b.cast(if activated { b.mul(y, b.sigmoid(y)?)? } else { y }, dtype)?, state])
 }

@@ -16,11 +16,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
 pub fn convolve(b: &Builder, node: &Node, x: Value, weights: Value) -> Result<Value> {
     let window = Window::of_weights(b, node, weights)?;
     let padded = pad_space(b, x, &window.border(&window.space(b, x)?), b.like(0, x)?)?;
-    b.conv(
-        padded,
-        weights,
-        Conv { strides: window.strides, dilations: window.dilations, groups: node.get_or("group", 1)? },
-    )
+    b.conv(padded, weights, Conv::new(window.strides, window.dilations, node.get_or("group", 1)?))
 }
 
 /// Adds a vector along the channels of `[batch, channels, space..]`.

@@ -147,11 +147,7 @@ impl Phases<'_> {
         let padded =
             pad_space(b, self.x, &self.axes.iter().zip(bands).enumerate().map(border).unzip(), b.like(0, self.x)?)?;
         let dilations = self.axes.iter().map(|axis| axis.input_step).collect();
-        let y = b.conv(
-            padded,
-            self.filters(bands)?,
-            Conv { strides: vec![1; bands.len()], dilations, groups: self.groups },
-        )?;
+        let y = b.conv(padded, self.filters(bands)?, Conv::new(vec![1; bands.len()], dilations, self.groups))?;
         let phases = bands.iter().map(|band| band.phases.into());
         b.reshape_axes(
             y,

@@ -142,9 +142,7 @@ impl Lowerer<'_> {
         let mut step = stage.finish(&mut self.plan.kernels, kind, axes, at, element);
         if let Action::Run(call) = &mut step.action {
             call.hazard = self.hazards[anchor.product];
-            if let Op::MatMul(precision) = node.op {
-                call.precision = precision;
-            }
+            call.leeway = node.op.leeway();
         }
         self.block.push(step);
     }

@@ -71,6 +71,7 @@ fn tiling(text: &mut Reader) -> Parsed<Tiling> {
         depth_block: optional_field(text, "depth", Reader::number)?,
         prefetches: text.eat("prefetch"),
         decodes_first: text.eat("decode_first"),
+        sums_pairs: text.eat("pairs"),
     })
 }
 

@@ -1,7 +1,7 @@
 //! Reads blocks of steps.
 
 use cranelift_entity::EntityRef;
-use vitric_graph::{Parsed, Precision, Reader};
+use vitric_graph::{Leeway, Parsed, Reader};
 
 use super::below;
 use crate::print::LABELS;
@@ -65,7 +65,7 @@ impl Plan {
             schedule: text.optional("by", |text| below(text, "schedule", self.schedules.len()))?,
             checked: text.optional("checks", Reader::origin)?.unwrap_or_default(),
             hazard: text.optional("hazard", |text| text.named(&HAZARDS))?,
-            precision: if text.eat("may_round") { Precision::Bytes } else { Precision::Full },
+            leeway: text.optional("leeway", |text| text.named(&Leeway::ALL))?.unwrap_or_default(),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Rounds a product's left side to 8 bits, where the model allows that and its weights are codes.
 
 use rustc_hash::FxHashMap;
-use vitric_graph::{DType, Precision};
+use vitric_graph::{DType, Leeway};
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_target::{Dot, Target};
 
@@ -12,7 +12,7 @@ use crate::{
     Stage, Step,
 };
 
-/// As [`Precision::Bytes`] allows.
+/// As [`Leeway::Bytes`] allows.
 const LONGEST_GROUP: i64 = 128;
 /// It fills the widest vector.
 const SHORTEST_GROUP: i64 = 16;
@@ -37,9 +37,9 @@ fn group_for(weights: Groups, target: Target) -> Option<i64> {
         _ if !matches!(weights.levels, Levels::Centred(_) | Levels::ZeroPoints) => return None,
         (Dot::Quads(_), _) => LONGEST_GROUP,
         (Dot::Pairs, _) if !target.sums_byte_pairs => return None,
-        (Dot::Pairs, 0) => return None,
+        (Dot::Pairs, 0) if !target.copies_byte_signs => return None,
         // Each cell's sums are widened.
-        (Dot::Pairs, 1..8) => LONGEST_GROUP,
+        (Dot::Pairs, 0..8) => LONGEST_GROUP,
         (Dot::Pairs, cells) => LONGEST_GROUP.min(QUAD << cells.ilog2()),
     };
     Some(weights.piece(longest)).filter(|&group| group >= SHORTEST_GROUP)
@@ -56,7 +56,7 @@ fn round_in(plan: &mut Plan, target: Target, block: &mut Vec<Step>) -> usize {
             block.push(step);
             continue;
         };
-        let product = plan.kernel(call).product().filter(|_| call.precision == Precision::Bytes);
+        let product = plan.kernel(call).product().filter(|_| call.leeway == Leeway::Bytes);
         let weights = product.and_then(|it| plan.buffers[call.buffer(it.right)].groups());
         if let Some((product, group)) = product.zip(weights.and_then(|it| group_for(it, target))) {
             let (source, mut kernel) = (call.buffer(product.left), plan.kernel(call).clone());

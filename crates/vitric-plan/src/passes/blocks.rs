@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
+use vitric_graph::Leeway;
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Name, Size, Var, volume};
 use vitric_target::Target;
@@ -128,6 +129,11 @@ impl Merger<'_> {
         if self.plan.writes(reader).any(|id| chain.calls().any(|call| call.buffers.contains(&id))) {
             return None;
         }
+        // A chain has one leeway, and without this one a product of bytes would be slow.
+        let has_pairs = |call: &Call| self.plan.kernel(call).product().map(|_| call.leeway == Leeway::Pairs);
+        if chain.calls().filter_map(has_pairs).any(|own| has_pairs(reader) == Some(!own)) {
+            return None;
+        }
         let candidates = self.outer_axes(reader);
         let extend = |positions: &Vec<usize>| {
             let follows = |&at: &usize| {
@@ -239,8 +245,10 @@ impl Merger<'_> {
         let kind = Kind::Blocks(Arc::new(Blocks { numbers, length: ragged, parts }));
         let (kernel, checked) =
             (self.plan.kernels.intern(Kernel { kind, stages }), Origin::union(chain.calls().map(|it| &it.checked)));
+        let mut products = chain.calls().filter(|call| self.plan.kernel(call).product().is_some());
+        let leeway = products.next().map(|it| it.leeway).filter(|&first| products.all(|it| it.leeway == first));
         Step {
-            action: Action::Run(Call::new(kernel, buffers, checked)),
+            action: Action::Run(Call { leeway: leeway.unwrap_or_default(), ..Call::new(kernel, buffers, checked) }),
             origin: Origin::union(chain.steps.iter().map(|it| &it.origin)),
         }
     }

@@ -22,6 +22,8 @@ pub struct Tiling {
     pub prefetches: bool,
     /// Whether a block decodes its panels into the cache, once for all its tiles. Otherwise a tile decodes as it loads.
     pub decodes_first: bool,
+    /// Whether products of bytes are summed in pairs, in 16 bits, on their way into the sums.
+    pub sums_pairs: bool,
 }
 
 impl Tiling {

@@ -138,6 +138,7 @@ impl Selector<'_> {
             Expr::DotPairs(a, b, c) => self.dot_pairs(result, a, b, c),
             Expr::DotQuads(left, a, b, c) => self.dot_quads(result, left, a, b, c),
             Expr::DotBytes(a, b, c) => self.dot_bytes(result, a, b, c),
+            Expr::SignBytes(a, b) => self.sign_bytes(a, b),
             Expr::Permute(a, lanes) => self.permute(a, lanes),
             Expr::Opaque(..) => unreachable!("only source code has opaque operations"),
             Expr::Offset(_, bytes) if self.defs.is_constant(bytes) => self.address_in_register(result, 0),

@@ -105,6 +105,16 @@ impl Selector<'_> {
         self.accumulate(result, forms::V_ADD_H, &[c], sources)
     }
 
+    pub(super) fn sign_bytes(&mut self, a: Value, b: Value) -> VReg {
+        let mut signs = self.register(b);
+        for (form, bits) in [(forms::V_SMIN_B, 0x0101_0101), (forms::V_SMAX_B, u32::MAX)] {
+            let limit = self.in_every_lane(bits);
+            signs = self.on_registers(form, [signs, limit]);
+        }
+        let bytes = self.register(a);
+        self.on_registers(forms::V_MUL_B, [bytes, signs])
+    }
+
     fn widened_quads(&mut self, a: VReg, b: VReg) -> VReg {
         let pairs = [forms::V_SMULL_B, forms::V_SMULL2_B].map(|half| {
             let products = self.on_registers(half, [a, b]);

@@ -1,5 +1,6 @@
 //! Sums of products of the 16-bit and 8-bit parts of lanes.
 
+use iced_x86::Code;
 use regalloc2::VReg;
 use vitric_kernel::{Signedness, Value};
 
@@ -7,6 +8,7 @@ use super::Selector;
 use super::emit::{Arg, byte};
 use crate::x86_64::forms::{self, Avx};
 use crate::x86_64::has_vnni;
+use crate::x86_64::registers::Size;
 
 impl Selector<'_> {
     /// The instruction cannot broadcast an operand.
@@ -35,6 +37,26 @@ impl Selector<'_> {
         }
         let terms = [self.read(c), Arg::Read(products, self.vector())];
         self.accumulate(result, forms::VPADDW, &[c], terms)
+    }
+
+    pub(super) fn sign_bytes(&mut self, a: Value, b: Value) -> VReg {
+        let size = self.vector();
+        if !self.is_avx512() {
+            let sources = [self.read(a), self.source(b)];
+            return self.compute(Code::VEX_Vpsignb_ymm_ymm_ymmm256, size, &sources);
+        }
+        // AVX-512 has no such instruction. Products there do without it, so it need only be right.
+        let (a, b, zero) = (self.read(a), self.read(b), Arg::Read(self.zero(), size));
+        let mut apply = |code, sources: &[Arg]| Arg::Read(self.compute(code, size, sources), size);
+        let negative = apply(Code::EVEX_Vpminsb_zmm_k1z_zmm_zmmm512, &[b, zero]);
+        let positive = apply(Code::EVEX_Vpmaxsb_zmm_k1z_zmm_zmmm512, &[b, zero]);
+        let [subtracted, added] = [negative, positive].map(|part| {
+            let (mask, nonzero) = (Code::EVEX_Vptestmb_kr_k1_zmm_zmmm512, Code::EVEX_Vpmovm2b_zmm_kr);
+            let holds = self.compute(mask, Size::Mask, &[part, part]);
+            let ones = self.compute(nonzero, size, &[Arg::Read(holds, Size::Mask)]);
+            Arg::Read(self.avx(forms::VANDPS, size, &[a, Arg::Read(ones, size)]), size)
+        });
+        self.compute(Code::EVEX_Vpsubb_zmm_k1z_zmm_zmmm512, size, &[added, subtracted])
     }
 
     pub(super) fn dot_quads(&mut self, result: Value, left: Signedness, a: Value, b: Value, c: Value) -> VReg {

@@ -133,6 +133,7 @@ impl Selector<'_> {
             (&Expr::DotPairs(a, b, c), _) => self.dot_pairs(result, a, b, c),
             (&Expr::DotQuads(left, a, b, c), _) => self.dot_quads(result, left, a, b, c),
             (&Expr::DotBytes(a, b, c), _) => self.dot_bytes(result, a, b, c),
+            (&Expr::SignBytes(a, b), _) => self.sign_bytes(a, b),
             (&Expr::Offset(pointer, bytes), _) => self.offset(result, pointer, bytes),
             (&Expr::Splat(a), _) => self.splat(a),
             (Expr::Pack(lanes), _) => self.pack(result, lanes),

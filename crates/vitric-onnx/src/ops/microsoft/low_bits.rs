@@ -1,6 +1,6 @@
 //! Weights of 2 to 8 bits, packed into bytes, with a scale for each block.
 
-use vitric_graph::Precision;
+use vitric_graph::Leeway;
 
 use super::{add_bias, positive, require_off};
 use crate::ops::narrow::decode;
@@ -65,7 +65,7 @@ pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let block = positive(node, "block_size")?;
     require_off(node, "weight_prepacked")?;
     // Levels 2 and 3 allow 16-bit floats, which would gain nothing.
-    let precision = if node.get_or("accuracy_level", 0)? == 4 { Precision::Bytes } else { Precision::Full };
+    let leeway = if node.get_or("accuracy_level", 0)? == 4 { Leeway::Bytes } else { Leeway::None };
     let blocks = depth.ceil_div(block);
     let rows = |value, length: Size, what: &str| {
         let rule = format!("{what} must fit K, N, bits and block_size");
@@ -88,7 +88,7 @@ pub fn matmul(b: &Builder, node: &Node) -> Result<Value> {
     let codes = bits.unpack(b, rows(packed, (&blocks * block).ceil_div(bits.per_byte()), "B")?, &depth, &Ok)?;
     let weights = dequantize(b, codes, zeros, spread(rows(scales, blocks, "the scales")?)?)?;
     let x_wide = b.widen(x)?;
-    let product = b.matmul_with(x_wide, b.like(b.swap_axes(weights, 0, 1)?, x_wide)?, precision)?;
+    let product = b.matmul_with(x_wide, b.like(b.swap_axes(weights, 0, 1)?, x_wide)?, leeway)?;
     b.like(add_bias(b, product, node.optional(5)?)?, x)
 }
 

@@ -29,6 +29,7 @@ impl Chooser<'_> {
             depth_block: None,
             prefetches: false,
             decodes_first: false,
+            sums_pairs: false,
         };
         self.plain_loops(vec![Nest { tiling: Some(tiling), ..self.with_offsets(stage, batch) }])
     }

@@ -1,6 +1,8 @@
 //! The register tiles and cache blocks of a product, and the loops that pack its right side.
 
+use vitric_graph::Leeway;
 use vitric_size::{Size, delinearize, volume};
+use vitric_target::Dot;
 
 use super::{Chooser, Loops};
 use crate::cost::{Level, ProductSize};
@@ -97,6 +99,7 @@ impl Chooser<'_> {
             block_tiles,
             depth_block: trips.filter(|&trips| !loops[0].extent.at_most(trips)),
             decodes_first,
+            sums_pairs: self.call.leeway == Leeway::Pairs && self.model.target.dot == Dot::Pairs,
             // A weight is probably in no cache.
             prefetches: right.is_constant() && !stays_cached && !is_one_tile,
         }
@@ -117,6 +120,7 @@ impl Chooser<'_> {
             depth_block: None,
             prefetches: true,
             decodes_first: false,
+            sums_pairs: false,
         }
     }
 
@@ -132,6 +136,7 @@ impl Chooser<'_> {
             depth_block: None,
             prefetches: true,
             decodes_first: false,
+            sums_pairs: false,
         }
     }
 

@@ -1,0 +1,69 @@
+//! Proves from a weight's bytes that no two products with unsigned bytes can overflow 16 bits.
+
+use crate::{DType, Graph, MapOp, Op, Tensor, Value, View};
+
+/// 255 times this fits, and 255 times one more does not.
+const LARGEST_SUM: i16 = 128;
+
+/// For an `I16` weight that is made of constant bytes, taken as `I8` with their zero point left aside. The pairs are
+/// neighbours along `axis`.
+pub fn has_small_pairs(graph: &Graph, mut weight: Value, axis: usize) -> bool {
+    // Once a view has hidden which elements are neighbours, any two might be.
+    let mut axis = Some(axis);
+    while let Some(node) = graph.producer(weight) {
+        let source = node.operands.first().map(|&it| &graph.ty(it).shape);
+        match &node.op {
+            Op::Constant(tensor) => return matches!(tensor.dtype, DType::I8 | DType::U8) && are_small(tensor, axis),
+            // This is the one that takes the zero point away.
+            Op::Map(MapOp::Sub) if graph.ty(weight).dtype == DType::I16 => {}
+            Op::Map(MapOp::Cast) if graph.ty(weight).dtype == DType::I16 => {
+                if graph.ty(node.operands[0]).dtype.bytes() > 1 {
+                    return false;
+                }
+            }
+            Op::View(View::Transpose(order)) => axis = axis.map(|axis| order[axis]),
+            Op::View(View::Reshape) => {
+                let (from, to) = (source.expect("a view has a source"), &graph.ty(weight).shape);
+                axis = axis.and_then(|axis| from.ends_with(&to[axis..]).then(|| from.len() + axis - to.len()));
+            }
+            Op::View(View::Broadcast | View::Slice { .. }) => axis = None,
+            _ => return false,
+        }
+        weight = node.operands[0];
+    }
+    false
+}
+
+fn are_small(tensor: &Tensor, axis: Option<usize>) -> bool {
+    let flip = if tensor.dtype == DType::U8 { 0x80 } else { 0 };
+    let signed = |byte: u8| i16::from((byte ^ flip) as i8);
+    // With unlike signs, the sum is smaller than either. No early exit, so that these loops are vectorised.
+    let fit = |a: &[u8], b: &[u8]| {
+        a.iter().zip(b).fold(true, |all, (&a, &b)| all & ((signed(a) + signed(b)).abs() <= LARGEST_SUM))
+    };
+    let by_neighbours = |axis: usize| {
+        let inner: usize = tensor.shape[axis + 1..].iter().product();
+        let mut pairs = tensor.data.chunks(tensor.shape[axis] * inner).flat_map(|it| it.chunks_exact(2 * inner));
+        pairs.all(|pair| fit(&pair[..inner], &pair[inner..]))
+    };
+    tensor.data.chunks(1 << 12).all(|run| fit(run, run)) || axis.is_some_and(by_neighbours)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn small(dtype: DType, rows: [[i16; 2]; 3], axis: Option<usize>) -> bool {
+        let data = Vec::from_iter(rows.as_flattened().iter().map(|&it| it as u8));
+        are_small(&Tensor { dtype, shape: vec![3, 2], data: data.into() }, axis)
+    }
+
+    #[test]
+    fn only_neighbours_along_the_axis_must_be_small_together() {
+        let rows = [[127, 2], [1, -128], [-128, 0]];
+        assert!(small(DType::I8, rows, Some(0)) && !small(DType::I8, rows, Some(1)) && !small(DType::I8, rows, None));
+        assert!(small(DType::I8, [[64, -64]; 3], None) && !small(DType::I8, [[65, 0]; 3], Some(0)));
+        assert!(!small(DType::I8, [[-65, 0], [-64, 0], [0, 0]], Some(0)));
+        assert!(small(DType::U8, [[192, 64]; 3], None) && !small(DType::U8, [[0, 128]; 3], Some(0)));
+    }
+}
