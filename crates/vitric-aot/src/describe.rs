@@ -27,6 +27,7 @@ impl Search<'_> {
             shape: input.axes.iter().map(dim).collect(),
             is_allocated: false,
             value: input.value.as_ref().map(|value| View::of(value).list_elements(usize::MAX)),
+            replaced_by: None,
         };
         self.inputs.fed.iter().map(member).collect()
     }
@@ -52,6 +53,7 @@ impl Search<'_> {
             shape: ty.shape.iter().enumerate().map(|(axis, size)| dim(output, axis, size)).collect(),
             is_allocated: false,
             value: None,
+            replaced_by: None,
         };
         self.model.outputs().iter().zip(first.outputs()).enumerate().map(member).collect()
     }

@@ -14,6 +14,7 @@ use vitric_runtime::FloatMode;
 use vitric_target::{Style, Target};
 
 use crate::artifact::{Artifact, Code};
+use crate::carried::{carries, require_in_place};
 use crate::inputs::Inputs;
 use crate::versions::Search;
 use crate::{Request, source};
@@ -41,12 +42,18 @@ impl Job<'_> {
 
     pub fn run(&self, counters: &mut Counters) -> Result<(Artifact, Code)> {
         let (_mode, start) = (FloatMode::standard(), Instant::now());
-        let (inputs, graphs, signature) = self.import()?;
+        let (inputs, graphs, mut signature) = self.import()?;
+        let carries = &carries(&self.request.carried, &mut signature)?;
         counters.add_run(IMPORT, start.elapsed(), true);
         counters.add(PROGRAMS, graphs.len());
 
-        let recipe =
-            Recipe { target: self.target, has_workspace: true, copies_constants: true, ..self.compiler.recipe() };
+        let recipe = Recipe {
+            target: self.target,
+            has_workspace: true,
+            copies_constants: true,
+            carries,
+            ..self.compiler.recipe()
+        };
         let generate = Lowering::new("generate", |packed, _| self.generate(packed, &inputs, &signature));
         let generated =
             Pipeline::new().lower(generate.after(vitric_generate::generate(self.target, recipe.pool).after));
@@ -55,9 +62,13 @@ impl Job<'_> {
         } else {
             source::listing(generated, self.compiler.model.nodes())
         };
+        let pack = |plans: Vec<Plan>, counters: &mut Counters| {
+            require_in_place(&plans, carries, &signature)?;
+            self.pack(plans, counters)
+        };
         let pipeline = Pipeline::new()
             .each_part(|graphs| ((), graphs), recipe.planning(), |(), plans| plans, in_turn)
-            .and_then("prepare-weights", |plans, counters| self.pack(plans, counters), finished);
+            .and_then("prepare-weights", pack, finished);
         self.compiler.run(pipeline, graphs, counters)
     }
 

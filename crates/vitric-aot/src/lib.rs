@@ -3,6 +3,7 @@
 //! Internal to vitric: nothing here is a stable interface.
 
 mod artifact;
+mod carried;
 mod describe;
 mod files;
 mod foresee;

@@ -15,6 +15,8 @@ pub struct Request {
     pub name: String,
     pub given: Given,
     pub weights: Option<PathBuf>,
+    /// The names of inputs, each with that of the output that is written over it.
+    pub carried: Vec<(String, String)>,
     /// Whether it offers onnx-mlir's interface too.
     pub has_adapter: bool,
 }
@@ -58,6 +60,9 @@ impl Request {
         }
         if let Err(message) = vitric_files::refuse_overwrites(model.paths(), &[], &self.paths()) {
             return wrong(message);
+        }
+        if self.has_adapter && !self.carried.is_empty() {
+            return wrong("onnx-mlir's interface never writes to an input, so it can carry no state".into());
         }
         match self.output.extension().and_then(|it| it.to_str()) {
             Some("so") => Ok(Format::Shared),

@@ -77,8 +77,13 @@ fn members(ports: &[Member], qualifier: &str) -> String {
         let note = match &port.value {
             Some(value) => format!(", always {value}"),
             None if port.is_allocated => ", from the host's allocator".into(),
-            None => String::new(),
+            None => port
+                .replaced_by
+                .iter()
+                .map(|it| format!(", which a run overwrites with {}", it.escape_debug()))
+                .collect(),
         };
+        let qualifier = if port.replaced_by.is_some() { "" } else { qualifier };
         let shape =
             if port.shape.is_empty() { String::new() } else { format!(" int64_t shape[{}];", port.shape.len()) };
         let (comment, element) = (commented(&format!("{port}{note}")), element_type(port.dtype));

@@ -7,7 +7,9 @@ use vitric_abi::{CommonStatus, Dim};
 use vitric_graph::DType;
 
 /// Rises with any change that an older vitric, or a program built against an older header, could not follow.
-pub const FORMAT: u64 = 1;
+///
+/// Format 2 has inputs that a run writes to. A model without any is still written as format 1.
+pub const FORMAT: u64 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
@@ -40,9 +42,15 @@ pub struct Member {
     pub is_allocated: bool,
     /// For an input: the only value that it may have, in words.
     pub value: Option<String>,
+    /// For an input: the output that a run writes over it.
+    pub replaced_by: Option<String>,
 }
 
 impl Signature {
+    pub fn format(&self) -> u64 {
+        if self.inputs.iter().any(|input| input.replaced_by.is_some()) { FORMAT } else { 1 }
+    }
+
     /// What each status means, from 0 on. `checks` are the model's own.
     pub fn messages(&self, checks: impl Iterator<Item = String>) -> Vec<String> {
         let mut messages = vec![String::from("unknown status"); CommonStatus::FIRST_CHECK as usize];
@@ -78,7 +86,7 @@ impl Signature {
     pub fn to_json(&self) -> String {
         let members = |members: &[Member]| Value::from_iter(members.iter().map(Member::to_json));
         let mut object = json!({
-            "format": FORMAT,
+            "format": self.format(),
             "name": self.name,
             "target": self.target,
             "inputs": members(&self.inputs),
@@ -131,6 +139,9 @@ impl Member {
         if let Some(value) = &self.value {
             object["value"] = json!(value);
         }
+        if let Some(output) = &self.replaced_by {
+            object["replaced_by"] = json!(output);
+        }
         object
     }
 
@@ -146,6 +157,7 @@ impl Member {
             shape: list(&object["shape"], dim)?,
             is_allocated: object["allocated"] == true,
             value: string(&object["value"]),
+            replaced_by: string(&object["replaced_by"]),
         })
     }
 }

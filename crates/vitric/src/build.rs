@@ -44,7 +44,7 @@ impl Build {
     /// The path's extension, `so`, `o` or `c`, chooses the kind of file. The other files go beside it.
     pub fn new(output: impl Into<PathBuf>) -> Self {
         let (output, name) = (output.into(), "model".into());
-        Self(Request { output, name, given: Given::default(), weights: None, has_adapter: false })
+        Self(Request { output, name, given: Given::default(), weights: None, carried: Vec::new(), has_adapter: false })
     }
 
     /// The prefix of the symbols and types. By default `model`.
@@ -61,6 +61,13 @@ impl Build {
     /// Compiles for one value of a small input. A run must still be given it, and refuses any other.
     pub fn value(mut self, input: impl Into<String>, value: Tensor<'_>) -> Self {
         self.0.given.values.push((input.into(), value.to_graph()));
+        self
+    }
+
+    /// Has a run write `output` over `input`, and only where they differ, as a [`State`](crate::State) does. The caller's
+    /// memory cannot grow, so a run fails where the output would be larger.
+    pub fn carry(mut self, input: impl Into<String>, output: impl Into<String>) -> Self {
+        self.0.carried.push((input.into(), output.into()));
         self
     }
 

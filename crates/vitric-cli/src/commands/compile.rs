@@ -29,6 +29,10 @@ pub struct Arguments {
     /// Also write a C file that offers another compiler's interface
     #[arg(long)]
     abi: Option<Abi>,
+    /// Have a run write an output over an input, as for a key-value cache. A * stands for the same text in both names, as
+    /// in 'past_key_values.*=present.*'
+    #[arg(long, value_name = "INPUT=OUTPUT", value_parser = assignment)]
+    carry: Vec<String>,
     #[command(flatten)]
     fixed: FixedInputs,
     #[command(flatten)]
@@ -51,10 +55,11 @@ struct FixedInputs {
     values: Vec<String>,
 }
 
-pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Arguments) -> Result<()> {
+pub fn compile(Arguments { output, name, weights, abi, carry, fixed, compilation }: &Arguments) -> Result<()> {
     let build = weights.iter().fold(Build::new(output).name(name), Build::weights);
     let build = build.abi(abi.map_or(vitric::Abi::Vitric, |Abi::OnnxMlir| vitric::Abi::OnnxMlir));
     let model = compilation.load(|model| Files { read: fixed.files(model), written: build.paths() })?;
+    let build = carry.iter().try_fold(build, |build, text| carrying(build, text, &model))?;
     let built = fixed.apply(build, &model)?.write(&model, &compilation.options())?;
     let conditions = built.conditions().join("; or ");
     if conditions.len() > MAX_NOTE_LENGTH {
@@ -63,6 +68,20 @@ pub fn compile(Arguments { output, name, weights, abi, fixed, compilation }: &Ar
         note(format_args!("note: sizes must be such that {}", conditions.escape_debug()));
     }
     compilation.report(built.statistics())
+}
+
+fn carrying(build: Build, text: &str, model: &Model) -> Result<Build> {
+    if let Ok((port, output)) = ports::split_assignment(text, model) {
+        return Ok(build.carry(port.name(), output));
+    }
+    let pairs = text.split_once('=').into_iter().flat_map(|(input, output)| {
+        let (before, after) = input.split_once('*').unzip();
+        let middle = move |port: &Port| Some(port.name().strip_prefix(before?)?.strip_suffix(after?)?.to_owned());
+        model.inputs().iter().filter_map(move |port| Some((port.name(), output.replacen('*', &middle(port)?, 1))))
+    });
+    let pairs = Vec::from_iter(pairs);
+    anyhow::ensure!(!pairs.is_empty(), "--carry {text:?} matches no input");
+    Ok(pairs.into_iter().fold(build, |build, (input, output)| build.carry(input, output)))
 }
 
 impl FixedInputs {

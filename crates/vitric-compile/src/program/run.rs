@@ -48,6 +48,8 @@ enum Halt {
     State(Error),
 }
 
+const NO_MEMORY: Halt = Halt::Status(CommonStatus::Memory as Status);
+
 impl Runner {
     pub(crate) fn new(context: Context) -> Self {
         Self { context, symbols: Vec::new(), tables: Tables::default() }
@@ -167,6 +169,14 @@ impl Bound<'_> {
                 }
                 let word = |tensor: usize| (0..tensor).map(|before| 1 + arguments.shape(before).len()).sum::<usize>();
                 lend(symbols, &mut |tensor, address| inputs[word(tensor)] = address)?;
+                let is_overwritten = |&tensor: &usize| gates.library.signature.inputs[tensor].replaced_by.is_some();
+                for tensor in (0..arguments.count()).filter(is_overwritten) {
+                    let bytes = arguments.shape(tensor).iter().product::<usize>() * arguments.dtype(tensor).bytes();
+                    let copy = context.allocate(bytes, Purpose::Temporary).ok_or(NO_MEMORY)?;
+                    // SAFETY: the input has these bytes, and the new block has room for them.
+                    unsafe { copy.copy_from_nonoverlapping(inputs[word(tensor)] as *const u8, bytes) };
+                    inputs[word(tensor)] = copy as u64;
+                }
                 // SAFETY: the gates take these inputs, which outlive the call, and each output has its fields.
                 unsafe { gates.run(inputs, fields, draws, context) }.map_err(Halt::Status)?;
             }
@@ -204,8 +214,7 @@ impl Bound<'_> {
                 continue;
             }
             if !has_own_block {
-                let copy =
-                    context.allocate(bytes, Purpose::Output).ok_or(Halt::Status(CommonStatus::Memory as Status))?;
+                let copy = context.allocate(bytes, Purpose::Output).ok_or(NO_MEMORY)?;
                 // SAFETY: the run has written these bytes, and the new block has room for them.
                 unsafe { copy.copy_from_nonoverlapping(start, bytes) };
                 start = copy;

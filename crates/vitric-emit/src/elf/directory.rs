@@ -12,6 +12,7 @@ pub const NOTE_TYPE: u32 = 1;
 /// Addresses, as for a library that is loaded at 0.
 #[derive(Default)]
 pub struct Directory {
+    pub format: u64,
     /// The CRC-32 of [`Directory::checked_words`], the code, the signature and the messages.
     pub checksum: u64,
     pub code: Range<u64>,
@@ -65,7 +66,7 @@ impl Directory {
     /// With the note's own header.
     pub fn to_note(&self) -> Vec<u8> {
         let appendix = self.appendix.iter().flat_map(|it| [it.checksum].into_iter().chain(it.checked_words()));
-        let words = [FORMAT, self.checksum].into_iter().chain(self.checked_words()).chain(appendix);
+        let words = [self.format, self.checksum].into_iter().chain(self.checked_words()).chain(appendix);
         let description: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
         let header = [NOTE_NAME.len() as u32 + 1, description.len() as u32, NOTE_TYPE].map(u32::to_le_bytes);
         [header.as_flattened(), NOTE_NAME, b"\0\0", &description].concat()
@@ -74,14 +75,14 @@ impl Directory {
     pub fn from_description(bytes: &[u8]) -> Result<Self, String> {
         let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
         match words[..] {
-            [FORMAT, checksum, c0, c1, s0, s1, m0, m1, w0, w1, state, workspace, run, ref rest @ ..] => {
+            [format @ 1..=FORMAT, checksum, c0, c1, s0, s1, m0, m1, w0, w1, state, workspace, run, ref rest @ ..] => {
                 let [code, signature, messages, weights] = [c0..c1, s0..s1, m0..m1, w0..w1];
                 let appendix = Appendix::from_words(rest);
-                Ok(Self { checksum, code, signature, messages, weights, state, workspace, run, appendix })
+                Ok(Self { format, checksum, code, signature, messages, weights, state, workspace, run, appendix })
             }
-            [format, ..] if format > FORMAT => {
-                Err(format!("it has format {format}, and this vitric reads only format {FORMAT}; use a newer one"))
-            }
+            [format, ..] if format > FORMAT => Err(format!(
+                "it has format {format}, and this vitric reads only formats up to {FORMAT}; use a newer one"
+            )),
             _ => Err(super::read::DAMAGED.into()),
         }
     }

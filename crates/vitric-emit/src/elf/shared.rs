@@ -222,6 +222,7 @@ impl Layout {
         let mut appendix = Appendix { checksum: 0, tables: tables.map(Span::in_memory), fingerprint, run_seeded };
         appendix.checksum = appendix.checksum(tables.map(|span| &file[span.in_file()]));
         let mut directory = Directory {
+            format: contents.signature.format(),
             checksum: 0,
             code: self.code.span.in_memory(),
             signature: self.texts.span.addresses(&texts.signature),

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use vitric_graph::Tensor;
+use vitric_graph::limits::MOST_ELEMENTS_READ;
 
 use super::mapped::Files;
+use super::tensor::Packed;
 use super::{element, order, proto, tensor};
 use crate::error::Result;
 use crate::{NodeInfo, Port, Type};
@@ -14,7 +16,7 @@ use crate::{NodeInfo, Port, Type};
 pub struct Body {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
-    pub initializers: Vec<(String, Stored)>,
+    pub initializers: Vec<(String, Initializer)>,
     /// Each comes after those whose outputs it reads.
     pub nodes: Vec<Node>,
     /// The names that it reads from the graphs around it.
@@ -23,6 +25,13 @@ pub struct Body {
 
 /// A tensor, or the name of its unsupported element type. That is refused only where the tensor is used.
 pub type Stored = Result<Tensor, String>;
+
+#[derive(Clone, Debug)]
+pub enum Initializer {
+    Whole(Stored),
+    /// A large one whose elements share bytes. To give each its own would take more memory than its file does.
+    Packed(Packed),
+}
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -76,13 +85,13 @@ impl Loader {
         let mut initializers = Vec::with_capacity(graph.initializers.len());
         for mut dense in graph.initializers {
             let name = std::mem::take(&mut dense.name);
-            let stored = self.dense(dense).map_err(|error| error.within(format_args!("initializer {name:?}")))?;
+            let stored = self.initializer(dense).map_err(|error| error.within(format_args!("initializer {name:?}")))?;
             initializers.push((name, stored));
         }
         for mut sparse in graph.sparse_initializers {
             let name = std::mem::take(&mut sparse.values.name);
             let stored = self.sparse(sparse).map_err(|error| error.within(format_args!("initializer {name:?}")))?;
-            initializers.push((name, stored));
+            initializers.push((name, Initializer::Whole(stored)));
         }
         let ports = |infos: Vec<proto::ValueInfo>| infos.into_iter().map(Port::from_proto).collect();
         let nodes = self.nodes(graph.nodes)?;
@@ -148,6 +157,16 @@ impl Loader {
             _ => Attribute::Other,
         };
         Ok((it.name, value))
+    }
+
+    fn initializer(&mut self, proto: proto::Tensor) -> Result<Initializer> {
+        let shares_bytes = element::dtype(proto.data_type.into()).is_ok_and(|dtype| element::per_byte(dtype) > 1);
+        if !shares_bytes || proto.dims.iter().copied().fold(1, i64::saturating_mul) <= MOST_ELEMENTS_READ as i64 {
+            return self.dense(proto).map(Initializer::Whole);
+        }
+        let packed = tensor::read(proto, &mut self.files)?;
+        self.weight_bytes += packed.bytes.data.len() as u64;
+        Ok(Initializer::Packed(packed))
     }
 
     fn dense(&mut self, proto: proto::Tensor) -> Result<Stored> {

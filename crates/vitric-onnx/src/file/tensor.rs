@@ -8,7 +8,28 @@ use super::mapped::Files;
 use super::{element, proto};
 use crate::error::{Result, bail, ensure, invalid};
 
-pub fn decode(mut proto: proto::Tensor, files: &mut Files) -> Result<Tensor> {
+/// A tensor as a file has it: elements that are narrower than a byte share one.
+#[derive(Clone, Debug)]
+pub struct Packed {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    /// A vector of `U8`.
+    pub bytes: Tensor,
+    pub per_byte: usize,
+}
+
+impl Packed {
+    pub fn unpacked(self) -> Tensor {
+        let data = unpack(self.bytes.data, self.dtype, self.shape.iter().product());
+        Tensor { dtype: self.dtype, shape: self.shape, data }
+    }
+}
+
+pub fn decode(proto: proto::Tensor, files: &mut Files) -> Result<Tensor> {
+    read(proto, files).map(Packed::unpacked)
+}
+
+pub fn read(mut proto: proto::Tensor, files: &mut Files) -> Result<Packed> {
     let dtype = element::dtype(proto.data_type.into())?;
     ensure!(proto.segment.is_none(), "tensors that are stored in segments are not supported");
     let (shape, count) = checked_shape(&proto.dims)?;
@@ -23,7 +44,8 @@ pub fn decode(mut proto: proto::Tensor, files: &mut Files) -> Result<Tensor> {
         "{dtype}{shape:?} takes {expected} bytes, but {} are stored; the file may be cut off",
         stored.len()
     );
-    Ok(Tensor { dtype, shape, data: unpack(stored, dtype, count) })
+    let bytes = Tensor { dtype: DType::U8, shape: vec![expected], data: stored };
+    Ok(Packed { dtype, shape, bytes, per_byte: element::per_byte(dtype) })
 }
 
 pub fn encode(tensor: &Tensor, name: &str) -> proto::Tensor {

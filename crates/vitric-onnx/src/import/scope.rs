@@ -10,7 +10,8 @@ use super::cut::Frame;
 use super::importer::{Importer, LoopRemedy};
 use super::{Item, Node};
 use crate::error::{ensure, invalid};
-use crate::file::body::{self, Attribute, Body, Function, Stored};
+use crate::file::body::{self, Attribute, Body, Function, Initializer, Stored};
+use crate::ops::bits::packed_constant;
 use crate::{Port, ops};
 
 pub struct Scope<'a> {
@@ -46,8 +47,12 @@ impl<'a> Scope<'a> {
         ensure!(self.depth <= MOST_DEPTH, "subgraphs and functions are nested more than {MOST_DEPTH} deep");
         let b = self.importer.b;
         self.items.reserve(body.initializers.len() + body.inputs.len() + body.nodes.len());
-        for (name, stored) in &body.initializers {
-            self.items.insert(name, supported(stored).map(|tensor| Item::Tensor(b.constant(tensor.clone()))));
+        for (name, initializer) in &body.initializers {
+            let value = match initializer {
+                Initializer::Whole(stored) => supported(stored).map(|tensor| b.constant(tensor.clone())),
+                Initializer::Packed(packed) => packed_constant(b, packed).map_err(Into::into),
+            };
+            self.items.insert(name, value.map(Item::Tensor));
         }
         for (port, argument) in body.inputs.iter().zip(arguments) {
             self.items.extend(argument.map(|item| (port.name.as_str(), Ok(item))));

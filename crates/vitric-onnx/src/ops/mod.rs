@@ -7,6 +7,7 @@ mod arg_extreme;
 mod attention;
 mod batch_normalization;
 mod binary;
+pub mod bits;
 mod blocks;
 mod branch;
 mod cast;

@@ -2,10 +2,12 @@
 //!
 //! 16-bit floats are widened once, on the way in, which is at least the precision that `softmax_precision` asks for.
 
+pub mod causal;
 pub mod linear;
 mod mask;
 pub mod rotary;
 
+use self::causal::{Band, in_bands};
 use super::prelude::*;
 use super::softmax::softmax;
 use crate::file::body::Body;
@@ -18,24 +20,34 @@ pub fn attention(b: &Builder, node: &Node) -> Result<[Value; 4]> {
     let past = node.optional(4)?.map(|past| b.size(past, 2));
     ensure!(past.is_some() == node.optional(5)?.is_some(), "past_key and past_value must be given together");
 
-    let raw = scaled_scores(b, b.widen(q)?, b.widen(key)?, node.get("scale")?)?;
-    let cap: f64 = node.get_or("softcap", 0.0)?;
-    let capped = if cap > 0.0 { b.mul(b.tanh(b.div(raw, cap)?)?, cap)? } else { raw };
-    let bias = mask::bias(b, node, capped, past)?;
-    let biased = bias.map_or(Ok(capped), |bias| b.add(capped, bias))?;
+    let (q, wide_key, cap) = (b.widen(q)?, b.widen(key)?, node.get_or("softcap", 0.0)?);
+    let all = scaled_scores(b, q, wide_key, node.get("scale")?)?;
+    let (bias, shape) = (mask::bias(b, node, all, past.clone())?, b.shape(all));
     let precise = node.get("softmax_precision")? == Some(DType::F64);
-    let weights = b.like(softmax(b, if precise { b.cast(biased, DType::F64)? } else { biased }, 3)?, biased)?;
+    // The raw scores, the capped ones, the biased ones, and the weights.
+    let stages = |band: &Band| -> Result<[Value; 4]> {
+        let raw = scaled_scores(b, band.of_queries(b, q, 2)?, band.of_cache(b, wide_key)?, node.get("scale")?)?;
+        let capped = if cap > 0.0 { b.mul(b.tanh(b.div(raw, cap)?)?, cap)? } else { raw };
+        let biased = bias.map_or(Ok(capped), |bias| b.add(capped, band.of_scores(b, bias, &shape)?))?;
+        let weights = softmax(b, if precise { b.cast(biased, DType::F64)? } else { biased }, 3)?;
+        Ok([raw, capped, biased, b.like(weights, biased)?])
+    };
+    let is_causal = node.get_or("is_causal", false)? && node.optional(6)?.is_none();
+    let y = in_bands(b, [&shape[2], &shape[3]], is_causal.then(|| past.unwrap_or(Size::ZERO)), |band| {
+        let [.., weights] = stages(band)?;
+        grouped_product(b, weights, band.of_cache(b, b.like(value, weights)?)?)
+    })?;
 
     // A query that may see no key gives zeros. Mending the result leaves the two products and their softmax plain.
     let is_blind = |bias| b.equal(b.reduce(Combine::Max, bias, &[3], true)?, f64::NEG_INFINITY);
     let blind = bias.map(is_blind).transpose()?;
     let mended = |x| blind.map_or(Ok(x), |blind| b.select(blind, 0, x));
-    let y = b.like(mended(grouped_product(b, weights, b.like(value, weights)?)?)?, query)?;
-    let stage = match node.get_or("qk_matmul_output_mode", 0)? {
-        0 => raw,
-        1 => capped,
-        2 => biased,
-        3 => mended(weights)?,
+    let y = b.like(mended(y)?, query)?;
+    let whole = || stages(&Band::whole(&shape[2], &shape[3]));
+    let stage = match node.get_or("qk_matmul_output_mode", 0_i64)? {
+        0 => all,
+        mode @ (1 | 2) => whole()?[mode as usize],
+        3 => mended(whole()?[3])?,
         other => bail!("qk_matmul_output_mode must be 0, 1, 2 or 3, but it is {other}"),
     };
     Ok([if b.rank(query) == 3 { join_heads(b, y)? } else { y }, key, value, b.like(stage, query)?])

@@ -2,9 +2,10 @@
 //!
 //! A layer is a sum of products rather than a `MatMul`: it fuses with the gather, so no expert's weights are copied.
 
-use super::low_bits::{Bits, Pick, dequantize};
+use super::low_bits::dequantize;
 use super::{require_absent, require_off};
 use crate::ops::activation::{gelu_by_tanh, scaled_swish};
+use crate::ops::bits::{Bits, Pick};
 use crate::ops::prelude::*;
 use crate::ops::quantize::repeat_blocks;
 use crate::ops::softmax::softmax;

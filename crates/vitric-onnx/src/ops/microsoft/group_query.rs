@@ -2,6 +2,7 @@
 
 use super::rotary::turned_features;
 use super::{positive, require_absent, require_off};
+use crate::ops::attention::causal::{Band, in_bands};
 use crate::ops::attention::rotary::turn;
 use crate::ops::attention::{as_heads, grouped_product, join_heads, scaled_scores};
 use crate::ops::prelude::*;
@@ -42,9 +43,14 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     ensure!(past_keys.is_some() == past_values.is_some(), "past_key and past_value must be given together");
     let (keys, values) = (span.append(b, past_keys, keys)?, span.append(b, past_values, values)?);
 
-    let filled = |cache| b.widen(b.narrow(cache, 2, 0, &span.filled)?);
-    let weights = weights(b, node, &span, b.widen(queries)?, filled(keys)?)?;
-    let y = grouped_product(b, weights, span.without_padding(b, filled(values)?)?)?;
+    let count = b.size(queries, 2);
+    let is_causal = node.get_or("causal", true)? && node.optional(16)?.is_none();
+    let ahead = is_causal.then(|| &span.filled - span.filled.minimum(&count));
+    let y = in_bands(b, [&count, &span.filled], ahead, |band| {
+        let seen = |cache| b.widen(band.of_cache(b, cache)?);
+        let weights = weights(b, node, &span, band, b.widen(queries)?, seen(keys)?)?;
+        grouped_product(b, weights, span.without_padding(b, seen(values)?)?)
+    })?;
     Ok([b.like(join_heads(b, y)?, node.input(0)?)?, keys, values])
 }
 
@@ -138,28 +144,31 @@ impl Span {
     }
 
     /// Broadcasts to the scores. Padding looks from the row's last token, so that every query sees some key.
-    fn visible(&self, b: &Builder, node: &Node, scores: &[Size]) -> Result<Value> {
+    fn visible(&self, b: &Builder, node: &Node, band: &Band, scores: &[Size]) -> Result<Value> {
         let (last, window) = (b.sub(self.ends, 1)?, node.get_or("local_window_size", -1_i64)?);
-        let newest = if node.get_or("causal", true)? { b.min(self.positions, last)? } else { last };
+        let newest =
+            if node.get_or("causal", true)? { b.min(band.of_queries(b, self.positions, 1)?, last)? } else { last };
         let age = b.sub(b.unsqueeze(newest, &[1, 3])?, b.iota_along(scores, 3)?)?;
         let is_behind = b.greater_equal(age, 0)?;
         if window > 0 { b.and(is_behind, b.less(age, window)?) } else { Ok(is_behind) }
     }
 }
 
-/// `[batch, heads, queries, keys]`.
-fn weights(b: &Builder, node: &Node, span: &Span, queries: Value, keys: Value) -> Result<Value> {
-    let mut scores = scaled_scores(b, queries, keys, node.get::<f64>("scale")?.filter(|&it| it != 0.0))?;
+/// `[batch, heads, queries, keys]`, for one band of the queries.
+fn weights(b: &Builder, node: &Node, span: &Span, band: &Band, queries: Value, keys: Value) -> Result<Value> {
+    let mut scores =
+        scaled_scores(b, band.of_queries(b, queries, 2)?, keys, node.get::<f64>("scale")?.filter(|&it| it != 0.0))?;
     let (shape, cap) = (b.shape(scores), node.get_or("softcap", 0.0)?);
     if cap > 0.0 {
         scores = b.mul(b.tanh(b.div(scores, cap)?)?, cap)?;
     }
     if let Some(bias) = node.optional(10)? {
         let [.., covered] = b.dims::<4>(bias)?;
-        b.require_at_most(&span.total, covered, "the bias must cover every key")?;
-        scores = b.add(scores, b.broadcast_to(b.like(b.narrow(bias, 3, 0, &span.filled)?, scores)?, &shape)?)?;
+        b.require_at_most(&span.total, &covered, "the bias must cover every key")?;
+        let bias = band.of_scores(b, bias, &[&shape[..2], &[b.size(queries, 2), covered]].concat())?;
+        scores = b.add(scores, b.broadcast_to(b.like(bias, scores)?, &shape)?)?;
     }
-    let scores = b.select(span.visible(b, node, &shape)?, scores, f64::NEG_INFINITY)?;
+    let scores = b.select(span.visible(b, node, band, &shape)?, scores, f64::NEG_INFINITY)?;
     // A sink is the score of a key that has no value.
     let is_smooth = node.get_or("smooth_softmax", 0)? == 1;
     let sink = match node.optional(11)? {

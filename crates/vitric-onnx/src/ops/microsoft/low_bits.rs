@@ -3,6 +3,7 @@
 use vitric_graph::Leeway;
 
 use super::{add_bias, positive, require_off};
+use crate::ops::bits::Bits;
 use crate::ops::narrow::decode;
 use crate::ops::prelude::*;
 use crate::ops::quantize::repeat_blocks;
@@ -18,40 +19,6 @@ const NF4: [f64; 16] = [
     -1.0, -0.696_192_8, -0.525_073_05, -0.394_917_49, -0.284_441_38, -0.184_773_43, -0.091_050_036, 0.0,
     0.079_580_3, 0.160_930_2, 0.246_112_3, 0.337_915_24, 0.440_709_83, 0.562_617, 0.722_956_84, 1.0,
 ];
-
-/// Chooses a part of a weight. It is applied to the weight as it is stored, so that the rest is never widened.
-pub type Pick<'a> = &'a dyn Fn(Value) -> Result<Value>;
-
-/// How wide the codes in a byte are. The first lies in the lowest bits.
-#[derive(Clone, Copy)]
-pub struct Bits(i64);
-
-impl Bits {
-    pub fn new(bits: i64) -> Result<Self> {
-        ensure!([2, 4, 8].contains(&bits), "weights of {bits} bits are not supported, only of 2, 4 and 8");
-        Ok(Self(bits))
-    }
-
-    pub fn per_byte(self) -> i64 {
-        8 / self.0
-    }
-
-    /// The zero point, where a file gives none.
-    pub fn middle(self) -> i64 {
-        1 << (self.0 - 1)
-    }
-
-    /// The first `count` codes along the last axis, as `I32`.
-    pub fn unpack(self, b: &Builder, bytes: Value, count: &Size, pick: Pick) -> Result<Value> {
-        ensure!(b.dtype(bytes) == DType::U8, "packed codes must be u8, found {}", b.ty(bytes));
-        let last = b.axis(bytes, -1)?;
-        let repeated = b.cast(pick(repeat_blocks(b, bytes, last, self.per_byte(), count)?)?, DType::I32)?;
-        let shifts = b.vector(DType::I32, &Vec::from_iter((0..self.per_byte()).map(|code| (code * self.0) as f64)));
-        let each_byte = b.broadcast_to(shifts, &[count.ceil_div(self.per_byte()), self.per_byte().into()])?;
-        let shifts = b.narrow(b.flatten(each_byte), 0, 0, count)?;
-        b.and(b.shift_right(repeated, shifts)?, (1 << self.0) - 1)
-    }
-}
 
 /// `(codes - zeros) * scales`, in `F32`.
 pub fn dequantize(b: &Builder, codes: Value, zeros: Value, scales: Value) -> Result<Value> {
@@ -105,7 +72,7 @@ pub fn matmul_bnb4(b: &Builder, node: &Node) -> Result<Value> {
     node.get::<i64>("training_mode")?;
     let count = volume(&shape);
     let bytes = b.require_shape(b.flatten(packed), &[count.ceil_div(2)], "B must hold N * K codes")?;
-    let pairs = Bits(4).unpack(b, b.unsqueeze(bytes, &[1])?, &2.into(), &Ok)?;
+    let pairs = Bits::new(4)?.unpack(b, b.unsqueeze(bytes, &[1])?, &2.into(), &Ok)?;
     let codes = b.narrow(b.flatten(b.reverse(pairs, 1)?), 0, 0, &count)?;
     let values = b.gather_axis(b.vector(DType::F32, table), 0, b.cast(codes, DType::I64)?)?;
     let scales =
