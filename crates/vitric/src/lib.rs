@@ -29,6 +29,7 @@ mod passes;
 mod profile;
 pub mod report;
 mod session;
+mod shape;
 mod state;
 mod statistics;
 mod storage;

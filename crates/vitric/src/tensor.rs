@@ -2,15 +2,12 @@
 
 use std::fmt;
 
-use smallvec::SmallVec;
 use vitric_compile::View;
 use vitric_graph::limits;
 
+use crate::shape::Shape;
 use crate::storage::{self, Storage};
 use crate::{Element, ElementType, Error, Result};
-
-/// To borrow elements allocates nothing, at any usual rank.
-type Shape = SmallVec<[usize; 4]>;
 
 /// Elements in row-major order, which the tensor owns or borrows for `'a`. A clone shares them.
 ///
@@ -31,12 +28,13 @@ impl Tensor<'static> {
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(element: T) -> Self {
-        Self { element: T::TYPE, shape: Shape::new(), storage: Storage::Shared(storage::from_elements(vec![element])) }
+        let storage = Storage::Shared(storage::from_elements(vec![element]));
+        Self { element: T::TYPE, shape: Shape::Owned(Vec::new()), storage }
     }
 
     pub(crate) fn from_graph(vitric_graph::Tensor { dtype, shape, data }: vitric_graph::Tensor) -> Self {
         let storage = Storage::Shared(data).aligned(dtype.bytes());
-        Self { element: ElementType::from_dtype(dtype), shape: shape.into(), storage }
+        Self { element: ElementType::from_dtype(dtype), shape: Shape::Owned(shape), storage }
     }
 }
 
@@ -57,7 +55,7 @@ impl<'a> Tensor<'a> {
     fn new(element: ElementType, shape: Shape, storage: Storage<'a>) -> Result<Self> {
         let (needed, given) = (byte_count(element, &shape)?, storage.bytes().len());
         if needed != given {
-            return Err(Error::value(format!("{element}{shape:?} takes {needed} bytes, but there are {given}")));
+            return Err(Error::value(format!("{element}{:?} takes {needed} bytes, but there are {given}", &*shape)));
         }
         Ok(Self { element, shape, storage: storage.aligned(element.size()) })
     }

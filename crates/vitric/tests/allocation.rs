@@ -7,8 +7,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use support::{F32, I64, Node, session};
-use vitric::{Options, Tensor};
+use support::{F32, I64, Input, Node, session};
+use vitric::{Options, State, Tensor};
 
 struct Counting;
 
@@ -44,6 +44,11 @@ fn a_warm_run_allocates_only_its_outputs() {
     if vitric::Target::Native.is_interpreted() {
         return eprintln!("skipped, since the interpreter allocates");
     }
+    outputs_that_are_returned();
+    outputs_that_a_state_keeps();
+}
+
+fn outputs_that_are_returned() {
     let nodes: [Node; 4] = [
         ("rows", "Gather", &["table", "ids"]),
         ("scores", "MatMul", &["rows", "table"]),
@@ -64,4 +69,25 @@ fn a_warm_run_allocates_only_its_outputs() {
         // The list of values, then the tensor's shape, its elements and their reference count.
         assert_eq!(allocated, 4);
     }
+}
+
+fn outputs_that_a_state_keeps() {
+    // As wide as logits are. A small output would come from the global allocator, and go back at once.
+    const WIDTH: usize = 8192;
+    let nodes: [Node; 2] = [("present", "Concat", &["past", "row"]), ("logits", "Neg", &["row"])];
+    let ports: [Input; 2] = [("past", F32, &[-1, WIDTH as i64]), ("row", F32, &[1, WIDTH as i64])];
+    let session = session(&ports, &nodes, &["present", "logits"], &Options::new().threads(1).symbolic(true));
+    let (mut state, ones) = (State::new(session.model()), vec![1f32; 4 * WIDTH]);
+    state.carry("past", "present", &Tensor::from_slice(&[4, WIDTH], &ones).unwrap()).unwrap();
+    state.hold("logits").unwrap();
+    let step = |state: &mut State| {
+        let row = Tensor::from_slice(&[1, WIDTH], &ones[..WIDTH]).unwrap();
+        session.run_with(state, &[("row", row.into())], || false).unwrap();
+    };
+    (0..4).for_each(|_| step(&mut state));
+    state.truncate("present", 0, 4).unwrap();
+
+    assert_eq!(counted(|| (0..4).for_each(|_| step(&mut state))).1, [0, 0]);
+    assert_eq!(state.shape("present").unwrap(), [8, WIDTH]);
+    assert_eq!(state.tensor("logits").unwrap().as_slice::<f32>().unwrap(), [-1.0; WIDTH]);
 }
