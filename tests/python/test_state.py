@@ -170,7 +170,7 @@ def test_an_input_with_gaps_does_not_keep_a_buffer_from_being_shared():
 
 def test_a_callers_buffer_cannot_grow():
     memory, rows = np.full(100, -1, np.float32), ROWS[:, :1].copy()
-    with pytest.raises(vitric.InvalidArgument, match="no room left"):
+    with pytest.raises(vitric.InvalidArgument, match="its memory is shared, and holds"):
         sharing(session(APPEND), {"rows": rows}, ["sum"], {("past", "present"): memory[:12].reshape(2, 2, 3)})
     assert (memory == -1).all()
 
