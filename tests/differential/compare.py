@@ -6,12 +6,19 @@ import halves
 import numpy as np
 import onnxruntime
 import vitric
-from onnx.reference import ReferenceEvaluator
+from drafts import evaluator
 
 TARGETS = ["x86-64-v3", "x86-64-v3-vnni", "x86-64-v4", "x86-64-v4-vnni", "aarch64-baseline", "aarch64"]
 SEVERAL_THREADS = 3
 # Errors were bounded for the first call's values. Another call's may be larger.
 OTHER_SIZES_SLACK = 8
+# Kernels that only some sizes and weights reach.
+COUNTED = {
+    "transformed convolutions": "use-winograd.transformed",
+    "weights kept as codes": "keep-codes.kept",
+    "products with rounded activations": "quantize-activations.products",
+    "products of bytes": "graph.byte_products",
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ def calls(d, model, inputs, outputs):
         }
         feeds = {it.name: np.resize(it.array, [changed.get(size, size) for size in it.shape]) for it in inputs}
         try:
-            expected = ReferenceEvaluator(model).run(None, feeds)
+            expected = evaluator(model).run(None, feeds)
         except Exception:
             expected = None
         yield Call(feeds, expected, [it.slack * OTHER_SIZES_SLACK for it in outputs], d.is_half)
@@ -134,7 +141,8 @@ def fault(d, outputs, given, all_ways, tally):
                 message = "the result depends on the number of threads"
             if message:
                 return way, all_calls[: number + 1], message
-    tally["transformed convolutions"] += session.stats().get("use-winograd.transformed", 0)
+    for what, counter in COUNTED.items():
+        tally[what] += session.stats().get(counter, 0)
     tally["calls at other sizes"] += sum(call.expected is not None for call in all_calls[1:])
     return None
 

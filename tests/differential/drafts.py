@@ -9,18 +9,19 @@ import math
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import contrib
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import NodeProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-OPSET = 23
+OPSETS = {"": 23, contrib.DOMAIN: 1}
 # A few roundings of float32, as a share of the largest element.
 ROUNDING = 2e-6
 # Sums of products of numbers up to this stay exact.
 TAME = 64
 # Either side of a vector, a panel and a tile.
 EDGES = [2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 13, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100]
-PRODUCTS = {"Mul", "MatMul", "Gemm", "Conv"}
+PRODUCTS = {"Mul", "MatMul", "Gemm", "Conv", "FusedMatMul"}
 
 
 class Misfit(Exception):
@@ -81,14 +82,20 @@ def port(value, shape=None):
     return helper.make_tensor_value_info(value.name, code(value.dtype), shape or [None] * value.rank)
 
 
+def evaluator(proto):
+    """For a node or a model."""
+    opsets = OPSETS if isinstance(proto, NodeProto) else None
+    return ReferenceEvaluator(proto, opsets=opsets, new_ops=contrib.OPERATORS)
+
+
 class Draft:
-    def __init__(self, rng, is_large):
+    def __init__(self, rng, is_large, moves):
         self.rng, self.numbers = rng, np.random.default_rng(rng.getrandbits(64))
         self.names = (f"v{number}" for number in itertools.count())
         self.values, self.inputs, self.constants = {}, [], []
         # The current graph's nodes, and the values that its next move may take.
         self.nodes, self.pool = [], []
-        self.depth, self.last_move = 0, None
+        self.depth, self.moves, self.last_move = 0, moves, None
         self.is_large, self.is_half = is_large, self.one_in(4)
         self.most_elements = 25_000 if is_large else rng.choices([300, 3000, 60_000], [60, 37, 3])[0]
         self.has_specials = self.one_in(5)
@@ -182,7 +189,7 @@ class Draft:
 
     def node(self, op, *operands, results=1, gain=1.0, error=0.0, finite=True, answers=None, **attributes):
         """`gain` bounds how much the node enlarges its operands' errors, and `error` what it adds, in roundings.
-        `answers` are for a node that the evaluator cannot run."""
+        `answers` are for a node that the evaluator cannot run. `domain` goes among the attributes."""
         given = [it for it in operands if it]
         # Times an infinity, a rounding near 0 decides between NaN and either infinity.
         require(op not in PRODUCTS or all(a.finite or b.slack == 0 for a, b in itertools.permutations(given, 2)))
@@ -192,7 +199,7 @@ class Draft:
         visible = (set(names_read(node)) - set(parameters(node))) & self.values.keys()
         feeds = {name: self.values[name].array for name in visible}
         try:
-            arrays = answers or ReferenceEvaluator(node, opsets={"": OPSET}).run(None, feeds)
+            arrays = answers or evaluator(node).run(None, feeds)
         except Exception as refusal:
             raise Misfit from refusal
         require(all(np.size(array) <= 4 * self.most_elements and np.ndim(array) <= 6 for array in arrays))
@@ -226,7 +233,8 @@ class Draft:
         weights = [numpy_helper.from_array(it.array, it.name) for it in self.constants if it.name in needed]
         ports = [port(it, self.declared(it)) for it in inputs], [port(it) for it in outputs]
         graph = helper.make_graph(nodes, "random", *ports, weights)
-        return helper.make_model(graph, ir_version=11, opset_imports=[helper.make_opsetid("", OPSET)]), inputs
+        opsets = [helper.make_opsetid(*it) for it in OPSETS.items()]
+        return helper.make_model(graph, ir_version=11, opset_imports=opsets), inputs
 
 
 def names_read(node):

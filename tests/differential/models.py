@@ -7,6 +7,7 @@ import idle
 import maps
 import numpy as np
 import products
+import published
 import views
 from drafts import TAME, Draft, Misfit, port, require
 from onnx import helper
@@ -62,14 +63,17 @@ def loop(d, x):
     return d.rng.choice(d.node("Loop", trips, d.constant(True), x, body=body, results=2))
 
 
-WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | halves.WEIGHTS | idle.WEIGHTS | {branch: 2, loop: 2}
+WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | published.WEIGHTS | halves.WEIGHTS | idle.WEIGHTS
+WEIGHTS |= {branch: 2, loop: 2}
+# Few of the usual models reach the kernels for codes and for bytes.
+PUBLISHED = WEIGHTS | {it: 10 * WEIGHTS[it] for it in (*published.WEIGHTS, products.quantised)}
 
 
 def move(d, wanted=lambda value: True):
     """Tries moves until one fits, and returns its results."""
     # Many rewrites join two of a kind, which chance alone would seldom put in a row.
     again = [d.last_move] if d.last_move and d.one_in(4) else []
-    for chosen in again + d.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=20):
+    for chosen in again + d.rng.choices(list(d.moves), list(d.moves.values()), k=20):
         drawn = len(d.nodes)
         try:
             result = chosen(d, d.pick())
@@ -105,9 +109,9 @@ def large_chain(d):
     return results
 
 
-def draw(seed, is_large=False):
+def draw(seed, is_large=False, moves=WEIGHTS):
     """A draft, and its outputs."""
-    d = Draft(random.Random(seed), is_large)
+    d = Draft(random.Random(seed), is_large, moves)
     results = large_chain(d) if is_large else small_chain(d)
     read = {name for node in d.nodes for name in node.input}
     return d, [value for value in results if value.name not in read or d.one_in(8)] or d.pool

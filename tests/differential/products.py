@@ -8,6 +8,7 @@ from maps import is_whole, is_wide
 
 # With fewer channels or filters, Winograd's transform does not pay.
 WIDE_LAYER = 32
+ZERO_POINTS = [(np.uint8, 131), (np.uint8, 128), (np.uint8, 250), (np.int8, -3), (np.int8, 0)]
 
 
 def gain(depth, *operands):
@@ -122,11 +123,12 @@ def quantised(d, x):
     require(x.is_single and x.is_whole and x.rank > 1)
     is_conv = x.rank > 2 and d.one_in(2)
     shape, attributes = filters(d, x) if is_conv else ([x.shape[-1], d.size()], {})
-    (x_type, x_zero), (y_type, y_zero) = (d.rng.choice([(np.uint8, 131), (np.int8, -3), (np.int8, 0)]) for _ in "xy")
+    (x_type, x_zero), (y_type, y_zero) = (d.rng.choice(ZERO_POINTS) for _ in "xy")
     one, x_zero, y_zero = d.constant(1, np.float32), d.constant(x_zero, x_type), d.constant(y_zero, y_type)
-    limits = np.iinfo(y_type)
+    # AVX2 multiplies weights within 64 of their type's middle as bytes.
+    middle, reach = 128 * (y_type == np.uint8), d.rng.choice([64, 64, 65, 128])
     require(math.prod(shape) <= d.most_elements)
-    y = d.constant(d.numbers.integers(limits.min, limits.max, shape, endpoint=True), y_type)
+    y = d.constant(d.numbers.integers(-reach, min(reach, 127), shape, endpoint=True) + middle, y_type)
     x = d.node("QuantizeLinear", x, one, x_zero)
     # A cast of these sums to float16 would round.
     if d.one_in(2) and not d.is_half:
@@ -137,5 +139,5 @@ def quantised(d, x):
 
 WEIGHTS = {
     matmul: 8, gemm: 4, attention: 2, conv: 14, trained_conv: 12, conv_transpose: 2, batch_norm: 1, pool: 4,
-    quantised: 3,
+    quantised: 6,
 }  # fmt: skip

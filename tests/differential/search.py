@@ -1,4 +1,4 @@
-"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER [--large]`.
+"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER [--large] [--published]`.
 
 Each fault is shrunk, and saved under FOLDER as a model with the calls that show it, in ONNX's test layout.
 """
@@ -52,14 +52,14 @@ def save(folder, model, calls):
     onnx.save(model, folder / "model.onnx")
 
 
-def search(seeds, folder, tally, is_large=False):
+def search(seeds, folder, tally, is_large=False, moves=models.WEIGHTS):
     """Yields a report of each fault."""
     ways = compare.ways(compare.targets_that_run(PROBE.SerializeToString()), is_large)
     for seed in seeds:
         # A crash takes the process with it, so the seed is left where it can be found.
         (folder / "seed").write_text(f"{seed}\n")
         with warnings.catch_warnings(action="ignore"):
-            d, outputs = models.draw(seed, is_large)
+            d, outputs = models.draw(seed, is_large, moves)
             if found := compare.fault(d, outputs, [], ways, tally):
                 model, shrunk = shrink(d, outputs, found[0])
                 way, calls, message = shrunk or found
@@ -76,11 +76,13 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--large", action="store_true", help="30 to 150 nodes, at sizes that reach the tiled kernels")
+    parser.add_argument("--published", action="store_true", help="mostly quantised and fused operators")
     arguments, tally = parser.parse_args(), collections.Counter()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     faulthandler.enable()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    for report in search(seeds, arguments.folder, tally, arguments.large):
+    moves = models.PUBLISHED if arguments.published else models.WEIGHTS
+    for report in search(seeds, arguments.folder, tally, arguments.large, moves):
         print(report, flush=True)
         tally["faults"] += 1
     print(", ".join(f"{count} {what}" for what, count in tally.items()))

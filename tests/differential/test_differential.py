@@ -10,7 +10,7 @@ import onnx
 import pytest
 import search
 
-MODELS, LARGE_MODELS = 100, 6
+MODELS, LARGE_MODELS, PUBLISHED_MODELS = 100, 6, 40
 
 
 def agree(folder, first, count, guard_pages, small_caches, *flags):
@@ -32,11 +32,19 @@ def test_random_models_agree(tmp_path, first, guard_pages, small_caches):
     assert tally["in float16"] > 0
 
 
-@pytest.mark.parametrize(("first", "guard_pages", "small_caches"), [(0, "", ""), (LARGE_MODELS, "after", "1")])
+@pytest.mark.parametrize(
+    ("first", "guard_pages", "small_caches"), [(2 * LARGE_MODELS, "", ""), (LARGE_MODELS, "after", "1")]
+)
 def test_large_random_models_agree(tmp_path, first, guard_pages, small_caches):
     tally = agree(tmp_path, first, LARGE_MODELS, guard_pages, small_caches, "--large")
     assert tally["models"] == LARGE_MODELS
     assert tally["transformed convolutions"] > 0
+
+
+def test_random_quantised_and_fused_models_agree(tmp_path):
+    tally = agree(tmp_path, 0, PUBLISHED_MODELS, "after", "1", "--published")
+    assert tally["models"] == PUBLISHED_MODELS
+    assert tally["weights kept as codes"] > 0
 
 
 def test_a_wrong_operator_is_found_and_saved_alone(tmp_path, monkeypatch):
