@@ -1,5 +1,6 @@
 """Files for AArch64, built here and run under qemu, and a processor that has no back end."""
 
+import json
 import os
 import platform
 import re
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from c_caller import Caller, Status
 from harness import BINARY, ROOT, Refusal, assert_same, parse, run, save, vitric
+from test_codes import DEPTH, assert_within_half_steps, low_bits, matrix_of
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 DIGITS = ROOT / "examples/digits"
@@ -50,7 +52,20 @@ HALVES = parse(
     "(float[n,200] x) => (float[n,90] y) { wide = Cast<to = 1>(w)  y = MatMul(x, wide) }",
     w=floats(200, 90).astype(np.float16),
 )
+ASYMMETRIC = parse(
+    """(uint8[1,3,9,9] x) => (int32[1,14,9,9] y) {
+        a = ConvInteger<pads=[1,1,1,1]>(x, first, zero, first_zero)  b = Cast<to = 2>(a)
+        c = ConvInteger<group=10, pads=[1,1,1,1]>(b, depthwise, zero)  d = Cast<to = 2>(c)
+        y = ConvInteger(d, last, zero, last_zero) }""",
+    zero=np.uint8(3),
+    first=octets(np.uint8, 10, 3, 3, 3),
+    first_zero=np.uint8(200),
+    depthwise=octets(np.int8, 10, 1, 3, 3),
+    last=octets(np.int8, 14, 10, 1, 1),
+    last_zero=np.int8(-7),
+)
 CASES = {
+    "asymmetric": (ASYMMETRIC, [octets(np.uint8, 1, 3, 9, 9)]),
     "halves": (HALVES, [floats(rows, 200) for rows in (1, 40)]),
     "convolutions": (CONVOLUTIONS, [floats(1, 16, 13, 13)]),
     "attention": (ATTENTION, [floats(rows, 32) for rows in (1, 7, 30)]),
@@ -58,8 +73,8 @@ CASES = {
 }
 
 
-def emulated(model, folder, target, processor, name="model.so"):
-    vitric("compile", save(model, folder), "--target", target, "-o", folder / name)
+def emulated(model, folder, target, processor, name="model.so", flags=()):
+    vitric("compile", save(model, folder), "--target", target, "-o", folder / name, *flags)
     launcher = [EMULATOR, "-cpu", processor, "-L", "/usr/aarch64-linux-gnu"]
     return Caller(folder / name, compiler=COMPILER, launcher=launcher)
 
@@ -73,6 +88,8 @@ def emulated(model, folder, target, processor, name="model.so"):
         ("halves", "aarch64-baseline", "cortex-a53", "model.so"),
         ("bytes", "aarch64", "neoverse-n1", "model.so"),
         ("bytes", "aarch64-baseline", "cortex-a53", "model.o"),
+        ("asymmetric", "aarch64", "neoverse-n1", "model.so"),
+        ("asymmetric", "aarch64-baseline", "cortex-a53", "model.so"),
     ],
 )
 def test_files_give_what_the_interpreter_gives(case, target, processor, name, tmp_path):
@@ -82,6 +99,30 @@ def test_files_give_what_the_interpreter_gives(case, target, processor, name, tm
     for x, [y] in zip(inputs, expected, strict=True):
         for threads in (0, 2):
             assert_same(caller.run([x], [y.dtype], threads), [y], rtol=1e-4, atol=1e-4)
+
+
+@needs(COMPILER, EMULATOR)
+@pytest.mark.parametrize(
+    ("bits", "zeros", "level", "target", "processor"),
+    [
+        (4, "packed", 0, "aarch64", "cortex-a53"),
+        (2, None, 4, "aarch64-baseline", "cortex-a53"),
+        (2, "packed", 4, "aarch64", "neoverse-n1"),
+        (4, None, 4, "aarch64", "neoverse-n1"),
+        (8, "packed", 4, "aarch64", "neoverse-n1"),
+    ],
+)
+def test_weights_stay_codes_and_only_sdot_rounds_activations(bits, zeros, level, target, processor, tmp_path):
+    model, stats = low_bits(bits, 32, zeros, level), tmp_path / "stats.json"
+    caller = emulated(model, tmp_path, target, processor, flags=["--stats-json", stats])
+    counters, rounds = json.loads(stats.read_text()), processor == "neoverse-n1"
+    assert counters["keep-codes.kept"] and bool(counters.get("quantize-activations.products")) == rounds
+    for x, threads in ((floats(1, DEPTH), 0), (floats(13, DEPTH), 2)):
+        [y] = caller.run([x], [np.float32], threads)
+        if rounds:
+            assert_within_half_steps(y, x, matrix_of(model), 32)
+        else:
+            assert_same(y, np.float32(x @ matrix_of(model)), rtol=2e-5, atol=2e-5)
 
 
 @needs(COMPILER, EMULATOR)
