@@ -145,3 +145,24 @@ def test_a_slice_with_any_step(settles, step):
 def test_frames_at_any_step(settles):
     graph = "(float[1, n, 1] x, int64 step, int64 length) => (float[] y) { y = STFT(x, step, , length) }"
     settles(graph, lambda it: [normal(it, 1, it.integers(30, 90), 1), it.integers(1, 40), it.integers(2, 30)])
+
+
+@pytest.mark.parametrize("condition", ["", "go"])
+def test_what_a_loop_hands_on_unchanged_leaves_its_state(tmp_path, condition):
+    """Two states that trade places do change, though each result is one of the body's inputs."""
+    graph = f"""(int64 trips, bool go, float[2, 50] x, float[2, 4] p, float[2, 4] q)
+        => (float[] w, float[] sum, float[] same, float[] first, float[] second, float[] all) {{
+        w, sum, same, first, second, all = Loop(trips, "{condition}", table, p, x, p, q) <body = body
+            (int64 trip, bool going, float[50, 4] w0, float[2, 4] sum0, float[2, 50] x0, float[2, 4] a, float[2, 4] b)
+            => (bool again, float[] w1, float[] sum1, float[] x1, float[] a1, float[] b1, float[] each) {{
+                again = Identity(going)  w1 = Identity(w0)  x1 = Identity(x0)  a1 = Identity(b)  b1 = Identity(a)
+                product = MatMul(x0, w0)  each = Mul(product, a)  sum1 = Add(sum0, each) }}> }}"""
+    random, model = np.random.default_rng(0), parse(graph, table=CONSTANTS["table"])
+    calls = [[np.int64(trips), np.True_, normal(random, 2, 50), *normal(random, 2, 2, 4)] for trips in (3, 1, 4)]
+    results, counters = run_counting(model, calls, tmp_path)
+    assert_same(results, answers_of_onnxruntime(model, calls), 1e-4, 1e-4)
+    assert counters["graph.invariants_dropped"] == 2 * counters["session.compilations"]
+
+    _, _, x, p, q = calls[0]
+    [unmoved], _ = run_counting(model, [[np.int64(0), np.True_, x, p, q]], tmp_path)
+    assert_same(unmoved[:5], [CONSTANTS["table"], p, x, p, q], 0, 0)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from harness import Refusal, run
+from harness import Refusal, assert_same, run
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
+from peer import answers_of_onnxruntime
 from single_node import RANDOM, Fed, agree, floats, integers, scales, single
 
 
@@ -145,13 +147,87 @@ def test_grouped_queries_in_float16(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("ends", "new", "room", "make"),
+    [
+        ([192], 192, None, dict),
+        ([240], 197, 43, lambda: {"more": dict(zip([7, 8], floats(2, 240, 8), strict=True)), "do_rotary": 1}),
+        ([240], 197, 300, lambda: {"local_window_size": 70, "more": {11: floats(4)}}),
+        ([240], 197, 43, lambda: {"more": {10: Fed(floats(1, 4, 197, 240))}, "softcap": 2.0}),
+        ([199, 70, 1], 199, 0, dict),
+        ([200], 200, 0, lambda: {"causal": 0}),
+    ],
+    ids=["shortest", "past", "room to spare", "bias", "padded rows", "both ways"],
+)
+def test_long_prompts_of_grouped_queries(tmp_path, ends, new, room, make):
+    agree(tmp_path, grouped(ends, new, room, **make()), specified=filled_parts(ends))
+
+
+def test_rows_of_a_long_prompt_may_have_pasts_of_their_own(tmp_path):
+    """onnxruntime takes such rows only one at a time."""
+    ends = [260, 201]
+    model, call = grouped(ends, 195, 270)
+    [[y, *_]] = run(model, [call], tmp_path)
+    for row, end in enumerate(ends):
+        [[alone, *_]] = answers_of_onnxruntime(model, [[*(it[row : row + 1] for it in call[:-1]), np.int32(end)]])
+        assert_same(y[row : row + 1], alone, 2e-5, 2e-5)
+
+
+def test_the_bands_of_a_long_prompt_serve_any_other_length(tmp_path):
+    lengths = [(230, 200), (333, 301), (9, 2), (7, 1), (5, 5)]
+    [model, *_], calls = zip(*(grouped([end], new, end - new) for end, new in lengths), strict=True)
+    assert_same(run(model, calls, tmp_path, "--symbolic"), answers_of_onnxruntime(model, calls), 2e-5, 2e-5)
+
+
+def causal(queries, keys=None, past=None, mask=None, outputs=1, **attributes):
+    """The standard's Attention, for a batch of two, with four heads in two groups."""
+    inputs = [Fed(floats(2, 4, queries, 8)), *map(Fed, floats(2, 2, 2, keys or queries, 8)), mask]
+    if past is not None:
+        inputs, outputs = [*inputs, *map(Fed, floats(2, 2, 2, past, 8))], max(outputs, 3)
+    model, call = single("Attention", inputs, outputs, domain="", **{"is_causal": 1} | attributes)
+    model.opset_import[0].version = 24
+    return model, call
+
+
+def assert_as_the_standard_says(folder, model, calls, *flags):
+    names, reference = [it.name for it in model.graph.input], ReferenceEvaluator(model)
+    expected = [reference.run(None, dict(zip(names, call, strict=True))) for call in calls]
+    assert_same(run(model, calls, folder, *flags), expected, 2e-5, 2e-5)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: causal(192),
+        lambda: causal(523),
+        lambda: causal(197, past=43, softcap=2.0),
+        lambda: causal(197, keys=250),
+        lambda: causal(197, keys=100),
+        lambda: causal(197, mask=Fed(floats(197, 197) > -0.5)),
+        lambda: causal(197, past=9, mask=Fed(floats(2, 1, 197, 206))),
+        lambda: causal(197, past=9, mask=Fed(floats(4, 197, 150))),
+        lambda: causal(197, past=9, outputs=4, qk_matmul_output_mode=3),
+    ],
+    ids=["shortest", "most bands", "past", "more keys", "fewer keys", "mask", "bias", "short bias", "weights"],
+)
+def test_long_causal_attention_of_the_standard(tmp_path, make):
+    model, call = make()
+    assert_as_the_standard_says(tmp_path, model, [call])
+
+
+def test_its_bands_serve_any_other_length_too(tmp_path):
+    lengths = [(200, 30), (301, 7), (2, 9), (1, 4), (5, 0)]
+    [model, *_], calls = zip(*(causal(new, past=past) for new, past in lengths), strict=True)
+    assert_as_the_standard_says(tmp_path, model, calls, "--symbolic")
+
+
+@pytest.mark.parametrize(
     ("case", "cause"),
     [
         (grouped([7], 1, 6, total=5), "seqlens_k or query_seqlens is out of range"),
         (grouped([0], 1, 6, total=5), "seqlens_k or query_seqlens is out of range"),
         (grouped([13], 1, 12, more=ROTARY, do_rotary=1), "out of range"),
         (grouped([7], 1, 6, do_rotary=1), "needs cos_cache"),
-        (grouped([7], 1, 6, sliding_window_cache=1), "sliding_window_cache = 1 is not supported"),
+        (grouped([7], 1, 6, sliding_window_cache=1), "sliding_window_cache needs a local_window_size"),
         (grouped([7], 1, 6, more={14: floats(16), 15: floats(16)}), "norm of the queries and keys is not supported"),
     ],
 )
