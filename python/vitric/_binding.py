@@ -58,24 +58,34 @@ def _arrays(values: Mapping[str, Any]) -> dict[str, Array]:
 def _shared(inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> list[tuple[str, str, Array]]:
     """The inputs and outputs that are one array, which nothing else that is bound overlaps."""
     sides = [_arrays(inputs), _arrays(outputs)]
-    if not sides[1] or not all(it.flags.c_contiguous for side in sides for it in side.values()):
+    if not sides[1]:
         return []
-    spans = sorted((it.ctypes.data, side, name) for side in (0, 1) for name, it in sides[side].items())
-    clusters: list[list[tuple[int, int, str]]] = []
-    end = 0
-    for span in spans:
-        if span[0] >= end:
+    spans = sorted((_span(it), side, name) for side in (0, 1) for name, it in sides[side].items())
+    clusters: list[list[tuple[int, str]]] = []
+    reached = 0
+    for (start, end), side, name in spans:
+        if start >= reached:
             clusters.append([])
-        clusters[-1].append(span)
-        end = max(end, span[0] + sides[span[1]][span[2]].nbytes)
+        clusters[-1].append((side, name))
+        reached = max(reached, end)
     pairs = []
     for cluster in clusters:
-        if [side for _, side, _ in cluster] == [0, 1] and cluster[0][0] == cluster[1][0]:
-            past, present = (sides[side][name] for _, side, name in cluster)
-            is_plain = present.flags.writeable and present.flags.aligned and present.dtype.isnative
-            if is_plain and (past.dtype, past.shape) == (present.dtype, present.shape):
-                pairs.append((cluster[0][2], cluster[1][2], present))
+        if [side for side, _ in cluster] == [0, 1]:
+            (_, input_name), (_, output_name) = cluster
+            past, present = sides[0][input_name], sides[1][output_name]
+            is_one = (past.ctypes.data, past.dtype, past.shape) == (present.ctypes.data, present.dtype, present.shape)
+            if is_one and past.flags.c_contiguous and present.flags.carray and present.dtype.isnative:
+                pairs.append((input_name, output_name, present))
     return pairs
+
+
+def _span(array: Array) -> tuple[int, int]:
+    """The addresses of its lowest byte, and of the one after its highest."""
+    start = array.ctypes.data
+    if array.flags.c_contiguous:
+        return start, start + array.nbytes
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    return start + sum(min(it, 0) for it in reaches), start + sum(max(it, 0) for it in reaches) + array.itemsize
 
 
 class IOBinding:

@@ -141,6 +141,39 @@ def test_grouped_queries_in_padded_chunks(tmp_path):
     agree(tmp_path, case, specified=filled_parts([7, 4], [3, 1]))
 
 
+def resident(end, room, window):
+    return end if end <= room else window + (end - window) % (room - window + 1)
+
+
+@pytest.mark.parametrize(
+    ("ends", "new", "room", "more"),
+    [
+        ([3], 3, 6, {}),
+        ([5], 1, 4, {}),
+        ([7], 1, 6, {}),
+        ([8], 1, 6, {}),
+        ([11], 11, 4, {}),
+        ([11], 3, 6, {}),
+        ([12], 7, 5, {10: Fed(floats(1, 4, 7, 12))}),
+        ([10, 2, 7], 1, 6, {10: Fed(floats(3, 1, 1, 10))}),
+        ([9, 9], 9, 5, {}),
+        ([11, 6], 3, 5, {16: Fed(np.int32([3, 1]))}),
+    ],
+)
+def test_a_sliding_cache_drops_its_oldest_tokens(tmp_path, ends, new, room, more):
+    case = grouped(ends, new, room, more=ROTARY | more, do_rotary=1, local_window_size=4, sliding_window_cache=1)
+    counts = list(more[16].array) if 16 in more else ends
+    agree(tmp_path, case, specified=filled_parts([resident(end, room, 4) for end in ends], counts))
+
+
+def test_a_sliding_cache_may_start_empty(tmp_path):
+    """onnxruntime wants room for the window from the start."""
+    model, call = grouped([9], 9, 0, local_window_size=4, sliding_window_cache=1)
+    roomy = [*call[:3], *np.zeros((2, 1, 2, 4, 16), np.float32), *call[5:]]
+    for got, expected in zip(*run(model, [call], tmp_path), *answers_of_onnxruntime(model, [roomy]), strict=True):
+        assert_same(got, expected, 2e-5, 2e-5)
+
+
 def test_grouped_queries_in_float16(tmp_path):
     caches = {at: it.astype(np.float16) for at, it in ROTARY.items()}
     agree(tmp_path, grouped([7], 3, 4, more=caches, dtype=np.float16, do_rotary=1), 1e-2)
@@ -227,6 +260,7 @@ def test_its_bands_serve_any_other_length_too(tmp_path):
         (grouped([0], 1, 6, total=5), "seqlens_k or query_seqlens is out of range"),
         (grouped([13], 1, 12, more=ROTARY, do_rotary=1), "out of range"),
         (grouped([7], 1, 6, do_rotary=1), "needs cos_cache"),
+        (grouped([7], 1, 2, sliding_window_cache=1, local_window_size=4), "lacks earlier tokens"),
         (grouped([7], 1, 6, sliding_window_cache=1), "sliding_window_cache needs a local_window_size"),
         (grouped([7], 1, 6, more={14: floats(16), 15: floats(16)}), "norm of the queries and keys is not supported"),
     ],

@@ -2,8 +2,8 @@
 
 use vitric_compile::{Error, ErrorKind, Result};
 use vitric_emit::{Member, Signature};
-use vitric_plan::Plan;
 use vitric_plan::passes::Carry;
+use vitric_plan::{Action, Plan, Step};
 
 /// Finds each pair of names, and notes it in the signature.
 pub fn carries(names: &[(String, String)], signature: &mut Signature) -> Result<Vec<Carry>> {
@@ -26,12 +26,21 @@ pub fn carries(names: &[(String, String)], signature: &mut Signature) -> Result<
     Ok(carries)
 }
 
-/// A caller counts on each of them, so none may have been left to a copy.
+/// A caller counts on each of them, so none may have been left to a copy, or be unable to fit the caller's buffer.
 pub fn require_in_place(plans: &[Plan], carries: &[Carry], signature: &Signature) -> Result<()> {
-    let is_copied = |it: &&Carry| plans.iter().any(|plan| plan.buffers[plan.outputs[it.output]].input().is_none());
-    carries.iter().find(is_copied).map_or(Ok(()), |it| {
-        let (past, present) = (&signature.inputs[it.input].name, &signature.outputs[it.output].name);
-        let rule = "that takes optimisation, and an output that is its input with some elements replaced";
-        Err(Error::new(ErrorKind::Options, format!("{present:?} cannot be written over {past:?}: {rule}")))
-    })
+    let never_fits = |step: &Step| matches!(&step.action, Action::Require { zero, .. } if zero.at_least(1));
+    let always_grows = plans.iter().all(|plan| plan.body.iter().any(never_fits));
+    for carry in carries {
+        let (past, present) = (&signature.inputs[carry.input], &signature.outputs[carry.output]);
+        let why = if plans.iter().any(|plan| plan.buffers[plan.outputs[carry.output]].input().is_none()) {
+            "that takes optimisation, and an output that is its input with some elements replaced"
+        } else if always_grows && past.shape != present.shape {
+            "it is always larger, and a caller's buffer cannot grow"
+        } else {
+            continue;
+        };
+        let message = format!("{:?} cannot be written over {:?}: {why}", present.name, past.name);
+        return Err(Error::new(ErrorKind::Options, message));
+    }
+    Ok(())
 }

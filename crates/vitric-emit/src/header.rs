@@ -54,8 +54,8 @@ pub fn header(signature: &Signature) -> String {
         ("target", signature.target.as_str()),
         ("common", COMMON.trim_end()),
         ("conditions", &conditions(signature)),
-        ("inputs", &members(&signature.inputs, "const ")),
-        ("outputs", &members(&signature.outputs, "")),
+        ("inputs", &members(&signature.inputs, "const ", &[])),
+        ("outputs", &members(&signature.outputs, "", &signature.inputs)),
         ("constants", &constants(signature)),
         ("seeded", &seeded(signature)),
         ("release", &release(signature)),
@@ -72,16 +72,16 @@ fn conditions(signature: &Signature) -> String {
     text
 }
 
-fn members(ports: &[Member], qualifier: &str) -> String {
+/// `hosts` are the inputs that these ports may be written over.
+fn members(ports: &[Member], qualifier: &str, hosts: &[Member]) -> String {
     let member = |(port, identifier): (&Member, String)| {
-        let note = match &port.value {
-            Some(value) => format!(", always {value}"),
-            None if port.is_allocated => ", from the host's allocator".into(),
-            None => port
-                .replaced_by
-                .iter()
-                .map(|it| format!(", which a run overwrites with {}", it.escape_debug()))
-                .collect(),
+        let host = hosts.iter().find(|it| it.replaced_by.as_ref() == Some(&port.name));
+        let note = match (&port.value, &port.replaced_by, host) {
+            (Some(value), ..) => format!(", always {value}"),
+            (_, Some(output), _) => format!(", which a run overwrites with {}", output.escape_debug()),
+            (.., Some(input)) => format!(", in the memory of {}", input.name.escape_debug()),
+            _ if port.is_allocated => ", from the host's allocator".into(),
+            _ => String::new(),
         };
         let qualifier = if port.replaced_by.is_some() { "" } else { qualifier };
         let shape =

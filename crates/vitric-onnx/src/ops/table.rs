@@ -246,7 +246,7 @@ operators! {
     "com.microsoft.FusedMatMul", 1, Floats, microsoft::fused::matmul;
     "com.microsoft.GatherBlockQuantized", 1, All, microsoft::low_bits::gather;
     "com.microsoft.Gelu", 1, Floats, microsoft::fused::gelu;
-    "com.microsoft.GroupQueryAttention", 1, Floats, microsoft::group_query::expand, "No quantised or sliding cache, no norms of queries and keys, and no output of the scores.";
+    "com.microsoft.GroupQueryAttention", 1, Floats, microsoft::group_query::expand, "No quantised cache, no norms of queries and keys, and no output of the scores.";
     "com.microsoft.MatMulBnb4", 1, Floats, microsoft::low_bits::matmul_bnb4;
     "com.microsoft.MatMulIntegerToFloat", 1, Integers, microsoft::integer_product::to_float;
     "com.microsoft.MatMulNBits", 1, Floats, microsoft::low_bits::matmul, "No empty weights.";

@@ -1,6 +1,7 @@
 //! GroupQueryAttention: a decoder's attention, which writes its keys and values into a cache that may have room to spare.
 
 use super::rotary::turned_features;
+use super::sliding::Sliding;
 use super::{positive, require_absent, require_off};
 use crate::ops::attention::causal::{Band, in_bands};
 use crate::ops::attention::rotary::turn;
@@ -18,10 +19,11 @@ struct Span {
     ends: Value,
     /// `[batch, queries]`. Those of a row's padding lie behind its end.
     positions: Value,
+    /// `[batch, 1]`: the oldest tokens, which a sliding cache has dropped. The three fields above do not count them.
+    dropped: Option<Value>,
 }
 
 pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
-    require_off(node, "sliding_window_cache")?;
     require_off(node, "qk_output")?;
     require_absent(node, 12..14, "a quantised cache")?;
     require_absent(node, 14..16, "a norm of the queries and keys")?;
@@ -29,7 +31,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     node.choice("v_quant_type", &[("NONE", ())])?;
 
     let [mut queries, mut keys, values] = heads(b, node)?;
-    let span = Span::new(b, node, queries)?;
+    let mut span = Span::new(b, node, queries)?;
     let interleaved = node.get_or("rotary_interleaved", false)?;
     let (caches, given_positions) = ([node.optional(7)?, node.optional(8)?], node.optional(9)?);
     if node.get_or("do_rotary", false)? {
@@ -41,9 +43,17 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
     }
     let (past_keys, past_values) = (node.optional(3)?, node.optional(4)?);
     ensure!(past_keys.is_some() == past_values.is_some(), "past_key and past_value must be given together");
-    let (keys, values) = (span.append(b, past_keys, keys)?, span.append(b, past_values, values)?);
-
     let count = b.size(queries, 2);
+    let [presents, [keys, values]] = match Sliding::of(b, node, &span.total, [span.ends, span.positions])? {
+        None => [[span.append(b, past_keys, keys)?, span.append(b, past_values, values)?]; 2],
+        Some(sliding) => {
+            let (keys, values) =
+                (sliding.advance(b, node.input(3)?, keys)?, sliding.advance(b, node.input(4)?, values)?);
+            span = span.less(b, sliding.dropped_for_queries, &b.size(keys.attended, 2))?;
+            [[keys.present, values.present], [keys.attended, values.attended]]
+        }
+    };
+
     let is_causal = node.get_or("causal", true)? && node.optional(16)?.is_none();
     let ahead = is_causal.then(|| &span.filled - span.filled.minimum(&count));
     let y = in_bands(b, [&count, &span.filled], ahead, |band| {
@@ -51,7 +61,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 3]> {
         let weights = weights(b, node, &span, band, b.widen(queries)?, seen(keys)?)?;
         grouped_product(b, weights, span.without_padding(b, seen(values)?)?)
     })?;
-    Ok([b.like(join_heads(b, y)?, node.input(0)?)?, keys, values])
+    Ok([b.like(join_heads(b, y)?, node.input(0)?)?, presents[0], presents[1]])
 }
 
 /// The queries, keys and values, from three inputs or from one that has their heads side by side.
@@ -82,7 +92,23 @@ impl Span {
         let given = Vec::from_iter([node.input(5)?].into_iter().chain(node.optional(16)?));
         let sizes = [batch, count, total.clone()];
         let parts = b.once("span", &given, &sizes, || Self::parts(b, &given, &sizes))?;
-        Ok(Self { total, filled: b.single_size(parts[0])?, ends: parts[1], positions: parts[2] })
+        Ok(Self { total, filled: b.single_size(parts[0])?, ends: parts[1], positions: parts[2], dropped: None })
+    }
+
+    /// Counted from the first token of a cache with this much room.
+    fn less(self, b: &Builder, dropped: Value, room: &Size) -> Result<Self> {
+        let parts = b.once(
+            "span of a sliding cache",
+            &[self.ends, self.positions, dropped],
+            std::slice::from_ref(room),
+            || {
+                let ends = b.sub(self.ends, dropped)?;
+                let filled = b.measure(b.clamp(b.reduce_all(Combine::Max, ends)?, 1, room)?, 1)?;
+                Ok(vec![b.size_value(filled), ends, b.sub(self.positions, dropped)?])
+            },
+        )?;
+        let filled = b.single_size(parts[0])?;
+        Ok(Self { filled, ends: parts[1], positions: parts[2], dropped: Some(dropped), ..self })
     }
 
     /// `filled`, `ends` and `positions`. Each row is given the position of its last token, and perhaps how many are new.
@@ -162,10 +188,17 @@ fn weights(b: &Builder, node: &Node, span: &Span, band: &Band, queries: Value, k
     if cap > 0.0 {
         scores = b.mul(b.tanh(b.div(scores, cap)?)?, cap)?;
     }
-    if let Some(bias) = node.optional(10)? {
+    if let Some(mut bias) = node.optional(10)? {
         let [.., covered] = b.dims::<4>(bias)?;
         b.require_at_most(&span.total, &covered, "the bias must cover every key")?;
-        let bias = band.of_scores(b, bias, &[&shape[..2], &[b.size(queries, 2), covered]].concat())?;
+        let mut whole = [&shape[..2], &[b.size(queries, 2), covered.clone()]].concat();
+        if let Some(dropped) = span.dropped {
+            bias = b.broadcast_to(bias, &whole)?;
+            whole[3] = span.filled.clone();
+            let columns = b.add(b.unsqueeze(dropped, &[1, 2])?, b.iota_along(&whole, 3)?)?;
+            bias = b.gather_elements(bias, 3, b.broadcast_to(b.min(columns, &(covered - 1))?, &whole)?)?;
+        }
+        let bias = band.of_scores(b, bias, &whole)?;
         scores = b.add(scores, b.broadcast_to(b.like(bias, scores)?, &shape)?)?;
     }
     let scores = b.select(span.visible(b, node, band, &shape)?, scores, f64::NEG_INFINITY)?;

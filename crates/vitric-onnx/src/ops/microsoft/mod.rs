@@ -11,6 +11,7 @@ pub mod low_bits;
 pub mod normalization;
 pub mod qlinear;
 pub mod rotary;
+mod sliding;
 
 use super::prelude::*;
 
