@@ -79,7 +79,9 @@ class InferenceSession:
         threads = max(options.intra_op_num_threads, 0)
         seed = _environment.seed if seed is None else seed
         winograd = _environment.winograd if winograd is None else winograd
-        settings = Settings(threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd), quantize, keep_float)
+        settings = Settings(
+            threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd), quantize, keep_float
+        )
         self._settings = settings.checked()
         self._keep = [keep] if isinstance(keep, str) else list(keep)
         self._model_path: str | None = None

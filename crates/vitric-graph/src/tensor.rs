@@ -97,7 +97,8 @@ impl Tensor {
 
     /// The element of a tensor that has just one.
     pub fn single(&self) -> Option<Literal> {
-        self.elements().next().filter(|_| self.elements().len() == 1)
+        // To read a weight at all would bring its pages into memory.
+        (self.elements().len() == 1).then(|| Literal::from_bytes(self.dtype, &self.data))
     }
 
     fn identity(&self) -> (DType, &[usize], Result<&[u8], *const u8>) {

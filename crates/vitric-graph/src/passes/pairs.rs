@@ -37,16 +37,21 @@ pub fn has_small_pairs(graph: &Graph, mut weight: Value, axis: usize) -> bool {
 fn are_small(tensor: &Tensor, axis: Option<usize>) -> bool {
     let flip = if tensor.dtype == DType::U8 { 0x80 } else { 0 };
     let signed = |byte: u8| i16::from((byte ^ flip) as i8);
-    // With unlike signs, the sum is smaller than either. No early exit, so that these loops are vectorised.
-    let fit = |a: &[u8], b: &[u8]| {
-        a.iter().zip(b).fold(true, |all, (&a, &b)| all & ((signed(a) + signed(b)).abs() <= LARGEST_SUM))
+    // With unlike signs, the sum is smaller than either. Maxima have no early exit, so these loops are vectorised.
+    let size = |a: u8, b: u8| (signed(a) + signed(b)).abs();
+    let any_two_fit = |run: &[u8]| run.iter().fold(0, |most, &it| size(it, it).max(most)) <= LARGEST_SUM;
+    let neighbours_fit = |line: &[u8], inner: usize| {
+        let of_rows = |rows: &[u8]| rows.iter().zip(&rows[inner..]).fold(0, |most, (&a, &b)| size(a, b).max(most));
+        match inner {
+            1 => line.as_chunks().0.iter().fold(0, |most, &[a, b]| size(a, b).max(most)) <= LARGEST_SUM,
+            _ => line.chunks_exact(2 * inner).all(|rows| of_rows(rows) <= LARGEST_SUM),
+        }
     };
     let by_neighbours = |axis: usize| {
         let inner: usize = tensor.shape[axis + 1..].iter().product();
-        let mut pairs = tensor.data.chunks(tensor.shape[axis] * inner).flat_map(|it| it.chunks_exact(2 * inner));
-        pairs.all(|pair| fit(&pair[..inner], &pair[inner..]))
+        tensor.data.chunks(tensor.shape[axis] * inner).all(|line| neighbours_fit(line, inner))
     };
-    tensor.data.chunks(1 << 12).all(|run| fit(run, run)) || axis.is_some_and(by_neighbours)
+    tensor.data.chunks(1 << 12).all(any_two_fit) || axis.is_some_and(by_neighbours)
 }
 
 #[cfg(test)]

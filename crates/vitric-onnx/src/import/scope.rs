@@ -50,7 +50,7 @@ impl<'a> Scope<'a> {
         for (name, initializer) in &body.initializers {
             let value = match initializer {
                 Initializer::Whole(stored) => supported(stored).map(|tensor| b.constant(tensor.clone())),
-                Initializer::Packed(packed) => packed_constant(b, packed).map_err(Into::into),
+                Initializer::Packed(packed) => packed_constant(b, packed),
             };
             self.items.insert(name, value.map(Item::Tensor));
         }
