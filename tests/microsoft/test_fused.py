@@ -136,3 +136,9 @@ def test_each_domain_has_its_own_opsets(tmp_path):
     model.opset_import[1].version = 2
     with pytest.raises(Refusal, match="implemented for opset 1, not 2"):
         run(model, [call], tmp_path)
+
+
+def test_a_model_need_not_import_a_domain_that_has_one_opset(tmp_path):
+    model, call = single("Gelu", [Fed(floats(2, 5))])
+    del model.opset_import[1]
+    agree(tmp_path, (model, call))

@@ -167,6 +167,8 @@ pub fn find(node: &NodeInfo) -> Result<(&'static Operator, i64), String> {
     let (&operator, (_, newest)) =
         BY_NAME.get(&*node.qualified_operator()).zip(domain).ok_or("it is not implemented")?;
     match node.opset {
+        // onnxruntime's optimiser can leave the import out, and a domain with one opset leaves no doubt.
+        None if newest == 1 => Ok((operator, newest)),
         None => Err("the model does not import its domain".into()),
         Some(opset) if (operator.since..=newest).contains(&opset) => Ok((operator, opset)),
         Some(opset) if operator.since == newest => Err(format!("it is implemented for opset {newest}, not {opset}")),
