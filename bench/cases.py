@@ -22,14 +22,16 @@ Feeds = dict[str, Array]
 
 HOME = Path(os.environ["VITRIC_BENCH"])
 MODELS = HOME / "models"
+PUBLISHED = HOME / "published"
 TIMED = "test_data_set_0"
 DEFAULT_TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 
 
 def find(name: str) -> Path:
-    if not (MODELS / name / "model.onnx").exists():
-        raise SystemExit(f"there is no model {name!r} in {MODELS}; `bench/run setup` fetches the usual ones")
-    return MODELS / name
+    for suite in (MODELS, PUBLISHED):
+        if (suite / name / "model.onnx").exists():
+            return suite / name
+    raise SystemExit(f"there is no model {name!r} in {MODELS}; `bench/run setup` fetches the usual ones")
 
 
 def input_names(case: Path) -> list[str]:
@@ -41,6 +43,11 @@ def input_names(case: Path) -> list[str]:
 def read(folder: Path, prefix: str) -> list[Array]:
     count = len(list(folder.glob(f"{prefix}_*.pb")))
     return [numpy_helper.to_array(onnx.load_tensor(folder / f"{prefix}_{index}.pb")) for index in range(count)]
+
+
+def feeds(case: Path) -> list[Feeds]:
+    names = input_names(case)
+    return [dict(zip(names, read(folder, "input"), strict=True)) for folder in sorted(case.glob("test_data_set_*"))]
 
 
 def write(folder: Path, prefix: str, values: Iterable[Array]) -> None:

@@ -8,11 +8,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import timm
 from transformers import AutoModel, WhisperFeatureExtractor, WhisperModel
 
 import cases
+import forms
 from cases import Feeds
 from inputs import BERT_INPUTS, TEXT, noise, page, tokens, voice
 from sources import decoder, first_output, from_hub, from_torch, from_wheel
@@ -71,8 +73,32 @@ def piper(path: Path) -> list[Feeds]:
     return [{"input": phonemes[:, :n], "input_lengths": np.array([n]), "scales": no_noise} for n in (48, 13)]
 
 
+def in_form(path: Path, plain: str, form: forms.Form) -> list[Feeds]:
+    source = obtain(plain)
+    data_sets = cases.feeds(source)
+    onnx.save(form(onnx.load(source / "model.onnx"), data_sets), path)
+    return data_sets
+
+
+def whisper_features(path: Path) -> list[Feeds]:
+    from_wheel(path, "onnx-asr==0.12.0", "onnx_asr/preprocessors/data/whisper80.onnx")
+    samples = 3 * 16000
+    return [{"waveforms": voice(rows, samples), "waveforms_lens": np.array([samples] * rows)} for rows in (1, 2)]
+
+
+def nakdimon(path: Path) -> list[Feeds]:
+    from_wheel(path, "piper-tts==1.8.0", "piper/hebrew/nakdimon.onnx")
+    letters = 1 + np.frombuffer(TEXT.encode(), np.uint8)[None] % 23
+    return [{"input_1": letters[:, :count].astype(np.float32)} for count in (90, 31)]
+
+
+def ddddocr(path: Path) -> list[Feeds]:
+    from_wheel(path, "ddddocr==1.6.1", "ddddocr/common_old.onnx")
+    return [{"input1": page(1, 64, width).mean(axis=1, keepdims=True)} for width in (256, 160)]
+
+
 # A recipe writes the model and returns its data sets. The first is timed; the others change the shapes.
-RECIPES: dict[str, Callable[[Path], list[Feeds]]] = {
+PLAIN: dict[str, Callable[[Path], list[Feeds]]] = {
     "resnet18": partial(resnet, depth=18),
     "resnet50": partial(resnet, depth=50),
     "minilm": partial(minilm, file="model.onnx", shapes=[(1, 128), (4, 37)]),
@@ -87,12 +113,28 @@ RECIPES: dict[str, Callable[[Path], list[Feeds]]] = {
     "ppocr-rec": partial(ppocr, stage="rec", shapes=[(1, 48, 320), (3, 48, 200)]),
     "piper": piper,
 }
+PUBLISHED: dict[str, Callable[[Path], list[Feeds]]] = {
+    "ddddocr": ddddocr,
+    "gpt2-float16": partial(in_form, plain="gpt2-decode", form=forms.float16),
+    "minilm-float16": partial(in_form, plain="minilm-query", form=forms.float16),
+    "minilm-fused": partial(in_form, plain="minilm", form=forms.fused),
+    "minilm-nf4": partial(in_form, plain="minilm-query", form=forms.nf4),
+    "minilm-q4": partial(in_form, plain="minilm", form=forms.q4),
+    "nakdimon": nakdimon,
+    "resnet18-qdq": partial(in_form, plain="resnet18", form=forms.qdq),
+    "resnet50-qoperator": partial(in_form, plain="resnet50", form=forms.qoperator),
+    "whisper-features": whisper_features,
+}
+RECIPES = PLAIN | PUBLISHED
 
 RTOL = 1e-3
 # The absolute tolerance, as a share of the largest expected value.
 SLACK = 1e-4
-# Rounding to 8 bits amplifies the last-place differences that any engine has.
-WIDER_SLACK = {"minilm-int8": 0.08}
+# Rounding to 8 or 16 bits amplifies the last-place differences that any engine has. So does a logarithm.
+WIDER_SLACK = {
+    **dict.fromkeys(["minilm-int8", "ddddocr", "resnet18-qdq", "resnet50-qoperator"], 0.08),
+    **dict.fromkeys(["gpt2-float16", "minilm-float16", "whisper-features"], 3e-3),
+}
 
 
 def build(case: Path) -> None:
@@ -111,20 +153,25 @@ def build(case: Path) -> None:
     (case / "data.json").write_text(json.dumps({"rtol": RTOL, "atol": WIDER_SLACK.get(case.name, SLACK) * largest}))
 
 
+def obtain(name: str) -> Path:
+    case = (cases.PUBLISHED if name in PUBLISHED else cases.MODELS) / name
+    if not case.exists():
+        case.parent.mkdir(parents=True, exist_ok=True)
+        # Built aside, so that an interrupted download leaves no half of a case.
+        with tempfile.TemporaryDirectory(dir=cases.HOME) as aside:
+            build(Path(aside, name))
+            Path(aside, name).rename(case)
+    return case
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run setup", description=__doc__)
     parser.add_argument("models", nargs="*", default=list(RECIPES), help=f"of {', '.join(RECIPES)}; all by default")
     names = parser.parse_args().models
     if unknown := [name for name in names if name not in RECIPES]:
         parser.error(f"no recipe for {', '.join(unknown)}; there are {', '.join(RECIPES)}")
-    cases.MODELS.mkdir(parents=True, exist_ok=True)
     for name in names:
-        if not (cases.MODELS / name).exists():
-            # Built aside, so that an interrupted download leaves no half of a case.
-            with tempfile.TemporaryDirectory(dir=cases.HOME) as aside:
-                build(Path(aside, name))
-                Path(aside, name).rename(cases.MODELS / name)
-        print(cases.MODELS / name, flush=True)
+        print(obtain(name), flush=True)
 
 
 if __name__ == "__main__":

@@ -41,15 +41,17 @@ def show_progress(race: Race, model: str) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run race", description=__doc__)
     parser.add_argument("models", nargs="*", help=f"folders in {cases.MODELS}; all by default")
+    parser.add_argument("--published", action="store_true", help=f"race those in {cases.PUBLISHED} instead")
     parser.add_argument("--threads", type=count, default=engines.CORES, help="default: %(default)s")
     parser.add_argument("--rounds", type=count, default=3, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=0.5, help="of timed calls in a round; default: %(default)s")
     parser.add_argument("--json", type=Path, default=Path("target/race.json"), help="default: %(default)s")
     args = parser.parse_intermixed_args()
 
-    names = args.models or sorted(model.parent.name for model in cases.MODELS.glob("*/model.onnx"))
+    suite = cases.PUBLISHED if args.published else cases.MODELS
+    names = args.models or sorted(model.parent.name for model in suite.glob("*/model.onnx"))
     if not names:
-        sys.exit(f"there are no models in {cases.MODELS}: run `bench/run setup` first")
+        sys.exit(f"there are no models in {suite}: run `bench/run setup` first")
     race = Race(engines.processor(), args.threads, args.rounds, args.seconds, engines.versions())
     for case in [cases.find(name) for name in names]:
         enter(race, case)

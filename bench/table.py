@@ -16,7 +16,7 @@ def table(race: Race) -> str:
     worst = {figure: min(race.ratios(figure).values(), default=None) for figure in FIGURES}
     timed = len(race.ratios("median_ms"))
     for label, ratios in [(f"Geometric mean of {timed}", means), ("Worst", worst)]:
-        rows.append([label] + [cell for ratio in ratios.values() for cell in ("", _ratio(ratio))])
+        rows.append([label] + [cell for ratio in ratios.values() for cell in ("", shown_ratio(ratio))])
 
     engines = " / ".join(f"{title} {race.versions[engine]}" for engine, title in ENGINES.items())
     caption = f"{race.setting()}. Rounds: {race.rounds} of {race.seconds:g} s.\nCells are {engines}. Losses are bold."
@@ -30,10 +30,10 @@ def _cells(race: Race, model: str, figure: str) -> tuple[str, str]:
             return "fails" if engine in race.failures[model] else "-"
         return digits(value)
 
-    return " / ".join(map(show, ENGINES)), _ratio(race.ratios(figure).get(model))
+    return " / ".join(map(show, ENGINES)), shown_ratio(race.ratios(figure).get(model))
 
 
-def _ratio(ratio: float | None) -> str:
+def shown_ratio(ratio: float | None) -> str:
     if ratio is None:
         return "-"
     return f"**{ratio:.2f}**" if ratio < 1 else f"{ratio:.2f}"
