@@ -123,7 +123,7 @@ fn feed<'a>(input: &'a Input, piece: &[u32], past: usize, words: &'a mut Vec<u64
     let (count, element): (usize, &dyn Fn(usize) -> usize) = match input.role {
         Role::Tokens => (piece.len(), &|at| piece[at] as usize),
         Role::Mask => (past + piece.len(), &|_| 1),
-        Role::Positions | Role::CachePositions => (piece.len(), &|at| past + at),
+        Role::Positions => (piece.len(), &|at| past + at),
         Role::HasPast => (1, &|_| usize::from(past > 0)),
         Role::LogitsWanted => (1, &|_| 1),
     };

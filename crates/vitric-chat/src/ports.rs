@@ -10,8 +10,6 @@ pub enum Role {
     Tokens,
     Mask,
     Positions,
-    /// Positions without an axis for the batch.
-    CachePositions,
     /// Whether there is a cache to read, in a model that has a branch for each case.
     HasPast,
     /// For how many of the last tokens logits are wanted.
@@ -22,7 +20,7 @@ const ROLES: [(&str, Role); 7] = [
     ("input_ids", Role::Tokens),
     ("attention_mask", Role::Mask),
     ("position_ids", Role::Positions),
-    ("cache_position", Role::CachePositions),
+    ("cache_position", Role::Positions),
     ("use_cache_branch", Role::HasPast),
     ("num_logits_to_keep", Role::LogitsWanted),
     ("logits_to_keep", Role::LogitsWanted),

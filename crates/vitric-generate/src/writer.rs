@@ -8,11 +8,10 @@ use vitric_kernel::{
 use vitric_pass::Origin;
 use vitric_plan::{Buffer, Slot, Storage};
 use vitric_size::{Name, Size, Var};
-use vitric_target::{Style, Target};
+use vitric_target::{LINE_BYTES, Style, Target};
 
 use crate::index::{Index, Variables};
 
-pub const LINE_BYTES: i64 = 64;
 /// How far ahead of its use a stream through memory is fetched.
 const FETCH_DISTANCE: i64 = 2048;
 

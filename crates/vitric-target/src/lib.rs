@@ -8,6 +8,9 @@ mod tuning;
 
 pub use tuning::Tuning;
 
+/// Of a cache line, and so of what one prefetch brings.
+pub const LINE_BYTES: i64 = 64;
+
 /// A row of [`Target::ALL`], or one with some properties changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {

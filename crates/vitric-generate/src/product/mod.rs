@@ -14,6 +14,7 @@ mod tile;
 use vitric_kernel::{Access, Expr, Locality, Type, Value, Values};
 use vitric_plan::{Buffer, DepthLoop, Encoding, ExprId, Nest, Place, Product, Tiling, depth_loops};
 use vitric_size::Size;
+use vitric_target::LINE_BYTES;
 
 pub use pack::pack;
 pub use quantize::quantize;
@@ -25,7 +26,7 @@ use self::tile::{Depth, Prefetch, Tile};
 use crate::element;
 use crate::index::{Index, Variables};
 use crate::stage::Scope;
-use crate::writer::{Chunk, LINE_BYTES, Writer};
+use crate::writer::{Chunk, Writer};
 
 /// How far down a right side that is not packed is fetched.
 const ROWS_AHEAD: i64 = 16;
@@ -68,7 +69,7 @@ pub fn product(w: &mut Writer<'_>, nest: &Nest) {
     let Product { sum, depth, left, right, outer, column } = nest.flat.stage.product().expect("it is a product");
     let (&row, batch) = outer.split_last().expect("a product has rows");
     let (rows, columns, panels) = (formula.extent(row), formula.extent(column), w.buffer(right.slot));
-    let width = if panels.is_packed() { panels.panel_width() } else { 2 * w.lanes() };
+    let width = Tiling::panel_width(panels, w.lanes());
     let blocks = tiling.blocks(rows, columns, width);
     let start = depth.iter().fold(left.index[0].clone(), |offset, axis| offset.with(axis.name(), &Size::ZERO));
     let multiplier = Multiplier {

@@ -102,8 +102,7 @@ fn filled(site: &Site, x: Value, axis: usize, zeros: i64) -> Value {
 
 /// The sum of the image under each window, for each filter. It is a convolution with one filter of ones for each group.
 fn window_totals(site: &Site, conv: &Conv, image: Value, filters: &[Size]) -> Value {
-    let one = Tensor::from_literals(DType::I8, vec![1; filters.len()], [Literal::from_i64(DType::I8, 1)]);
-    let ones = site.view(View::Broadcast, site.constant(one), &[&[conv.groups.into()], &filters[1..]].concat());
+    let ones = site.full(DType::I8, &[&[conv.groups.into()], &filters[1..]].concat(), 1.0);
     let shape = |channels: &[Size]| [&site.result.shape[..1], channels, &site.result.shape[2..]].concat();
     let (groups, each) = (Size::from(conv.groups), filters[0].floor_div(conv.groups));
     let totals =
@@ -133,7 +132,7 @@ fn bytes(site: &Site, value: Value, wanted: DType) -> Option<(Parts, bool)> {
         let integers = if shift == 0 { raw } else { site.cast(shifted(site, raw, shift), wanted) };
         let parameter = match zero {
             Some(zero) => shifted(site, zero, shift),
-            None => number(site, shift, &vec![Size::ONE; shape.len()]),
+            None => site.full(DType::I32, &vec![Size::ONE; shape.len()], shift as f64),
         };
         Some((Parts { integers, parameter }, known == Some((-shift, -shift))))
     };
@@ -141,12 +140,7 @@ fn bytes(site: &Site, value: Value, wanted: DType) -> Option<(Parts, bool)> {
 }
 
 fn shifted(site: &Site, x: Value, by: i64) -> Value {
-    site.map(MapOp::Add, &[site.cast(x, DType::I32), number(site, by, &site.ty(x).shape)])
-}
-
-fn number(site: &Site, number: i64, shape: &[Size]) -> Value {
-    let one = Tensor::from_literals(DType::I32, vec![1; shape.len()], [Literal::from_i64(DType::I32, number)]);
-    site.view(View::Broadcast, site.constant(one), shape)
+    site.map(MapOp::Add, &[site.cast(x, DType::I32), site.full(DType::I32, &site.ty(x).shape, by as f64)])
 }
 
 /// The axes stay, with size 1.

@@ -7,7 +7,7 @@ use vitric_pass::{Counter, Counters, Origin, Pass};
 use vitric_size::Size;
 
 use super::driver::{Replacements, Site, counter, propose};
-use crate::{Combine, DType, Graph, Leeway, Literal, MapOp, Op, Order, Tensor, TensorType, Value, View};
+use crate::{Combine, DType, Graph, Leeway, MapOp, Op, Order, TensorType, Value, View};
 
 const QUANTIZED: Counter = counter("weights_quantized", "Number of products whose weights are rounded to a few bits");
 
@@ -75,12 +75,10 @@ fn rounded(site: &Site, weights: Value, grid: Grid) -> Value {
     let (axis, mut each, mut dropped) = (shape.len() - 2, shape.clone(), shape.clone());
     each[axis] = Size::ONE;
     dropped.remove(axis);
-    let number = |number: f64, like: Value| {
-        let TensorType { dtype, shape } = site.ty(like);
-        let one = Tensor::from_literals(dtype, vec![1; shape.len()], [Literal::from_f64(dtype, number)]);
-        site.view(View::Broadcast, site.constant(one), &shape)
+    let with = |op, x: Value, other: f64| {
+        let TensorType { dtype, shape } = site.ty(x);
+        site.map(op, &[x, site.full(dtype, &shape, other)])
     };
-    let with = |op, x: Value, other: f64| site.map(op, &[x, number(other, x)]);
     let spread = |x| site.view(View::Broadcast, site.view(View::Reshape, x, &each), &shape);
 
     let reduced = |combine| {

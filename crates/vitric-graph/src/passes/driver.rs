@@ -118,7 +118,10 @@ impl<'g> Site<'g> {
 
     /// A number with the type and shape of the site's result.
     pub fn splat(&self, number: f64) -> Value {
-        let (dtype, shape) = (self.result.dtype, &self.result.shape);
+        self.full(self.result.dtype, &self.result.shape, number)
+    }
+
+    pub fn full(&self, dtype: DType, shape: &[Size], number: f64) -> Value {
         let element = Tensor::from_literals(dtype, vec![1; shape.len()], [Literal::from_f64(dtype, number)]);
         self.view(View::Broadcast, self.constant(element), shape)
     }

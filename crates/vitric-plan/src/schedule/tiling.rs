@@ -9,7 +9,7 @@ use crate::Buffer;
 pub struct Tiling {
     /// The most rows in a tile. The rows are spread evenly over the tiles, so none is much shorter than the others.
     pub rows: i64,
-    /// A tile is this many panels wide. Where the right side is not packed, any two vectors of columns count as one.
+    /// A tile is this many panels wide.
     pub panels: i64,
     /// Cells of depth in each trip of the innermost loop.
     pub unroll: i64,
@@ -27,6 +27,11 @@ pub struct Tiling {
 }
 
 impl Tiling {
+    /// The columns of a panel. Where the right side is not packed, any two vectors of them count as one.
+    pub fn panel_width(right: &Buffer, lanes: i64) -> i64 {
+        if right.is_packed() { right.panel_width() } else { 2 * lanes }
+    }
+
     pub fn row_tiles(&self, rows: &Size) -> Size {
         rows.ceil_div(self.rows)
     }

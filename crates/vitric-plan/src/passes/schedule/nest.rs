@@ -1,6 +1,7 @@
 //! The loops of maps, reductions, scans and scatters.
 
 use vitric_size::{Size, volume};
+use vitric_target::LINE_BYTES;
 
 use super::reshape::cut_axis;
 use super::{Chooser, Loops};
@@ -12,8 +13,7 @@ const INSTRUCTIONS_PER_PIECE: f32 = 2048.0;
 /// A scalar loop is written out up to this many trips, if each has fewer instructions than that.
 const LONGEST_UNROLLED: i64 = 4;
 const LIGHT_BODY: f32 = 8.0;
-/// The bytes of one sum that are worth fetching ahead.
-const LINE_BYTES: i64 = 64;
+/// The most bytes of one sum that are worth fetching ahead.
 const LONGEST_FETCH: i64 = 1024;
 
 impl Chooser<'_> {

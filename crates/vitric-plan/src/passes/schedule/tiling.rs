@@ -33,9 +33,10 @@ impl Chooser<'_> {
         let product = nest.flat.stage.product().expect("a product kernel has a product");
         let panels = self.buffer(product.right);
         let [rows, columns] = [row, column].map(|axis| nest.flat.formula().extent(axis).clone());
-        let (width, depth) = match panels.is_packed() {
-            true => (panels.panel_width(), panels.panel_depth()),
-            false => (2 * self.model.lanes(), volume(&nest.flat.formula().extents(product.depth))),
+        let width = Tiling::panel_width(panels, self.model.lanes());
+        let depth = match panels.is_packed() {
+            true => panels.panel_depth(),
+            false => volume(&nest.flat.formula().extents(product.depth)),
         };
         let mut size = ProductSize { batch: volume(&nest.unit_shape()), rows, columns, depth };
         let tiling = match self.buffer(product.left).encoding {
