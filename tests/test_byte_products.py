@@ -158,3 +158,11 @@ def test_a_quantised_layer_with_a_zero_point_for_each_filter(tmp_path, layer, re
         "bias": RANDOM.integers(-999, 999, shape[0], np.int32),
     }
     run_exactly(tmp_path, graph, [activations(np.uint8, 1, channels, 6, 7)], constants)
+
+
+@pytest.mark.parametrize(("left", "right"), [(np.uint8, np.int8), (np.int8, np.uint8)])
+def test_a_single_row_takes_any_weights_as_bytes(tmp_path, left, right):
+    x = activations(left, 1, 67)
+    graph = f"({element(x)}[1, 67] x) => (int32[] y) {{ y = MatMulInteger(x, w, x_zero, w_zero) }}"
+    constants = {"w": weights(right, 128, 67, 77), "x_zero": as_type(-101, left), "w_zero": as_type(5, right)}
+    assert run_exactly(tmp_path, graph, [x, np.full_like(x, np.iinfo(left).max)], constants) == 1

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use vitric_graph::DType;
-use vitric_kernel::{Access, Expr, Locality, Signedness, Statement, Type, Value, Values};
+use vitric_kernel::{Access, Binary, Expr, Locality, Signedness, Statement, Type, Value, Values};
 use vitric_target::Dot;
 
 use super::byte_tile::add_halves;
@@ -51,6 +51,9 @@ pub struct Tile<'a> {
 const LEFT_OFFSET: usize = 3;
 const RIGHT_POINTER: usize = 2;
 const PREFETCH_POINTER: usize = 1;
+
+/// Of the four bytes in a cell.
+const TOP_BITS: u32 = 0x8080_8080;
 
 impl Tile<'_> {
     /// Adds the products over `depth` to `sums`. `right` is the first panel's first cell.
@@ -172,11 +175,18 @@ impl Tile<'_> {
     fn multiply_add(&self, w: &mut Writer<'_>, scalar: Value, columns: &[Value], sums: &mut [Value]) {
         let ty = w.type_of(sums[0]);
         let broadcast = w.splat(scalar, ty.lanes);
-        if self.sums_pairs && self.dtype == DType::U8 {
+        if self.dtype == DType::U8 && w.target.dot == Dot::Pairs {
+            // No pair of products with bytes up to 128 can saturate, so the top bits are multiplied by themselves.
+            let parts: Values = match self.sums_pairs {
+                true => [broadcast][..].into(),
+                false => [TOP_BITS, !TOP_BITS].map(|mask| w.binary_with(Binary::And, broadcast, mask.into())).into(),
+            };
             let zero = w.integer(ty, 0);
             for (sum, &column) in sums.iter_mut().zip(columns) {
-                let halves = w.define(ty, Expr::DotBytes(broadcast, column, zero));
-                *sum = add_halves(w, halves, *sum);
+                for &part in &parts {
+                    let halves = w.define(ty, Expr::DotBytes(part, column, zero));
+                    *sum = add_halves(w, halves, *sum);
+                }
             }
             return;
         }

@@ -18,7 +18,8 @@ const QUAD: i64 = 4;
 pub enum ByteProducts {
     Signed,
     Unsigned,
-    /// Unsigned too, but only where the weights allow [`Leeway::Pairs`].
+    /// Unsigned too, but only where the weights allow [`Leeway::Pairs`], or where there is one row: that waits for
+    /// memory, so half the bytes repay the further instructions that keep its sums exact.
     InPairs,
 }
 
@@ -57,8 +58,10 @@ fn byte_product(site: &Site, products: ByteProducts) -> Option<Value> {
         .filter(|&it| site.graph.ty(it).shape[down.clone()] == right_type.shape[down.clone()]);
     let (weights, mut op) = (shared.unwrap_or(right), site.op.clone());
     if let (Op::MatMul(leeway) | Op::Conv(Conv { leeway, .. }), ByteProducts::InPairs) = (&mut op, products) {
-        (is_depthwise || has_small_pairs(site.graph, weights, down.start)).then_some(())?;
-        *leeway = if is_depthwise { Leeway::None } else { Leeway::Pairs };
+        let is_small = !is_depthwise && has_small_pairs(site.graph, weights, down.start);
+        let is_one_row = matches!(site.op, Op::MatMul(_)) && site.result.shape.iter().rev().skip(1).all(|it| it.is(1));
+        (is_small || is_depthwise || is_one_row).then_some(())?;
+        *leeway = if is_small { Leeway::Pairs } else { Leeway::None };
     }
     let left_dtype = if products == ByteProducts::Signed { DType::I8 } else { DType::U8 };
     let ((a, a_is_centred), (b, b_is_centred)) = (bytes(site, left, left_dtype)?, bytes(site, weights, DType::I8)?);

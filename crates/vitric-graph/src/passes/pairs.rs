@@ -3,7 +3,9 @@
 use crate::{DType, Graph, MapOp, Op, Tensor, Value, View};
 
 /// 255 times this fits, and 255 times one more does not.
-const LARGEST_SUM: i16 = 128;
+const LARGEST_SUM: u8 = 128;
+/// Large weights are rare, so most runs of this many bytes have none.
+const RUN: usize = 128;
 
 /// For an `I16` weight that is made of constant bytes, taken as `I8` with their zero point left aside. The pairs are
 /// neighbours along `axis`.
@@ -34,22 +36,27 @@ pub fn has_small_pairs(graph: &Graph, mut weight: Value, axis: usize) -> bool {
     false
 }
 
+/// Each loop gathers by how much the limit is passed, with no early exit, so that it is vectorised.
 fn are_small(tensor: &Tensor, axis: Option<usize>) -> bool {
     let flip = if tensor.dtype == DType::U8 { 0x80 } else { 0 };
-    let signed = |byte: u8| i16::from((byte ^ flip) as i8);
-    // With unlike signs, the sum is smaller than either. Maxima have no early exit, so these loops are vectorised.
-    let size = |a: u8, b: u8| (signed(a) + signed(b)).abs();
-    let any_two_fit = |run: &[u8]| run.iter().fold(0, |most, &it| size(it, it).max(most)) <= LARGEST_SUM;
+    let alone = |byte: u8| (byte ^ flip).wrapping_add(LARGEST_SUM / 2).saturating_sub(LARGEST_SUM);
+    let any_two_fit = |run: &[u8]| run.iter().fold(0, |excess, &it| excess | alone(it)) == 0;
+    // With unlike signs, the sum is smaller than either.
+    let (signed, limit) = (|byte: u8| i16::from((byte ^ flip) as i8), i16::from(LARGEST_SUM));
+    let together = |a: u8, b: u8| ((signed(a) + signed(b) + limit) as u16).saturating_sub(2 * limit as u16);
     let neighbours_fit = |line: &[u8], inner: usize| {
-        let of_rows = |rows: &[u8]| rows.iter().zip(&rows[inner..]).fold(0, |most, (&a, &b)| size(a, b).max(most));
+        let of_word = |word: u16| together(word as u8, (word >> 8) as u8);
+        let of_rows = |rows: &[u8]| rows.iter().zip(&rows[inner..]).fold(0, |excess, (&a, &b)| excess | together(a, b));
         match inner {
-            1 => line.as_chunks().0.iter().fold(0, |most, &[a, b]| size(a, b).max(most)) <= LARGEST_SUM,
-            _ => line.chunks_exact(2 * inner).all(|rows| of_rows(rows) <= LARGEST_SUM),
+            1 => line.as_chunks().0.iter().fold(0, |excess, &it| excess | of_word(u16::from_le_bytes(it))) == 0,
+            _ => line.chunks_exact(2 * inner).all(|rows| of_rows(rows) == 0),
         }
     };
     let by_neighbours = |axis: usize| {
         let inner: usize = tensor.shape[axis + 1..].iter().product();
-        tensor.data.chunks(tensor.shape[axis] * inner).all(|line| neighbours_fit(line, inner))
+        let lines = tensor.data.chunks(tensor.shape[axis] * inner);
+        let mut runs = lines.flat_map(|line| line.chunks(RUN.next_multiple_of(2 * inner)));
+        runs.all(|run| any_two_fit(run) || neighbours_fit(run, inner))
     };
     tensor.data.chunks(1 << 12).all(any_two_fit) || axis.is_some_and(by_neighbours)
 }
