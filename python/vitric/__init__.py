@@ -9,8 +9,6 @@ from vitric._binding import IOBinding
 from vitric._environment import (
     disable_telemetry_events,
     enable_telemetry_events,
-    get_all_providers,
-    get_available_providers,
     get_build_info,
     get_device,
     preload_dlls,
@@ -35,6 +33,7 @@ from vitric._errors import (
 from vitric._language import LanguageModel
 from vitric._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from vitric._profiles import Explanation, ProfileRow
+from vitric._providers import get_all_providers, get_available_providers
 from vitric._session import InferenceSession
 from vitric._state import State
 from vitric._swap import get_version_string, replace_onnxruntime

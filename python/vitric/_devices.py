@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from vitric._environment import CPU
 from vitric._errors import Unsupported
+from vitric._providers import CPU
 
 
 class OrtHardwareDeviceType(IntEnum):

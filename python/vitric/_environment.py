@@ -1,40 +1,10 @@
-"""onnxruntime's functions for the whole process, and its providers."""
-
-import warnings
-from collections.abc import Sequence
-from typing import Any
+"""onnxruntime's functions for the whole process."""
 
 from vitric import _native
-from vitric._errors import InvalidArgument
-
-CPU = "CPUExecutionProvider"
-Providers = Sequence[str | tuple[str, dict[Any, Any]]]
 
 # For the sessions that are given none.
 seed: int | None = None
 winograd = True
-
-
-def check_providers(providers: Providers | None, options: Sequence[dict[Any, Any]] | None) -> None:
-    if providers is None:
-        return
-    if options is not None and len(options) != len(providers):
-        raise InvalidArgument("providers and provider_options must have the same length")
-    for provider in [providers] if isinstance(providers, str) else providers:
-        match provider:
-            case str(name) | (str(name), dict()):
-                if name != CPU:
-                    warnings.warn(f"vitric has no provider {name!r}; the model runs on the CPU", stacklevel=3)
-            case _:
-                raise InvalidArgument(f"a provider is a name, or a name and a dict of options, but not {provider!r}")
-
-
-def get_available_providers() -> list[str]:
-    return [CPU]
-
-
-def get_all_providers() -> list[str]:
-    return [CPU]
 
 
 def get_device() -> str:

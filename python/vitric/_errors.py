@@ -42,7 +42,7 @@ class Cancelled(Fail):
 
 
 class EPFail(Fail):
-    """Never raised, but clients of onnxruntime catch it: a provider other than the CPU failed."""
+    """The GPU or its driver has failed."""
 
 
 class NeverRaised(Fail):
@@ -62,6 +62,7 @@ _BY_KIND: dict[str, type[Error]] = {
     "Run": RuntimeException,
     "Memory": OutOfMemory,
     "Cancelled": Cancelled,
+    "Device": EPFail,
     "Internal": InternalError,
 }
 

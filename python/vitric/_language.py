@@ -40,11 +40,12 @@ class LanguageModel:
         *,
         threads: int = 0,
         target: str = "native",
+        device: int | None = None,
         max_memory: int | None = None,
         quantize: str | None = None,
         keep_float: str | None = None,
     ) -> None:
-        settings = Settings(threads, 2, target, True, None, max_memory, quantize=quantize, keep_float=keep_float)
+        settings = Settings(threads, 2, target, True, None, max_memory, True, quantize, keep_float, device)
         self._model = _native.LanguageModel(os.fsdecode(path), settings.checked())
         self._latest = object()
 

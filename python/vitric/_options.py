@@ -8,11 +8,11 @@ from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
 from vitric._devices import OrtEpDevice, OrtExecutionProviderDevicePolicy
-from vitric._environment import check_providers
 from vitric._errors import Fail, InvalidArgument, Unsupported
+from vitric._providers import Offload, choose
 from vitric._values import OrtValue
 
-_LARGEST = {"threads": 1024, "opt_level": 2, "seed": 2**64 - 1, "max_memory": 2**63 - 1}
+_LARGEST = {"threads": 1024, "opt_level": 2, "seed": 2**64 - 1, "max_memory": 2**63 - 1, "device": 2**31 - 1}
 
 # Entries that would change the results, or the meaning of the file, with the value that asks for it.
 _LACKING = {
@@ -80,6 +80,7 @@ class SessionOptions:
     _named_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
     _external_files: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
     _external_values: dict[str, OrtValue] = field(default_factory=dict, init=False, repr=False)
+    _offload: Offload | None = field(default=None, init=False, repr=False)
     _has_providers: bool = field(default=False, init=False, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
@@ -111,7 +112,9 @@ class SessionOptions:
             self._external_files[name] = bytes(memoryview(buffer))[:length]
 
     def add_provider(self, name: str, options: dict[str, str], /) -> None:
-        check_providers([(name, options)], None)
+        chosen = choose([(name, options)], None)
+        if not self._has_providers:
+            self._offload = chosen
         self._has_providers = True
 
     def add_provider_for_devices(self, devices: Sequence[OrtEpDevice], options: dict[str, str], /) -> None:
@@ -177,6 +180,7 @@ class Settings(NamedTuple):
     winograd: bool = True
     quantize: str | None = None
     keep_float: str | None = None
+    device: int | None = None
 
     def checked(self) -> "Settings":
         for name, largest in _LARGEST.items():

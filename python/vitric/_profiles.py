@@ -50,14 +50,14 @@ def rows(trace: str) -> list[ProfileRow]:
     ]
 
 
-def onnxruntime_events(trace: str) -> list[Event]:
+def onnxruntime_events(trace: str, provider: str) -> list[Event]:
     """The names and categories are those that scripts look for in onnxruntime's profiles."""
     events = []
     for run, steps in _runs(trace):
         events.append(run | {"cat": "Session", "name": "model_run"})
         for step in steps:
             nodes = step["args"]["nodes"]
-            details = {"op_name": step["name"], "provider": "CPUExecutionProvider", "nodes": nodes}
+            details = {"op_name": step["name"], "provider": provider, "nodes": nodes}
             name = f"{nodes[0] if nodes else step['name']}_kernel_time"
             events.append(step | {"cat": "Node", "name": name, "args": details})
     return events

@@ -13,10 +13,10 @@ from typing import Any
 
 from vitric import _environment, _fork, _installed, _native, _preparing, _profiles, _source
 from vitric._binding import IOBinding
-from vitric._environment import CPU, Providers, check_providers
-from vitric._errors import InvalidArgument
+from vitric._errors import Error, InvalidArgument
 from vitric._options import GraphOptimizationLevel, RunOptions, SessionOptions, Settings
 from vitric._profiles import Explanation, ProfileRow
+from vitric._providers import CPU, VULKAN, Offload, Providers, choose
 from vitric._types import ModelMetadata, NodeArg, Port
 from vitric._values import OrtValue
 
@@ -35,7 +35,7 @@ class InferenceSession:
 
     - `keep` makes further outputs of values inside the model. Each entry is a value's name, a node's name or a regex.
     - `opt_level` is 0, 1 or 2, as on the command line. By default it follows `graph_optimization_level`.
-    - `target` names the instructions to use, as on the command line.
+    - `target` names the instructions to use, as on the command line. "vulkan" is a GPU, and `device` its number.
     - `symbolic` treats open sizes as symbols from the first call, not from their first change.
     - `seed` is for the random operators that have no seed of their own. By default, each session has another.
     - `max_memory` limits the bytes of packed weights and of the tensors of running calls.
@@ -54,6 +54,7 @@ class InferenceSession:
         keep: str | Iterable[str] = (),
         opt_level: int | None = None,
         target: str = "native",
+        device: int | None = None,
         symbolic: bool = False,
         seed: int | None = None,
         max_memory: int | None = None,
@@ -69,7 +70,7 @@ class InferenceSession:
             # One of onnxruntime's tools wants the work of its optimiser, and drops the session.
             _installed.write_optimized(path_or_bytes, sess_options, providers, kwargs)
             return
-        check_providers(providers, provider_options)
+        offload = choose(providers, provider_options)
         self._sess_options = options = (sess_options or SessionOptions())._checked_copy()
         if target == "native" and not _native.has_back_end():
             warnings.warn("there is no back end for this machine, so vitric interprets, slowly", RuntimeWarning, 2)
@@ -82,7 +83,8 @@ class InferenceSession:
         settings = Settings(
             threads, opt_level, target, bool(symbolic), seed, max_memory, bool(winograd), quantize, keep_float
         )
-        self._settings = settings.checked()
+        # Clients pass a `device` of their own among the keywords that are ignored.
+        self._settings = settings._replace(device=device if target == "vulkan" else None).checked()
         self._keep = [keep] if isinstance(keep, str) else list(keep)
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
@@ -94,6 +96,8 @@ class InferenceSession:
         else:
             raise TypeError(f"a model is a path or bytes, not {type(path_or_bytes)}")
         self._open(*_source.load(source, options._external_files, options._entries.get(_DATA_FOLDER, "")))
+        if offload := offload or options._offload:
+            self._move_to(offload)
         if options.optimized_model_filepath:
             self._save_unchanged(Path(options.optimized_model_filepath))
 
@@ -127,6 +131,17 @@ class InferenceSession:
     def _start_engine(self, profile: bool) -> None:
         self._sess, self._is_profiling = _native.Session(self._loaded, self._settings, profile), profile
         _fork.engines.add(self._sess)
+
+    def _move_to(self, offload: Offload | None) -> None:
+        before = self._settings
+        self._settings = before._replace(target="vulkan" if offload else "native", device=offload and offload.device)
+        try:
+            self._start_engine(self._is_profiling)
+        except Error as error:
+            self._settings = before
+            if not (offload and offload.is_optional):
+                raise
+            warnings.warn(f"{error}; the model runs on the CPU", RuntimeWarning, 3)
 
     def _check_files(self) -> None:
         for file in self._mapped:
@@ -196,24 +211,27 @@ class InferenceSession:
 
     @property
     def _providers(self) -> list[str]:
-        return [CPU]
+        return [VULKAN, CPU] if self._settings.target == "vulkan" else [CPU]
 
     def get_providers(self) -> list[str]:
-        return [CPU]
+        return self._providers
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU: {}}
+        device = {} if self._settings.device is None else {"device_id": str(self._settings.device)}
+        return {name: device if name == VULKAN else {} for name in self._providers}
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[dict[Any, Any]] | None = None
     ) -> None:
-        check_providers(providers, provider_options)
+        offload = choose(providers, provider_options)
+        if offload or VULKAN in self._providers:
+            self._move_to(offload)
 
     def enable_fallback(self) -> None:
-        """There is only the CPU."""
+        """A run that fails is never tried on another provider."""
 
     def disable_fallback(self) -> None:
-        """There is only the CPU."""
+        """A run that fails is never tried on another provider."""
 
     def get_profiling_start_time_ns(self) -> int:
         return self._profiling_start_time_ns
@@ -224,7 +242,7 @@ class InferenceSession:
             return ""
         path = f"{self._sess_options.profile_file_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
         with open(path, "w", encoding="utf-8") as file:
-            json.dump(_profiles.onnxruntime_events(self._sess.take_trace()), file)
+            json.dump(_profiles.onnxruntime_events(self._sess.take_trace(), self._providers[0]), file)
         self._start_engine(profile=False)
         return path
 

@@ -2,6 +2,7 @@
 //!
 //! Internal to vitric, but compiled libraries embody it: a change here is a change of their format.
 
+pub mod device;
 mod dim;
 mod gate;
 mod host;

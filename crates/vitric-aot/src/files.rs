@@ -51,6 +51,9 @@ impl Request {
         create: &mut dyn FnMut(&Path, Fill<'_>) -> io::Result<()>,
     ) -> Result<Outcome> {
         let format = self.check(model)?;
+        if settings.target.gpu.is_some() {
+            return Err(Error::unsupported("only a session can run on a GPU; name another target for a compiled file"));
+        }
         // Constants are folded with the plainest instructions here, so that their bits depend little on the machine.
         let here = Settings { target: Target::baseline(), profiling: Profiling::default(), ..settings.clone() };
         let compiler = &Compiler::new(Arc::clone(model), here)?;

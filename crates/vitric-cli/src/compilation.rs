@@ -23,6 +23,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("aarch64", Target::AArch64),
     ("aarch64-baseline", Target::AArch64Baseline),
     ("interpreter", Target::Interpreter),
+    ("vulkan", Target::Vulkan),
 ];
 
 pub const QUANTIZATIONS: &[(&str, Quantization)] = &[("int8", Quantization::Int8), ("int4", Quantization::Int4)];
@@ -42,9 +43,12 @@ pub struct Compilation {
     /// How hard to optimise: 0, 1 or 2
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = value_parser!(u8).range(0..=2))]
     level: u8,
-    /// The instructions to use
+    /// The instructions to use, or a GPU
     #[arg(long, default_value = "native", value_parser = parsers::one_of(TARGETS))]
     target: Target,
+    /// The GPU for --target vulkan, as `vitric devices` numbers them [default: the first that is usable]
+    #[arg(long, value_name = "N")]
+    device: Option<usize>,
     /// Treat open sizes as symbols from the first call
     #[arg(long)]
     symbolic: bool,
@@ -110,6 +114,7 @@ impl Compilation {
         }
         let options =
             Options::new().opt_level(level).target(self.target).symbolic(self.symbolic).winograd(!self.no_winograd);
+        let options = self.device.into_iter().fold(options, Options::device);
         let options = self.seed.into_iter().fold(options, Options::seed);
         let options = self.max_memory.into_iter().fold(options, Options::max_memory);
         let spared = self.keep_float.clone();

@@ -11,9 +11,11 @@ use vitric_pass::{Counters, Limits, Listed, Observer, Origin, Pipeline, STEPS, S
 use vitric_plan::passes::ProbeFilter;
 use vitric_runtime::{Budget, Context, Policy, Pool};
 use vitric_target::Target;
+use vitric_vulkan::Device;
 
 use crate::hooks::HOOKS;
 use crate::names::{describe_step, step_name};
+use crate::offload::Offload;
 use crate::pipeline::{Recipe, checked};
 use crate::program::{Program, Runner, carries};
 use crate::scan::Scans;
@@ -28,6 +30,7 @@ pub struct Compiler {
     /// Its target runs here.
     pub settings: Settings,
     pub pool: Arc<Pool>,
+    pub offload: Option<Offload>,
     pub observer: Option<Box<Observer<'static>>>,
     pub limits: Limits,
     budget: Arc<Budget>,
@@ -44,8 +47,18 @@ impl Compiler {
         let unfit = || Error::unsupported(format!("this processor cannot run the target {}", settings.target.name));
         // The processor and the hooks are read once in a process. A fork during a call must not find that half done.
         settings.target = HOOKS.tuned_here(settings.target.here().ok_or_else(unfit)?);
+        if let (Some(number), None) = (settings.device, settings.target.gpu) {
+            return Err(Error::new(
+                ErrorKind::Options,
+                format!("device {number} is chosen, but the target is not vulkan"),
+            ));
+        }
+        let device = settings.target.gpu.map(|_| Device::open(settings.device)).transpose()?;
+        settings.target.gpu = device.as_ref().map(|device| device.adapter.gpu);
+        let pool = Arc::new(Pool::new(settings.threads));
         let compiler = Self {
-            pool: Arc::new(Pool::new(settings.threads)),
+            offload: device.map(|device| Offload::new(device, &pool)),
+            pool,
             observer: settings.observer(&model),
             limits: limits(&model, &settings),
             budget: Arc::new(Budget::new(settings.max_memory)),
@@ -75,7 +88,7 @@ impl Compiler {
         if profiling.enabled && profiling.workers {
             context.watch_workers();
         }
-        Runner::new(context)
+        Runner::new(context, self.offload.clone())
     }
 
     pub(crate) fn context(&self) -> Context {
@@ -115,11 +128,18 @@ impl Compiler {
         let pairs = call.and_then(|call| call.pairs.clone());
         let carries = &carries(&imported, pairs.as_ref());
         let program = Program::new(&self.model, imported, pairs, |graph| {
-            let executable = self.run(Recipe { carries, ..self.recipe() }.pipeline(), graph, counters).load()?;
+            let executable = self.run(Recipe { carries, ..self.recipe() }.pipeline(), graph, counters);
+            let executable = executable.load(self.offload.as_ref(), counters)?;
             vitric_runtime::return_free_memory();
             let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
             let start = Instant::now();
-            let constants = weights.prepare(&executable, self.context(), &|| self.model.release(), counters)?;
+            let constants = weights.prepare(
+                &executable,
+                self.context(),
+                self.offload.as_ref(),
+                &|| self.model.release(),
+                counters,
+            )?;
             counters.add_run("prepare-weights", start.elapsed(), false);
             Ok((executable, constants))
         });
@@ -139,12 +159,14 @@ impl Compiler {
         counters: &mut Counters,
     ) -> Result<Vec<Tensor>, Failure> {
         let limits = Limits { disabled: self.limits.disabled.clone(), ..Limits::default() };
+        let offload = self.offload.as_ref().filter(|_| recipe.target.gpu.is_some());
         let program = Program::of_tensors(&self.model, graph, |graph| {
-            let executable = checked(recipe.pipeline()).limited(limits).run(graph, counters, None).load()?;
-            let constants = Weights::default().prepare(&executable, self.context(), &|| {}, counters)?;
+            let executable =
+                checked(recipe.pipeline()).limited(limits).run(graph, counters, None).load(offload, counters)?;
+            let constants = Weights::default().prepare(&executable, self.context(), offload, &|| {}, counters)?;
             Ok((executable, constants))
         })?;
-        program.run_on(inputs, &mut Runner::new(self.context()))
+        program.run_on(inputs, &mut Runner::new(self.context(), offload.cloned()))
     }
 }
 
@@ -153,7 +175,7 @@ impl Evaluator for Compiler {
         let results = Order::new(&graph).nodes.into_iter().flat_map(|id| graph.nodes[id].results.clone());
         let elements = results.map(|value| graph.ty(value).known_volume().map_or(0, |it| it as i64));
         let is_small = elements.fold(0, i64::saturating_add) <= MOST_ELEMENTS_INTERPRETED;
-        let target = if is_small { HOOKS.tuned_here(Target::INTERPRETER) } else { self.settings.target };
+        let target = if is_small { HOOKS.tuned_here(Target::INTERPRETER) } else { self.settings.target.host() };
         let recipe =
             Recipe { target, effort: Effort::O1, quantize: None, evaluator: None, probes: None, ..self.recipe() };
         self.run_once(recipe, graph, &[], &mut Counters::default()).map_err(|failure| failure.message)

@@ -27,6 +27,7 @@ pub enum ErrorKind {
     Cancelled,
     Options,
     Memory,
+    Device,
     Internal,
 }
 
@@ -49,7 +50,11 @@ impl Error {
 
     /// Names the nodes that it stands for. What the system refuses has its own kind, wherever it arises.
     pub(crate) fn from_failure(kind: ErrorKind, failure: &Failure, nodes: &[NodeInfo]) -> Self {
-        let refusals = [(Shortage::MESSAGE, ErrorKind::Memory), (Code::FORBIDDEN, ErrorKind::Unsupported)];
+        let refusals = [
+            (Shortage::MESSAGE, ErrorKind::Memory),
+            (Code::FORBIDDEN, ErrorKind::Unsupported),
+            (vitric_vulkan::Error::FAILED, ErrorKind::Device),
+        ];
         let kind = refusals.into_iter().find(|(start, _)| failure.message.starts_with(start)).map_or(kind, |it| it.1);
         Self::new(kind, blame(failure, nodes))
     }
@@ -64,6 +69,17 @@ impl fmt::Display for Error {
 impl From<OrderError> for Error {
     fn from(error: OrderError) -> Self {
         Self::new(ErrorKind::Options, error.to_string())
+    }
+}
+
+impl From<vitric_vulkan::Error> for Error {
+    fn from(error: vitric_vulkan::Error) -> Self {
+        let kind = match error {
+            vitric_vulkan::Error::Unavailable(_) => ErrorKind::Unsupported,
+            vitric_vulkan::Error::Memory(_) => ErrorKind::Memory,
+            vitric_vulkan::Error::Failed(_) => ErrorKind::Device,
+        };
+        Self::new(kind, error.to_string())
     }
 }
 

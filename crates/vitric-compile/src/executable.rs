@@ -2,18 +2,33 @@
 #![allow(unsafe_code)]
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
+use std::time::Instant;
 
 use cranelift_entity::EntityRef;
-use vitric_generate::{Failure, Generated, Interface};
-use vitric_kernel::{FunctionId, Interpreter};
+use vitric_abi::Status;
+use vitric_generate::{Failure, Interface};
+use vitric_kernel::{FunctionId, Interpreter, Module};
 use vitric_machine::Image;
-use vitric_pass::{Ir, Origin};
+use vitric_pass::{Counters, Ir, Origin};
 use vitric_runtime::{Code, Context};
+use vitric_spirv::Shader;
+use vitric_vulkan::Pipelines;
+
+use crate::offload::{Offload, failure};
 
 /// What the pipeline ends with.
-pub enum Compiled {
-    Native(Image, Interface),
-    Kernels(Generated),
+pub struct Compiled {
+    pub host: HostCode,
+    pub interface: Interface,
+    /// The shaders, before their back end has run and after.
+    pub kernels: Module,
+    pub shaders: Vec<Shader>,
+}
+
+pub enum HostCode {
+    Native(Image),
+    Kernels(Module),
 }
 
 enum Engine {
@@ -24,21 +39,31 @@ enum Engine {
 pub struct Executable {
     engine: Engine,
     pub interface: Interface,
+    /// For a plan that uses a device.
+    pub pipelines: Option<Arc<Pipelines>>,
 }
 
 impl Compiled {
-    pub fn load(self) -> Result<Executable, Failure> {
-        let (engine, interface) = match self {
-            Compiled::Kernels(Generated { module, interface }) => {
-                (Engine::Interpreter(Interpreter::new(&module)), interface)
-            }
-            Compiled::Native(Image { bytes, offsets }, interface) => {
+    /// `offload` has the device that it was compiled for.
+    pub fn load(self, offload: Option<&Offload>, counters: &mut Counters) -> Result<Executable, Failure> {
+        let Self { host, interface, shaders, .. } = self;
+        let engine = match host {
+            HostCode::Kernels(module) => Engine::Interpreter(Interpreter::new(&module)),
+            HostCode::Native(Image { bytes, offsets }) => {
                 let code =
                     Code::new(&bytes).map_err(|it| Failure { origin: Origin::default(), message: it.to_string() })?;
-                (Engine::Native { code, offsets }, interface)
+                Engine::Native { code, offsets }
             }
         };
-        Ok(Executable { engine, interface })
+        let mut create = |Offload { device, pool, .. }: &Offload| {
+            let (start, code) = (Instant::now(), shaders.iter().map(|it| (&it.words[..], &it.roles[..])).collect());
+            // SAFETY: the back end has written them for this device.
+            let pipelines = unsafe { Pipelines::new(device, code, pool) }.map_err(failure);
+            counters.add_run("create-pipelines", start.elapsed(), false);
+            pipelines.map(Arc::new)
+        };
+        let pipelines = offload.filter(|_| interface.plan.uses_device()).map(&mut create).transpose()?;
+        Ok(Executable { engine, interface, pipelines })
     }
 }
 
@@ -61,30 +86,32 @@ impl Executable {
             // SAFETY: the caller vouches for the arguments.
             Engine::Interpreter(interpreter) => unsafe { interpreter.call(function, arguments) },
         };
-        match status.checked_sub(1) {
-            None => Ok(()),
-            Some(number) => Err(self.interface.failures[number as usize].clone()),
-        }
+        if status == 0 { Ok(()) } else { Err(self.failure(status)) }
+    }
+
+    /// For a status other than 0.
+    pub fn failure(&self, status: Status) -> Failure {
+        self.interface.failures[status as usize - 1].clone()
     }
 }
 
 impl Display for Compiled {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Compiled::Native(image, _) => {
+        match &self.host {
+            HostCode::Native(image) => {
                 writeln!(f, "{} functions in {} bytes", image.offsets.len(), image.bytes.len())
             }
-            Compiled::Kernels(generated) => generated.fmt(f),
+            HostCode::Kernels(module) => module.fmt(f),
         }
     }
 }
 
 impl Ir for Compiled {
     fn verify(&self) -> Result<(), String> {
-        match self {
-            Compiled::Native(image, _) if image.offsets.iter().all(|&offset| offset < image.bytes.len()) => Ok(()),
-            Compiled::Native(..) => Err("a function starts past the end of the code".into()),
-            Compiled::Kernels(generated) => generated.verify(),
+        match &self.host {
+            HostCode::Native(image) if image.offsets.iter().all(|&offset| offset < image.bytes.len()) => Ok(()),
+            HostCode::Native(_) => Err("a function starts past the end of the code".into()),
+            HostCode::Kernels(module) => module.verify(),
         }
     }
 }

@@ -9,6 +9,7 @@ mod executable;
 mod hooks;
 mod library;
 mod names;
+mod offload;
 mod pack;
 mod pipeline;
 mod program;

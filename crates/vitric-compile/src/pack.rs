@@ -62,7 +62,8 @@ impl Compiler {
         (schedule_steps(target, &self.pool).run)(&mut only_setup, &mut Counters::default());
         let generated = (generate(target, &self.pool).run)(only_setup, &mut Counters::default());
         let finishing = checked(self.recipe().finishing(Pipeline::new()));
-        let mut executable = finishing.run(generated, &mut Counters::default(), None).load()?;
+        let mut executable =
+            finishing.run(generated, &mut Counters::default(), None).load(None, &mut Counters::default())?;
         std::mem::swap(&mut executable.interface.plan, &mut plan);
         Ok(executable)
     }

@@ -12,9 +12,10 @@ use vitric_machine::{
 use vitric_pass::{CheckedPipeline, Ir, Listed, Lowering, Pass, Pipeline};
 use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
+use vitric_spirv::emit_spirv;
 use vitric_target::{Dot, Signedness, Style, Target};
 
-use crate::executable::Compiled;
+use crate::executable::{Compiled, HostCode};
 use crate::{Bits, Effort};
 
 /// What stands for the importer in snapshots and faults.
@@ -56,10 +57,11 @@ impl<'a> Recipe<'a> {
     }
 
     pub fn planning(self) -> Pipeline<'a, Graph, Plan> {
-        let (target, finds_hazards) = (self.target, self.winograd && self.restructures());
+        let (target, finds_hazards) = (self.target, self.winograd && self.suits_cores());
         let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes, finds_hazards });
         let mut round = self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round);
         let products = match target.dot {
+            _ if target.gpu.is_some() => None,
             Dot::Quads(Signedness::Signed) => Some(ByteProducts::Signed),
             Dot::Quads(Signedness::Unsigned) => Some(ByteProducts::Unsigned),
             Dot::Pairs => (target.sums_byte_pairs && target.style == Style::Vectors).then_some(ByteProducts::InPairs),
@@ -83,7 +85,7 @@ impl<'a> Recipe<'a> {
             // Once layouts are settled, so that a constant is converted at compile time too.
             Some(passes::hoist_constants().required()),
             // It transforms only weights that are known by now to be constant.
-            (restructures && self.winograd).then(|| passes::use_winograd(target)),
+            (self.suits_cores() && self.winograd).then(|| passes::use_winograd(target)),
             // These judge accesses by their strides. Rows merge last, as the others look at one stage at a time.
             optimizes.then(passes::write_in_place),
             // An output is by now the buffer that its input is copied to.
@@ -92,17 +94,23 @@ impl<'a> Recipe<'a> {
             optimizes.then(passes::arrange_constants),
             optimizes.then(|| passes::merge_rows(target)),
             restructures.then(|| passes::keep_codes(target)),
-            restructures.then(|| passes::quantize_activations(target)),
+            self.suits_cores().then(|| passes::quantize_activations(target)),
             // Once Winograd has been chosen, so that an encoding changes no bit; and before blocks weigh the weights.
             restructures.then(|| passes::encode_weights(target, self.scanner, self.copies_constants)),
             // After the rows, whose kernels become parts of a block's.
-            restructures.then(|| passes::merge_blocks(target)),
+            self.suits_cores().then(|| passes::merge_blocks(target)),
+            // Once steps have their last form. Dead ones go first, lest they keep anything on the host.
+            target.gpu.map(|_| passes::drop_dead_steps()),
+            target.gpu.map(|gpu| passes::place_steps(gpu, self.carries)),
+            target.gpu.map(|_| passes::place_transfers()),
+            target.gpu.filter(|_| optimizes).map(|_| passes::cancel_transfers()),
             Some(passes::drop_dead_steps()),
             Some(passes::drop_unused_kernels()),
             Some(passes::drop_unused_buffers()),
             Some(passes::plan_memory(self.has_workspace)),
             self.probes.map(passes::name_probes),
             self.probes.map(|_| passes::clean_up_probes()),
+            target.gpu.map(|_| passes::place_waits()),
             Some(passes::schedule_steps(target, self.pool)),
         ];
         all.into_iter().flatten().collect()
@@ -113,12 +121,23 @@ impl<'a> Recipe<'a> {
         self.effort != Effort::O0 && self.target.style != Style::PlainLoops
     }
 
+    /// Whether to run those of them that serve a processor's caches and instructions.
+    fn suits_cores(self) -> bool {
+        self.restructures() && self.target.gpu.is_none()
+    }
+
     pub(crate) fn finishing<From: 'a>(self, generated: Pipeline<'a, From, Generated>) -> Pipeline<'a, From, Compiled> {
         let kernels = generated
             .each_part(
-                |Generated { module, interface }| (interface, functions(module)),
+                |Generated { module, shaders, interface }| {
+                    (interface, [module, shaders].into_iter().flat_map(functions).collect())
+                },
                 self.simplifying(Pipeline::new(), simplify::round()),
-                |interface, done| Generated { module: Module { functions: PrimaryMap::from_iter(done) }, interface },
+                |interface, done| {
+                    let (host, device): (Vec<_>, Vec<_>) = done.into_iter().partition(|it| it.workgroup.is_none());
+                    let [module, shaders] = [host, device].map(|all| Module { functions: PrimaryMap::from_iter(all) });
+                    Generated { module, shaders, interface }
+                },
                 move |parts, f| {
                     self.pool.map(parts, |part| {
                         fill_tables(self.target);
@@ -127,13 +146,26 @@ impl<'a> Recipe<'a> {
                 },
             )
             .pass(count_statements());
-        if !self.target.is_machine() {
-            return kernels.lower(Lowering::new("interpret", |generated, _| Compiled::Kernels(generated)));
-        }
-        kernels.each_part(
-            |Generated { module, interface }| (interface, functions(module)),
-            self.back_end(Pipeline::new()),
-            |interface, done| Compiled::Native(link(done), interface),
+        let compiled = |host, interface, kernels| Compiled { host, interface, kernels, shaders: Vec::new() };
+        let for_host = match self.target.is_machine() {
+            false => kernels.lower(Lowering::new("interpret", move |Generated { module, shaders, interface }, _| {
+                compiled(HostCode::Kernels(module), interface, shaders)
+            })),
+            true => kernels.each_part(
+                |Generated { module, shaders, interface }| ((interface, shaders), functions(module)),
+                self.back_end(Pipeline::new()),
+                move |(interface, shaders), done| compiled(HostCode::Native(link(done)), interface, shaders),
+                move |parts, f| self.pool.map(parts, f),
+            ),
+        };
+        let Some(gpu) = self.target.gpu else { return for_host };
+        for_host.each_part(
+            |mut compiled| {
+                let kernels = std::mem::take(&mut compiled.kernels);
+                (compiled, functions(kernels))
+            },
+            Pipeline::new().lower(emit_spirv(gpu)),
+            |compiled, shaders| Compiled { shaders, ..compiled },
             move |parts, f| self.pool.map(parts, f),
         )
     }
@@ -167,7 +199,9 @@ fn grid(bits: Bits, target: Target) -> Grid {
     match bits {
         Bits::Four => Grid { largest: 15, group: 32 },
         // Two products of full bytes overflow the 16 bits that they are summed in. Shorter groups make up for that.
-        Bits::Eight if target.dot == Dot::Pairs && target.sums_byte_pairs => Grid { largest: 129, group: 32 },
+        Bits::Eight if target.dot == Dot::Pairs && target.sums_byte_pairs && target.gpu.is_none() => {
+            Grid { largest: 129, group: 32 }
+        }
         Bits::Eight => Grid { largest: 255, group: 64 },
     }
 }

@@ -32,14 +32,23 @@ struct Record {
 }
 
 impl Readings {
-    pub(crate) fn new(records: &[u8], symbols: &[i64], names: &Arc<[StepName]>, context: &Context) -> Self {
+    /// `device_times` has the nanoseconds of each step on a device, by the place of its second record.
+    pub(crate) fn new(
+        records: &[u8],
+        symbols: &[i64],
+        names: &Arc<[StepName]>,
+        context: &Context,
+        device_times: &[(u64, i64)],
+    ) -> Self {
         let ([_, zero], pairs) = bytemuck::cast_slice(records).split_first().expect("the start is recorded");
         let record =
             |&[mark, time]: &[i64; 2]| Record { site: mark as usize / 2, after: mark % 2 == 1, time: time - zero };
         let shift = |&it: &Shift| Shift { start: it.start - zero, end: it.end - zero, ..it };
+        let mut records: Vec<Record> = pairs.iter().map(record).collect();
+        give_device_times(&mut records, device_times);
         Self {
             began: context.epoch() + Duration::from_nanos(*zero as u64),
-            records: pairs.iter().map(record).collect(),
+            records,
             shifts: context.shifts().iter().map(shift).collect(),
             symbols: vec![symbols.to_vec()],
             names: Arc::clone(names),
@@ -86,6 +95,19 @@ impl Readings {
             spans.extend(within.map(|it| span(it.worker, it.start, it.end, Activity::Tasks(name, it.tasks))));
         }
         spans
+    }
+}
+
+/// The probes around a step on a device only see it being queued. It gets the length that the device has measured, and
+/// later steps move back as far as they must to follow it.
+fn give_device_times(records: &mut [Record], device_times: &[(u64, i64)]) {
+    let (mut measured, mut busy_until) = (device_times.iter().peekable(), 0);
+    for (number, [before, after]) in (1..).zip(records.as_chunks_mut().0) {
+        let on_device = measured.next_if(|&&(place, _)| place == 2 * number * size_of::<[i64; 2]>() as u64);
+        let length = on_device.map_or(after.time - before.time, |&(_, length)| length);
+        before.time = before.time.max(busy_until);
+        busy_until = before.time + length;
+        after.time = busy_until;
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use vitric_graph::Graph;
 use vitric_pass::{Counters, Limits, Observer, Snapshot, check_disabled};
-use vitric_target::Target;
+use vitric_target::{Gpu, Target};
 
 use crate::hooks::HOOKS;
 use crate::pipeline::{IMPORT, Recipe, checked};
@@ -89,6 +89,8 @@ impl Compiler {
     pub fn replay(&self, text: &str, graph: Graph) -> Result<Counters> {
         let targets = Target::machines().chain([Target::INTERPRETER]);
         let target = HOOKS.tuned_here(choice(text, "target", targets, |target| target.name.into())?);
+        let offloads = field(text, "pipeline").contains("place-steps");
+        let target = Target { gpu: offloads.then(|| self.settings.target.gpu.unwrap_or(Gpu::MODEST)), ..target };
         let effort = choice(text, "level", EFFORTS, |effort| format!("{effort:?}"))?;
         let named: Vec<&str> = field(text, "pipeline").split(',').map(str::trim).collect();
         let probes = named.contains(&"insert-probes").then_some(&(|_: &str, _: &_| true) as _);

@@ -16,6 +16,8 @@ pub struct Settings {
     pub threads: Option<usize>,
     pub effort: Effort,
     pub target: Target,
+    /// For a target with a GPU, its number.
+    pub device: Option<usize>,
     pub symbolic: bool,
     pub seed: Option<u64>,
     pub max_memory: Option<usize>,
@@ -56,6 +58,7 @@ impl Default for Settings {
             threads: None,
             effort: Effort::O2,
             target: Target::native().tuned_here(),
+            device: None,
             symbolic: false,
             seed: None,
             max_memory: None,

@@ -92,13 +92,23 @@ impl<'a> Setup<'a> {
             self.finish_with(&call.buffers);
         }
         self.given = Some(constant);
+        Ok(self.contents(constant))
+    }
+
+    /// The memory of those that are kept.
+    pub fn finish(self) -> Vec<Slot> {
+        self.slots.iter().filter(|&(id, _)| self.kept.contains(id)).filter_map(|(_, slot)| slot.clone()).collect()
+    }
+
+    /// Of the constant that was given last, or of one that is kept and has been written.
+    pub fn contents(&self, constant: BufferId) -> &[u8] {
         let buffer = &self.plan().buffers[constant];
         if let Some(tensor) = source(buffer) {
-            return Ok(&tensor.data);
+            return &tensor.data;
         }
         let slot = self.slots[constant].as_ref().expect("the setup writes each prepared buffer");
         // SAFETY: the setup has written all of the buffer, and only the next turn can free it.
-        Ok(unsafe { std::slice::from_raw_parts(slot.as_ptr(), bytes_of(buffer)) })
+        unsafe { std::slice::from_raw_parts(slot.as_ptr(), bytes_of(buffer)) }
     }
 
     fn make_call(&mut self, number: usize, call: &Call) -> Result<(), Failure> {
@@ -153,7 +163,10 @@ fn turns<'a>(plan: &'a Plan, wanted: &[BufferId], slots: &Slots) -> VecDeque<Tur
 
 /// Refuses a setup that would keep the compiler busy for hours, though it needs little memory.
 fn check_work(plan: &Plan) -> Result<(), Failure> {
-    let is_endless = |call: &Call| plan.kernel(call).stages.iter().any(|it| it.most_trips() > MOST_ELEMENTS_FOLDED);
+    let is_endless = |call: &Call| {
+        plan.transfer(call).is_none()
+            && plan.kernel(call).stages.iter().any(|it| it.most_trips() > MOST_ELEMENTS_FOLDED)
+    };
     let Some(step) = plan.setup.iter().find(|step| step.call().is_some_and(is_endless)) else { return Ok(()) };
     let message = format!("folding its constants is too much work: the limit is {MOST_ELEMENTS_FOLDED} elements");
     Err(Failure { origin: step.origin.clone(), message })

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use vitric_generate::Failure;
 use vitric_pass::{Counter, Counters};
-use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan};
+use vitric_plan::{Buffer, BufferId, Call, Kernel, Kind, Plan, Space};
 use vitric_runtime::{Budget, Context, Slot, WeakSlot};
+use vitric_vulkan::Region;
 
 use crate::executable::Executable;
+use crate::offload::{Offload, Resident, Uploads};
 use crate::setup::{Setup, Slots, bytes_of, calls, short_of_memory, source, target};
 
 const PREPARED_BYTES: Counter = Counter::new("weights", "prepared_bytes", "Number of bytes packed or folded");
@@ -25,13 +27,14 @@ enum History {
     After(Arc<Kernel>, Vec<HistoryId>),
 }
 
-type HistoryId = usize;
+pub type HistoryId = usize;
 
 /// What the session's programs have prepared. It lasts as long as one of them does.
 #[derive(Default)]
 pub struct Weights {
     histories: FxHashMap<History, HistoryId>,
     prepared: FxHashMap<HistoryId, WeakSlot>,
+    resident: Resident,
 }
 
 /// The address of each constant or prepared buffer that a program reads, and what keeps them valid.
@@ -39,6 +42,7 @@ pub struct Constants {
     addresses: Vec<u64>,
     _sources: Vec<vitric_graph::Tensor>,
     _slots: Vec<Slot>,
+    _regions: Vec<Arc<Region>>,
 }
 
 impl Constants {
@@ -67,6 +71,7 @@ impl Weights {
         &mut self,
         executable: &Executable,
         context: Context,
+        offload: Option<&Offload>,
         release: &dyn Fn(),
         counters: &mut Counters,
     ) -> Result<Constants, Failure> {
@@ -74,19 +79,37 @@ impl Weights {
         let calls = calls(plan);
         let (history, mut needed, mut kept) = (self.trace(plan, &calls), order(plan, &calls), EntitySet::new());
         kept.extend(plan.steps().skip(calls.len()).flat_map(|step| step.buffers()));
-        needed.retain(|&id| kept.contains(id));
-        let (slots, wanted) = self.place(plan, &history, &needed, context.budget(), counters)?;
+        needed.retain(|&id| kept.contains(id) && plan.buffers[id].space == Space::Host);
+        let (slots, mut wanted) = self.place(plan, &history, &needed, context.budget(), counters)?;
+        let uploads = offload.map(|it| Uploads::new(it, plan, |id| history[id], &self.resident, counters));
+        let (mut uploads, staying) = (uploads.transpose()?, wanted.len());
+        // What only the device reads is made, sent and freed in turn.
+        let missing = uploads.iter().flat_map(|it| it.missing.clone());
+        let (shared, passing): (Vec<_>, Vec<_>) = missing.partition(|&(id, _)| kept.contains(id));
+        wanted.extend(passing.iter().map(|&(id, _)| id));
 
         let mut setup = Setup::new(executable, context, release, &wanted, slots, kept)?;
-        wanted.iter().try_for_each(|_| setup.advance().map(drop))?;
+        (0..staying).try_for_each(|_| setup.advance().map(drop))?;
+        if let Some(uploads) = &mut uploads {
+            shared.iter().try_for_each(|&(id, address)| uploads.send(address, setup.contents(id)))?;
+            passing.iter().try_for_each(|&(_, address)| uploads.send(address, setup.advance()?))?;
+            uploads.flush()?;
+        }
         release();
         for &id in &needed {
             self.prepared.insert(history[id], setup.slots[id].as_ref().expect("it has been placed").downgrade());
         }
+        let (mut addresses, mut regions) =
+            (Vec::from_iter(plan.buffers.keys().map(|id| setup.address(id))), Vec::new());
+        for (id, history, region) in uploads.into_iter().flat_map(|it| it.regions) {
+            addresses[id.index()] = region.address();
+            self.resident.insert(history, Arc::downgrade(regions.push_mut(region)));
+        }
         Ok(Constants {
-            addresses: plan.buffers.keys().map(|id| setup.address(id)).collect(),
+            addresses,
+            _regions: regions,
             _sources: plan.buffers.values().filter_map(source).cloned().collect(),
-            _slots: setup.slots.values().flatten().cloned().collect(),
+            _slots: setup.finish(),
         })
     }
 

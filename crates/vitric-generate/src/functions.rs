@@ -8,17 +8,17 @@ use vitric_pass::{Counter, Origin};
 use vitric_plan::{Blocks, Buffer, Call, Decisions, Kind, Nest, Plan, ScheduleId, Stage, Step};
 use vitric_runtime::Pool;
 use vitric_size::{Size, Var};
-use vitric_target::{Style, Target};
+use vitric_target::{Gpu, Style, Target};
 
 use crate::index::Variables;
-use crate::module::{ACCESSOR_STATEMENTS, EVALUATOR_STATEMENTS, KERNEL_STATEMENTS};
+use crate::module::{ACCESSOR_STATEMENTS, Code, EVALUATOR_STATEMENTS, KERNEL_STATEMENTS};
 use crate::writer::{Writer, Written};
-use crate::{nest, plain, product, sort};
+use crate::{nest, plain, product, shader, sort};
 
 /// How to launch a kernel's function.
 #[derive(Clone)]
 pub struct Launcher {
-    pub function: FunctionId,
+    pub code: Code,
     pub symbols: Vec<Var>,
     pub tasks: Size,
     pub decisions: Decisions,
@@ -27,11 +27,12 @@ pub struct Launcher {
 pub struct Functions<'a> {
     pub plan: &'a Plan,
     module: Module,
+    shaders: Module,
     /// Under which counter each function's statements belong.
     purposes: Vec<Counter>,
     launchers: FxHashMap<ScheduleId, Launcher>,
     /// The nodes that each function has been launched for.
-    origins: FxHashMap<FunctionId, Vec<&'a Origin>>,
+    origins: FxHashMap<Code, Vec<&'a Origin>>,
 }
 
 impl<'a> Functions<'a> {
@@ -40,6 +41,7 @@ impl<'a> Functions<'a> {
         let mut functions = Self {
             plan,
             module: Module::default(),
+            shaders: Module::default(),
             purposes: Vec::new(),
             launchers: FxHashMap::default(),
             origins: FxHashMap::default(),
@@ -50,32 +52,44 @@ impl<'a> Functions<'a> {
         let mut seen = FxHashSet::default();
         let calls: Vec<&Call> = plan.calls().filter(|call| seen.insert(call.schedule)).collect();
         let written = pool.map(calls.clone(), |call| {
-            let written = write(plan, call, target);
-            (FxBuildHasher.hash_one(&written.function), written)
+            let written = plan.transfer(call).is_none().then(|| write(plan, call, target));
+            (FxBuildHasher.hash_one(written.as_ref().map(|it| &it.function)), written)
         });
         let mut by_hash = FxHashMap::default();
         for (call, (hash, written)) in calls.into_iter().zip(written) {
-            let launcher = functions.adopt(call, written, by_hash.entry(hash).or_default());
+            let schedule = &plan.schedules[schedule_of(call)];
+            let (code, symbols) = written.map_or((Code::Transfer, Vec::new()), |Written { function, symbols }| {
+                (functions.adopt(call, function, by_hash.entry(hash).or_default()), symbols)
+            });
+            let launcher = Launcher { code, symbols, tasks: schedule.tasks.clone(), decisions: schedule.decisions() };
             functions.launchers.insert(schedule_of(call), launcher);
         }
         functions
     }
 
     /// Kernels that differ only in their symbols, or in axes that have been joined, turn out equal to one of `alike`.
-    fn adopt(&mut self, call: &Call, written: Written, alike: &mut Vec<FunctionId>) -> Launcher {
-        let (plan, Written { function, symbols }) = (self.plan, written);
-        let schedule = &plan.schedules[schedule_of(call)];
+    fn adopt(&mut self, call: &Call, function: Function, alike: &mut Vec<Code>) -> Code {
+        if let Some(&equal) = alike.iter().find(|&&code| self.function(code).is_some_and(|it| *it == function)) {
+            return equal;
+        }
+        let plan = self.plan;
         let purpose = match plan.writes(call).all(|id| plan.buffers[id].is_constant()) {
             true => EVALUATOR_STATEMENTS,
             false if plan.relayout(call).is_some() => ACCESSOR_STATEMENTS,
             false => KERNEL_STATEMENTS,
         };
-        let equal = alike.iter().copied().find(|&id| self.module.functions[id] == function);
-        let function = equal.unwrap_or_else(|| {
-            alike.push(self.add(function, purpose));
-            alike[alike.len() - 1]
-        });
-        Launcher { function, symbols, tasks: schedule.tasks.clone(), decisions: schedule.decisions() }
+        *alike.push_mut(match function.workgroup {
+            Some(_) => Code::Shader(self.shaders.functions.push(function)),
+            None => Code::Function(self.add(function, purpose)),
+        })
+    }
+
+    fn function(&mut self, code: Code) -> Option<&mut Function> {
+        match code {
+            Code::Function(id) => Some(&mut self.module.functions[id]),
+            Code::Shader(id) => Some(&mut self.shaders.functions[id]),
+            Code::Transfer => None,
+        }
     }
 
     fn add(&mut self, function: Function, purpose: Counter) -> FunctionId {
@@ -89,19 +103,21 @@ impl<'a> Functions<'a> {
 
     pub fn launcher(&mut self, step: &'a Step, call: &Call) -> Launcher {
         let launcher = &self.launchers[&schedule_of(call)];
-        self.origins.entry(launcher.function).or_default().push(&step.origin);
+        self.origins.entry(launcher.code).or_default().push(&step.origin);
         launcher.clone()
     }
 
-    pub fn finish(mut self, entry: Function) -> (Module, FunctionId, Vec<Counter>) {
-        for (id, origins) in self.origins {
-            let function = &mut self.module.functions[id];
+    /// The host's functions, and then the shaders.
+    pub fn finish(mut self, entry: Function) -> ([Module; 2], FunctionId, Vec<Counter>) {
+        for (code, origins) in std::mem::take(&mut self.origins) {
+            let (Code::Function(id) | Code::Shader(id)) = code else { continue };
+            let function = self.function(code).expect("it is no transfer");
             function.name += &id.as_u32().to_string();
             function.origin = Origin::union(origins);
         }
         let first = FunctionId::from_u32(0);
         self.module.functions[first] = entry;
-        (self.module, first, self.purposes)
+        ([self.module, self.shaders], first, self.purposes)
     }
 }
 
@@ -112,7 +128,13 @@ fn schedule_of(call: &Call) -> ScheduleId {
 fn write(plan: &Plan, call: &Call, target: Target) -> Written {
     let (kernel, schedule) = (plan.kernel(call), &plan.schedules[schedule_of(call)]);
     let buffers: Vec<&Buffer> = call.buffers.iter().map(|&id| &plan.buffers[id]).collect();
-    let mut writer = Writer::new(plan.label(call).to_lowercase(), target, &buffers, schedule.tasks.clone());
+    let (name, tasks) = (plan.label(call).to_lowercase(), schedule.tasks.clone());
+    if let Some(workgroup) = schedule.workgroup {
+        let mut writer = Writer::new(name + "Shader", Target { lanes: Gpu::LANES, ..target }, &buffers, tasks);
+        shader::shader(&mut writer, workgroup, &schedule.nests);
+        return writer.finish();
+    }
+    let mut writer = Writer::new(name, target, &buffers, tasks);
     match target.style {
         Style::Vectors => write_kernel(&mut writer, &kernel.kind, &schedule.nests),
         Style::PlainLoops => write_plainly(&mut writer, &kernel.kind, &kernel.stages, &schedule.nests),
@@ -128,6 +150,7 @@ fn write_kernel(w: &mut Writer<'_>, kind: &Kind, nests: &[Nest]) {
         Kind::Quantize => product::quantize(w, &nests[0]),
         Kind::Sort { descending, scratch } => sort::sort(w, &nests[0], descending, scratch),
         Kind::Blocks(ref blocks) => write_blocks(w, blocks, nests),
+        Kind::Transfer => unreachable!("a transfer has no code"),
     }
 }
 
@@ -137,7 +160,9 @@ fn write_plainly(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage], nests: &[Nes
         Kind::Nest { .. } => plain::nests(w, stages, nests),
         Kind::Product { .. } => plain::product(w, &stages[0], &nests[0]),
         Kind::Pack => plain::pack(w, &stages[0], &nests[0]),
-        Kind::Serial { .. } | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => write_kernel(w, kind, nests),
+        Kind::Serial { .. } | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) | Kind::Transfer => {
+            write_kernel(w, kind, nests)
+        }
     }
 }
 

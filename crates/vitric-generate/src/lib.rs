@@ -11,9 +11,10 @@ mod module;
 mod nest;
 mod plain;
 mod product;
+mod shader;
 mod sort;
 mod stage;
 mod writer;
 
 pub use entry::{Contract, Exported, ExportedPlan, Failure, Prepared, ProbeSite, export};
-pub use module::{Generated, Interface, Launch, generate};
+pub use module::{Code, Generated, Interface, Launch, generate};

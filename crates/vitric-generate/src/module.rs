@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use vitric_kernel::{FunctionId, Module};
 use vitric_pass::{Counter, Counters, Ir, Lowering, Origin};
-use vitric_plan::{Decisions, Plan};
+use vitric_plan::{Decisions, Placement, Plan};
 use vitric_runtime::Pool;
 use vitric_size::Var;
 use vitric_target::Target;
@@ -24,6 +24,8 @@ const LAUNCHES: Counter = Counter::new("codegen", "offloaded_tasks", "Number of 
 /// A module, and how to call it.
 pub struct Generated {
     pub module: Module,
+    /// What the entry function dispatches, by their numbers.
+    pub shaders: Module,
     pub interface: Interface,
 }
 
@@ -36,8 +38,10 @@ pub struct Interface {
     /// 3. a pointer for each buffer, where all but those of constant and prepared buffers are ignored;
     /// 4. for it to fill in: each output's pointer, followed by its sizes. With probes there follow the address of
     ///    their records, which is an output too, the bytes that those fill, and the last value of each symbol.
+    ///
+    /// A plan that uses a device takes that as well, and what lies there is given by its address there.
     pub entry: FunctionId,
-    /// For each step of the setup, a function that takes the host and then the call's buffers.
+    /// For each step of the setup but its transfers, a function that takes the host and then the call's buffers.
     pub setup: Vec<FunctionId>,
     /// What each status means, from 1 on. Entry and setup functions all return these.
     pub failures: Vec<Failure>,
@@ -51,13 +55,21 @@ pub struct Interface {
     purposes: Vec<Counter>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    Function(FunctionId),
+    Shader(FunctionId),
+    Transfer,
+}
+
 /// What a call has become.
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub label: &'static str,
     pub origin: Origin,
-    pub function: FunctionId,
+    pub code: Code,
     pub decisions: Decisions,
+    pub placement: Placement,
     /// It has no work, so the entry function has no statement for it.
     pub is_idle: bool,
     /// Those that its function is given, after the buffers.
@@ -71,9 +83,10 @@ pub fn generate(target: Target, pool: &Pool) -> Lowering<'_, Plan, Generated> {
         let setup = entry::setup(&mut functions, &mut failures);
         let (entry, launches, sites) = entry::entry(&mut functions, &mut failures);
         counters.add(LAUNCHES, plan.body_calls().count());
-        let (module, entry, purposes) = functions.finish(entry);
+        let ([module, shaders], entry, purposes) = functions.finish(entry);
         let names = module.functions.values().map(|function| function.name.clone()).collect();
-        Generated { module, interface: Interface { plan, entry, setup, failures, launches, sites, names, purposes } }
+        let interface = Interface { plan, entry, setup, failures, launches, sites, names, purposes };
+        Generated { module, shaders, interface }
     })
     .after(&["plan-memory", "schedule-steps"])
 }
@@ -82,7 +95,8 @@ impl Generated {
     /// Adds the size of the code, as it now stands, to the counters.
     pub fn count_statements(&self, counters: &mut Counters) {
         [KERNEL_STATEMENTS, ACCESSOR_STATEMENTS, EVALUATOR_STATEMENTS].into_iter().for_each(|it| counters.add(it, 0));
-        for (function, &purpose) in self.module.functions.values().zip(&self.interface.purposes) {
+        let shaders = self.shaders.functions.values().map(|shader| (shader, &KERNEL_STATEMENTS));
+        for (function, &purpose) in self.module.functions.values().zip(&self.interface.purposes).chain(shaders) {
             let statements = function.body.statement_count();
             counters.add(purpose, statements);
             counters.add(STATEMENTS, statements);
@@ -92,12 +106,13 @@ impl Generated {
 
 impl Display for Generated {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.module.fmt(f)
+        self.module.fmt(f)?;
+        self.shaders.functions.values().try_for_each(|shader| write!(f, "\n{shader}"))
     }
 }
 
 impl Ir for Generated {
     fn verify(&self) -> Result<(), String> {
-        self.module.verify()
+        self.module.verify().and_then(|()| self.shaders.verify())
     }
 }

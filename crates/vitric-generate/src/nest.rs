@@ -17,7 +17,7 @@ pub fn nests(w: &mut Writer<'_>, nests: &[Nest]) {
     });
 }
 
-fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
+pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
     let Some((&axis, inner)) = axes.split_first() else { return store(w, scope) };
     let is_last =
         |it: &Fetch| scope.flat.varies(it.load, axis) && !inner.iter().any(|&axis| scope.flat.varies(it.load, axis));

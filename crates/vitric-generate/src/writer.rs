@@ -6,9 +6,9 @@ use vitric_kernel::{
     Binary, Builder, Compare, Convert, Expr, Function, Locality, Scalar, Statement, Type, Value, Values,
 };
 use vitric_pass::Origin;
-use vitric_plan::{Buffer, Slot, Storage};
+use vitric_plan::{Buffer, Slot, Space, Storage};
 use vitric_size::{Name, Size, Var};
-use vitric_target::{LINE_BYTES, Style, Target};
+use vitric_target::{Gpu, LINE_BYTES, Style, Target};
 
 use crate::index::{Index, Variables};
 
@@ -26,7 +26,7 @@ impl Fault {
     pub const MESSAGES: [&str; 2] = ["an index is out of range", "an integer is divided by zero"];
 }
 
-/// A kernel's parameters are a pointer for each slot, then `symbols`.
+/// A kernel's parameters are a pointer for each slot that is not a workgroup's, then `symbols`.
 pub struct Written {
     pub function: Function,
     pub symbols: Vec<Var>,
@@ -37,7 +37,7 @@ pub struct Writer<'a> {
     pub target: Target,
     /// The buffer in each slot.
     pub buffers: &'a [&'a Buffer],
-    pointers: Vec<Value>,
+    pointers: Vec<Option<Value>>,
     symbols: Vec<(Var, Value)>,
     /// The variables of the block that is being worked on.
     block: Vec<(Name, Index)>,
@@ -57,12 +57,14 @@ pub struct Chunk {
 impl<'a> Writer<'a> {
     pub fn new(name: String, target: Target, buffers: &'a [&'a Buffer], tasks: Size) -> Self {
         let mut builder = Builder::new(name, Origin::default());
-        let pointers = buffers.iter().map(|_| builder.param(Type::PTR)).collect();
+        let pointers =
+            buffers.iter().map(|it| (it.space != Space::Workgroup).then(|| builder.param(Type::PTR))).collect();
         let mut writer = Self { builder, target, buffers, pointers, symbols: Vec::new(), block: Vec::new(), tasks };
-        for (slot, buffer) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.storage == Storage::Scratch) {
+        let is_scratch = |buffer: &Buffer| (&buffer.storage, buffer.space) == (&Storage::Scratch, Space::Host);
+        for (slot, buffer) in buffers.iter().enumerate().filter(|(_, buffer)| is_scratch(buffer)) {
             let (stride, worker) = (writer.size(&buffer.worker_stride()), Index::from(writer.worker()));
             let b = &mut writer.builder;
-            writer.pointers[slot] = worker.times(b, &stride).pointer(b, writer.pointers[slot]);
+            writer.pointers[slot] = writer.pointers[slot].map(|first| worker.times(b, &stride).pointer(b, first));
         }
         writer
     }
@@ -81,7 +83,15 @@ impl<'a> Writer<'a> {
     }
 
     pub fn pointer(&self, slot: Slot) -> Value {
-        self.pointers[slot.as_u32() as usize]
+        self.pointers[slot.as_u32() as usize].expect("a shader places its own scratch first")
+    }
+
+    pub fn set_pointer(&mut self, slot: Slot, pointer: Value) {
+        self.pointers[slot.as_u32() as usize] = Some(pointer);
+    }
+
+    pub fn gpu(&self) -> Gpu {
+        self.target.gpu.expect("a shader is written for a device")
     }
 
     pub fn lanes(&self) -> i64 {

@@ -64,6 +64,8 @@ pub enum Leeway {
     Bytes,
     /// To sum products of `U8` and `I8` in 16 bits, two neighbours at a time. The weights are too small to overflow that.
     Pairs,
+    /// To round both sides to float16, which is what the model says that they are.
+    Halves,
 }
 
 /// As the map of the same name. On `Bool`, `Min` is "all" and `Max` is "any".
@@ -139,7 +141,12 @@ pub struct Loop {
 }
 
 impl Leeway {
-    pub const ALL: [Leeway; 3] = [Leeway::None, Leeway::Bytes, Leeway::Pairs];
+    pub const ALL: [Leeway; 4] = [Leeway::None, Leeway::Bytes, Leeway::Pairs, Leeway::Halves];
+
+    /// What operands of this type allow by themselves.
+    pub fn of(dtype: DType) -> Self {
+        if dtype == DType::F16 { Leeway::Halves } else { Leeway::None }
+    }
 }
 
 impl Conv {

@@ -5,7 +5,7 @@ use vitric_abi::Status;
 use vitric_pass::Origin;
 
 use crate::{Access, Binary, Block, Carried, Compare, Convert, Expr, Function, Scalar, Statement, Type, Unary};
-use crate::{Value, Values};
+use crate::{Value, Values, Workgroup};
 
 pub struct Builder {
     function: Function,
@@ -40,6 +40,7 @@ impl Builder {
             params: Vec::new(),
             task,
             worker,
+            workgroup: None,
             body: Block::default(),
             types,
             slots: PrimaryMap::new(),
@@ -51,6 +52,10 @@ impl Builder {
     pub fn finish(mut self) -> Function {
         self.function.body.statements = self.statements;
         self.function
+    }
+
+    pub fn make_shader(&mut self, workgroup: Workgroup) {
+        self.function.workgroup = Some(workgroup);
     }
 
     /// Appends a parameter. Parameters are visible everywhere, whenever they are added.

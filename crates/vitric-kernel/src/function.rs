@@ -2,10 +2,11 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
+use vitric_abi::device::Request;
 use vitric_abi::{Purpose, Status};
 use vitric_pass::Origin;
 
-use crate::{Expr, Type, Width};
+use crate::{Collective, Expr, Type, Width, Workgroup};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
@@ -38,6 +39,8 @@ pub struct Function {
     /// The `I64` numbers of this task and of the worker that runs it.
     pub task: Value,
     pub worker: Value,
+    /// For a shader.
+    pub workgroup: Option<Workgroup>,
     pub body: Block,
     pub types: PrimaryMap<Value, Type>,
     /// The bytes in each slot.
@@ -90,9 +93,24 @@ pub enum Locality {
 /// A function of [`vitric_abi::Host`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum HostCall {
-    Allocate { result: Value, previous: Value, bytes: Value, purpose: Purpose },
-    Free { block: Value },
-    Clock { result: Value },
+    Allocate {
+        result: Value,
+        previous: Value,
+        bytes: Value,
+        purpose: Purpose,
+    },
+    Free {
+        block: Value,
+    },
+    Clock {
+        result: Value,
+    },
+    /// The host is a [`vitric_abi::device::DeviceHost`], and the result a pointer.
+    Device {
+        result: Value,
+        request: Request,
+        words: Value,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -149,4 +167,5 @@ pub enum Statement {
         host: Value,
         call: HostCall,
     },
+    Collective(Collective),
 }

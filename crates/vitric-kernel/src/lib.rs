@@ -3,6 +3,7 @@
 //! Internal to vitric: nothing here, the printed form included, is a stable interface.
 
 mod builder;
+mod collective;
 mod evaluate;
 mod export;
 mod expr;
@@ -18,6 +19,7 @@ mod verify;
 mod walk;
 
 pub use builder::{Builder, OpenBlock, OpenLoop};
+pub use collective::{Collective, Matrix, Workgroup};
 pub use export::{Export, Word};
 pub use expr::{Binary, Compare, Convert, Expr, Unary};
 pub use function::{

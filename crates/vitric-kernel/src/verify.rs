@@ -4,6 +4,7 @@
 //! - every type exists, and all vectors of a function have the same number of lanes;
 //! - every operation, access and call has operands and a result of types that it allows;
 //! - every block yields what the statement that holds it expects;
+//! - only a shader has collective statements, and it calls nothing;
 //! - every launch names a function of the module, and matches its parameters.
 
 use std::hash::BuildHasher;
@@ -13,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 use vitric_pass::Ir;
 
 use crate::{Access, Binary, Block, Carried, Compare, Convert, Expr, Function, HostCall, Module, Scalar, Statement};
-use crate::{Type, Unary, Value, Width};
+use crate::{Collective, Type, Unary, Value, Width};
 
 impl Ir for Function {
     fn part(&self) -> Option<(&str, &vitric_pass::Origin)> {
@@ -149,6 +150,8 @@ impl Verifier<'_> {
     }
 
     fn types(&self, statement: &Statement) -> Verdict {
+        let calls = matches!(statement, Statement::Launch { .. } | Statement::Host { .. });
+        require(!calls || self.function.workgroup.is_none(), "a shader calls nothing")?;
         match *statement {
             Statement::Let(value, ref expr) => self.expr(self.ty(value), expr),
             Statement::Load(value, access) | Statement::Store(value, access) => self.access(self.ty(value), access),
@@ -186,7 +189,26 @@ impl Verifier<'_> {
             Statement::Host { host, call: HostCall::Clock { result } } => {
                 self.expect(&[host, result], &[Type::PTR, Type::I64])
             }
+            Statement::Host { host, call: HostCall::Device { result, words, .. } } => {
+                self.expect(&[host, result, words], &[Type::PTR; 3])
+            }
+            Statement::Collective(collective) => self.collective(collective),
         }
+    }
+
+    fn collective(&self, collective: Collective) -> Verdict {
+        let workgroup = self.function.workgroup.ok_or("only a shader has threads")?;
+        let matrices = match collective {
+            Collective::Barrier => return Ok(()),
+            Collective::Exchange { result, value, .. } => {
+                require(!self.ty(value).is_vector() && self.ty(value) != Type::PTR, "only numbers are exchanged")?;
+                return self.expect(&[result], &[self.ty(value)]);
+            }
+            Collective::MultiplyMatrices { left, right, .. } => [left, right],
+            Collective::StoreMatrix { to, .. } => [to; 2],
+        };
+        require(workgroup.matrix.is_some(), "the shader gives its matrices no shape")?;
+        self.expect(&matrices.map(|it| it.pointer), &[Type::PTR; 2])
     }
 
     fn carried(&self, carried: &[Carried], body: &Block) -> Verdict {

@@ -1,6 +1,6 @@
 //! The operands, results and blocks of a statement, for code that treats all statements alike.
 
-use crate::{Access, Block, Carried, Expr, HostCall, Statement, Value};
+use crate::{Access, Block, Carried, Collective, Expr, HostCall, Matrix, Statement, Value};
 
 /// One body serves both shared and mutable references, through default binding modes.
 macro_rules! visit_expr {
@@ -61,10 +61,18 @@ macro_rules! visit_statement {
                 $visit(host);
                 match call {
                     HostCall::Allocate { previous, bytes, .. } => [previous, bytes].into_iter().for_each($visit),
-                    HostCall::Free { block } => $visit(block),
+                    HostCall::Free { block: only } | HostCall::Device { words: only, .. } => $visit(only),
                     HostCall::Clock { .. } => {}
                 }
             }
+            Statement::Collective(collective) => match collective {
+                Collective::Barrier => {}
+                Collective::Exchange { value, .. } => $visit(value),
+                Collective::MultiplyMatrices { left, right, .. } => {
+                    [left, right].into_iter().for_each(|Matrix { pointer, .. }| $visit(pointer))
+                }
+                Collective::StoreMatrix { to: Matrix { pointer, .. }, .. } => $visit(pointer),
+            },
         }
     };
 }
@@ -108,9 +116,9 @@ impl Statement {
         match self {
             Statement::Let(result, _)
             | Statement::Load(result, _)
-            | Statement::Host { call: HostCall::Allocate { result, .. } | HostCall::Clock { result }, .. } => {
-                visit(*result)
-            }
+            | Statement::Collective(Collective::Exchange { result, .. })
+            | Statement::Host { call: HostCall::Allocate { result, .. } | HostCall::Clock { result }, .. }
+            | Statement::Host { call: HostCall::Device { result, .. }, .. } => visit(*result),
             Statement::For { carried, .. } | Statement::While { carried, .. } => {
                 carried.iter().for_each(|carried| visit(carried.result));
             }
@@ -119,6 +127,7 @@ impl Statement {
             | Statement::Prefetch { .. }
             | Statement::Check { .. }
             | Statement::Launch { .. }
+            | Statement::Collective(_)
             | Statement::Host { call: HostCall::Free { .. }, .. } => {}
         }
     }

@@ -130,8 +130,13 @@ impl<'a> Definitions<'a> {
                     }
                     HostCall::Free { block } => self.read([block], None),
                     HostCall::Clock { result } => self.values[result].depth = depth,
+                    HostCall::Device { result, words, .. } => {
+                        self.read([words], None);
+                        self.values[result].depth = depth;
+                    }
                 }
             }
+            Statement::Collective(_) => unreachable!("a shader has a back end of its own"),
         }
     }
 

@@ -18,6 +18,17 @@ pub struct Buffer {
     pub shape: Shape,
     pub layout: Layout,
     pub storage: Storage,
+    pub space: Space,
+}
+
+/// Whose memory a buffer lies in. Only a transfer touches both the host's and the device's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Space {
+    #[default]
+    Host,
+    Device,
+    /// Scratch that the threads of a workgroup share. Its shader declares it, so the memory plan leaves it out.
+    Workgroup,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +88,7 @@ impl Buffer {
             layout: Layout::plain(shape.len()),
             shape,
             storage: Storage::Temporary,
+            space: Space::Host,
         }
     }
 

@@ -40,6 +40,8 @@ pub enum Kind {
     Sort { descending: bool, scratch: Slot },
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.
     Blocks(Arc<Blocks>),
+    /// Copies the bytes of a buffer to its like in the other [`crate::Space`].
+    Transfer,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +100,18 @@ impl Stage {
     pub fn runs_along(&self, position: usize, place: &Place) -> Option<usize> {
         let index = self.formula.index(self.axes[position]);
         place.index.iter().position(|it| *it == index)
+    }
+
+    /// Of a serial stage's axes, those along which no element meets another's place in the target; and the rest.
+    pub fn independent_axes(&self, ordered: usize) -> (Vec<ExprId>, Vec<ExprId>) {
+        let is_independent = |&axis: &ExprId| {
+            let follows = |index: &Size| !(index - self.formula.index(axis)).any_var(&mut |var| var.is_index());
+            let mut own = self.formula.loads().filter(|place| place.slot == self.target.slot);
+            let along = self.target.index.iter().position(follows);
+            self.axes[..self.axes.len() - ordered].contains(&axis)
+                || along.is_some_and(|at| own.all(|place| place.index[at] == self.target.index[at]))
+        };
+        self.axes.iter().copied().partition(is_independent)
     }
 
     /// Whether a place is each element of `shape` in turn, as the axes go by.

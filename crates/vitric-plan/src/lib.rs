@@ -14,6 +14,7 @@ mod kernel;
 mod lifetimes;
 mod parse;
 pub mod passes;
+mod placement;
 mod plan;
 mod print;
 mod product;
@@ -21,17 +22,18 @@ mod schedule;
 mod verify;
 mod work;
 
-pub use buffer::{Buffer, BufferId, Layout, Room, Storage};
+pub use buffer::{Buffer, BufferId, Layout, Room, Space, Storage};
 pub use encoding::{Encoding, Exact, Groups, Levels};
 pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};
 pub use hazard::Hazard;
 pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};
+pub use placement::Placement;
 pub use plan::{Action, Call, Plan, Probe, Step};
 pub use product::{Convolution, Product};
 pub use schedule::{
-    Decision, Decisions, DepthLoop, Fetch, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, Sharing, Tiling, Vectors,
-    depth_loops, fits_lanes, map_vectorizes,
+    Decision, Decisions, DepthLoop, Fetch, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, SharedTile, Sharing,
+    Tiling, Vectors, Workgroup, depth_loops, fits_lanes, map_needs_doubles, map_vectorizes,
 };
 pub use work::{Work, evaluate};

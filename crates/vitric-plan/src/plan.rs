@@ -9,8 +9,8 @@ use vitric_pass::Origin;
 use vitric_size::{Size, Symbol};
 
 use crate::{
-    Buffer, BufferId, Encoding, Extent, Hazard, Kernel, KernelId, Kernels, Layout, Place, Room, Schedule, ScheduleId,
-    Slot, Storage,
+    Buffer, BufferId, Encoding, Extent, Hazard, Kernel, KernelId, Kernels, Kind, Layout, Place, Placement, Room,
+    Schedule, ScheduleId, Slot, Space, Storage,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -19,14 +19,14 @@ pub struct Plan {
     pub kernels: Kernels,
     /// Empty until steps are scheduled.
     pub schedules: PrimaryMap<ScheduleId, Schedule>,
-    /// Calls that run once, at compile time.
+    /// Calls that run once, at compile time. Any transfers come last.
     pub setup: Vec<Step>,
     pub body: Vec<Step>,
     pub outputs: Vec<BufferId>,
     pub facts: Facts,
     pub extents: Vec<Extent>,
     /// The regions of the workspace, in order. Each is as large as the largest of its buffers, no two of which are live
-    /// at once. Any other buffer that a run writes is allocated by a step. `None` until memory is planned.
+    /// at once. The host's come first. Any other buffer that a run writes is allocated by a step. `None` until memory is planned.
     pub workspace: Option<Vec<Vec<BufferId>>>,
 }
 
@@ -77,6 +77,8 @@ pub enum Action {
     },
     /// Reads the clock. A pass that regroups steps must go through `past_probes`.
     Probe(Probe),
+    /// Submits what the device has been given, and waits for it. Fails if one of its steps has.
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,13 +101,14 @@ pub struct Call {
     pub hazard: Option<Hazard>,
     /// For a product, the shortcut that it may take.
     pub leeway: Leeway,
+    pub placement: Placement,
     /// Calls that have the same one also have the same form, and so the same code.
     pub schedule: Option<ScheduleId>,
 }
 
 /// All that a call's code depends on: the kernel, and its buffers but not where they lie.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct CallForm<'a>(KernelId, Leeway, Vec<BufferForm<'a>>);
+pub(crate) struct CallForm<'a>(KernelId, Leeway, Space, Vec<BufferForm<'a>>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct BufferForm<'a> {
@@ -120,7 +123,15 @@ struct BufferForm<'a> {
 
 impl Call {
     pub fn new(kernel: KernelId, buffers: Vec<BufferId>, checked: Origin) -> Self {
-        Self { kernel, buffers, checked, hazard: None, leeway: Leeway::None, schedule: None }
+        Self {
+            kernel,
+            buffers,
+            checked,
+            hazard: None,
+            leeway: Leeway::None,
+            placement: Placement::Host,
+            schedule: None,
+        }
     }
 
     pub fn buffer(&self, place: &Place) -> BufferId {
@@ -175,11 +186,11 @@ impl Step {
             | Action::Free(only) => [*only][..].into(),
             Action::Move { from, to } => [*from, *to][..].into(),
             Action::Loop { condition, .. } => condition.as_slice().into(),
-            Action::Require { .. } | Action::Assign(_) | Action::Probe(_) => SmallVec::new(),
+            Action::Require { .. } | Action::Assign(_) | Action::Probe(_) | Action::Wait => SmallVec::new(),
         }
     }
 
-    fn buffers_mut(&mut self) -> SmallVec<[&mut BufferId; 8]> {
+    pub(crate) fn buffers_mut(&mut self) -> SmallVec<[&mut BufferId; 8]> {
         match &mut self.action {
             Action::Run(call) => call.buffers.iter_mut().collect(),
             Action::Measure { from: only, .. }
@@ -189,7 +200,7 @@ impl Step {
             | Action::Free(only) => [only].into_iter().collect(),
             Action::Move { from, to } => [from, to].into_iter().collect(),
             Action::Loop { condition, .. } => condition.iter_mut().collect(),
-            Action::Require { .. } | Action::Assign(_) | Action::Probe(_) => SmallVec::new(),
+            Action::Require { .. } | Action::Assign(_) | Action::Probe(_) | Action::Wait => SmallVec::new(),
         }
     }
 }
@@ -255,7 +266,7 @@ impl Plan {
             is_constant: buffer.is_constant(),
             is_scratch: buffer.storage == Storage::Scratch,
         });
-        CallForm(call.kernel, call.leeway, forms.collect())
+        CallForm(call.kernel, call.leeway, call.placement.space(), forms.collect())
     }
 
     pub fn reads<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = BufferId> + 'a {
@@ -284,6 +295,15 @@ impl Plan {
     pub(crate) fn copy_step(&mut self, from: BufferId, to: BufferId, origin: Origin) -> Step {
         let kernel = self.kernels.intern(Kernel::copy(self.buffers[to].dtype, &self.buffers[to].shape));
         Step { action: Action::Run(Call::new(kernel, vec![to, from], Origin::default())), origin }
+    }
+
+    /// The source and the target, for a transfer.
+    pub fn transfer(&self, call: &Call) -> Option<(BufferId, BufferId)> {
+        (self.kernel(call).kind == Kind::Transfer).then(|| (call.buffers[1], call.buffers[0]))
+    }
+
+    pub fn uses_device(&self) -> bool {
+        self.buffers.values().any(|buffer| buffer.space == Space::Device)
     }
 
     /// Whether a size is known only once some step has run.

@@ -8,13 +8,15 @@ use vitric_pass::Origin;
 use vitric_size::{Size, Var};
 
 use crate::{
-    Action, Buffer, Call, Encoding, Expr, ExprId, Groups, Kernel, Kind, Layout, Levels, Place, Plan, Probe, Stage,
-    Step, Storage,
+    Action, Buffer, Call, Encoding, Expr, ExprId, Groups, Kernel, Kind, Layout, Levels, Place, Placement, Plan, Probe,
+    Space, Stage, Step, Storage,
 };
 
 /// All that [`Plan::label`] gives.
-pub(crate) const LABELS: [&str; 11] =
-    ["Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort"];
+pub(crate) const LABELS: [&str; 13] = [
+    "Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort", "Upload",
+    "Download",
+];
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -50,6 +52,9 @@ impl Display for Buffer {
             Layout::Order(order) if order.is_sorted() => {}
             Layout::Order(order) => write!(f, " order {order:?}")?,
             Layout::Panels { batch, width } => write!(f, " panels batch({batch}) width({width})")?,
+        }
+        if self.space != Space::Host {
+            write!(f, " on {}", word(self.space))?;
         }
         match &self.storage {
             Storage::Input(number) => write!(f, " input({number})"),
@@ -169,6 +174,7 @@ impl Display for Kind {
             Kind::Product { batch, convolution: false } => write!(f, "product batch({batch})"),
             Kind::Product { batch, convolution: true } => write!(f, "convolution batch({batch})"),
             Kind::Pack => write!(f, "pack"),
+            Kind::Transfer => write!(f, "transfer"),
             Kind::Quantize => write!(f, "quantize"),
             Kind::Sort { descending, scratch } => {
                 write!(f, "sort.{} {scratch}", if *descending { "down" } else { "up" })
@@ -212,6 +218,8 @@ impl Plan {
             Kind::Quantize => "Quantize",
             Kind::Blocks(_) => "Blocks",
             Kind::Sort { .. } => "Sort",
+            Kind::Transfer if self.buffers[call.buffers[0]].space == Space::Device => "Upload",
+            Kind::Transfer => "Download",
         }
     }
 
@@ -221,8 +229,10 @@ impl Plan {
                 let (schedule, checks) = (clause("by ", call.schedule), origin("checks ", &call.checked));
                 let hazard = clause("hazard ", call.hazard.map(|it| format!("{it:?}")));
                 let leeway = clause("leeway ", Some(call.leeway).filter(|&it| it != Leeway::None).map(word));
+                let placed = Some(call.placement).filter(|&it| it != Placement::Host);
+                let placed = clause("placed ", placed.map(|it| format!("{it:?}")));
                 let (label, buffers) = (self.label(call), list(&call.buffers));
-                format!("{label} {}({buffers}){schedule}{checks}{hazard}{leeway}", call.kernel)
+                format!("{label} {}({buffers}){schedule}{checks}{hazard}{leeway}{placed}", call.kernel)
             }
             Action::Measure { symbol, from } => format!("measure {symbol} from {from}"),
             Action::Assert { condition, message } => format!("assert {condition} {message:?}"),
@@ -233,6 +243,7 @@ impl Plan {
             Action::Allocate(buffer) => format!("allocate {buffer}"),
             Action::Free(buffer) => format!("free {buffer}"),
             Action::Move { from, to } => format!("move {from} to {to}"),
+            Action::Wait => "wait".into(),
             Action::Probe(Probe::Start) => "probe start".into(),
             Action::Probe(Probe::Before(label)) => format!("probe before {label}"),
             Action::Probe(Probe::After) => "probe after".into(),

@@ -3,6 +3,7 @@
 //! - A kernel's places have their buffers' ranks and types, and only products and packing see panels.
 //! - Inputs and constants are never written, prepared buffers only by the setup, and nothing is read before a write.
 //! - Only floats are encoded: a product's left side as bytes, and otherwise only prepared ones.
+//! - A call touches only its own side's memory, and a transfer joins like buffers on the two sides.
 //! - Each output is a plain buffer of its own, so none is an input, a constant or another output.
 //! - Once memory is planned, each buffer that a run writes has a region or is allocated, and the buffers of one region
 //!   are never live together.
@@ -14,7 +15,7 @@ use vitric_graph::DType;
 use vitric_pass::Ir;
 
 use crate::lifetimes::Lifetimes;
-use crate::{Action, BufferId, Call, Encoding, Expr, Kind, Layout, Place, Plan, Stage, Storage};
+use crate::{Action, Buffer, BufferId, Call, Encoding, Expr, Kind, Layout, Place, Plan, Space, Stage, Storage};
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(complaint()) }
@@ -57,6 +58,14 @@ impl Plan {
     }
 
     fn verify_call(&self, call: &Call, in_setup: bool, written: &mut EntitySet<BufferId>) -> Result<(), String> {
+        if let Some((from, to)) = self.transfer(call) {
+            written.insert(to);
+            return self.verify_transfer(&self.buffers[from], &self.buffers[to]);
+        }
+        for &id in &call.buffers {
+            let is_foreign = (self.buffers[id].space == Space::Host) != (call.placement.space() == Space::Host);
+            ensure(!is_foreign || !self.has_transfers(), || format!("{id} lies on the other side"))?;
+        }
         let kernel = self.kernel(call);
         for stage in &kernel.stages {
             let loads = stage.formula.exprs.keys().filter_map(|id| Some((stage.formula.place(id)?, id)));
@@ -88,6 +97,18 @@ impl Plan {
             written.insert(target);
         }
         Ok(())
+    }
+
+    /// Its source may be unwritten as yet, where a step is about to fill a part of the target.
+    fn verify_transfer(&self, from: &Buffer, to: &Buffer) -> Result<(), String> {
+        let is_alike = Buffer { storage: to.storage.clone(), space: to.space, ..from.clone() } == *to;
+        let fits = is_alike && from.space != to.space && from.room().or(to.room()).is_none();
+        ensure(fits, || format!("no transfer turns {from} into {to}"))
+    }
+
+    /// Until then, steps that have been placed on the device still name the host's buffers.
+    fn has_transfers(&self) -> bool {
+        self.kernels.iter().any(|(_, kernel)| kernel.kind == Kind::Transfer)
     }
 
     fn is_encoded_well(&self, call: &Call, stage: &Stage, place: &Place) -> bool {
@@ -143,7 +164,8 @@ impl Plan {
         let mut written =
             crate::plan::walk(&self.body).filter_map(|step| step.call()).flat_map(|call| self.writes(call));
         written.try_for_each(|id| {
-            ensure(housed.contains(id) || self.buffers[id].is_given(), || format!("{id} has no memory"))
+            let is_provided = self.buffers[id].is_given() || self.buffers[id].space == Space::Workgroup;
+            ensure(housed.contains(id) || is_provided, || format!("{id} has no memory"))
         })
     }
 }

@@ -50,6 +50,13 @@ impl Plan {
 }
 
 impl Stage {
+    /// Its elements, times the terms of its longest sum.
+    pub fn estimated_trips(&self, plan: &Plan) -> i64 {
+        let count = |axes: &[ExprId]| plan.estimate(&volume(&self.formula.extents(axes)));
+        let terms = self.formula.exprs.values().map(|(expr, _)| count(expr.own_axes())).max();
+        count(&self.axes).saturating_mul(terms.unwrap_or(1))
+    }
+
     /// How often its innermost expression is worked out, in a setup, where sizes are numbers.
     pub fn most_trips(&self) -> i64 {
         let count = |axes: &[ExprId]| evaluate(&volume(&self.formula.extents(axes)), &[]);

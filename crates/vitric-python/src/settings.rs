@@ -17,6 +17,7 @@ pub struct Settings {
     winograd: bool,
     quantize: Option<String>,
     keep_float: Option<String>,
+    device: Option<usize>,
 }
 
 impl Settings {
@@ -39,6 +40,7 @@ impl Settings {
             let pattern = Regex::new(pattern).map_err(wrong)?;
             options = options.keep_float(move |name| pattern.is_match(name));
         }
+        let options = self.device.into_iter().fold(options, Options::device);
         let options = self.seed.into_iter().fold(options, Options::seed);
         Ok(self.max_memory.into_iter().fold(options, Options::max_memory))
     }

@@ -16,6 +16,8 @@ pub enum Statistic {
     Simd,
     /// Whether they were threaded.
     Par,
+    /// Whether they ran on a GPU.
+    Device,
 }
 
 impl Statistic {
@@ -24,6 +26,7 @@ impl Statistic {
             Self::Perf => "==PERF-REPORT==",
             Self::Simd => "==SIMD-REPORT==",
             Self::Par => "==PAR-REPORT==",
+            Self::Device => "==DEVICE-REPORT==",
         }
     }
 
@@ -33,6 +36,7 @@ impl Statistic {
             Self::Perf => "",
             Self::Simd => "-simd",
             Self::Par => "-par",
+            Self::Device => "-device",
         }
     }
 }
@@ -64,7 +68,7 @@ pub struct Verdict<'a> {
     pub step: &'a StepName,
     pub taken: bool,
     pub reason: &'a str,
-    /// The vector length, or the loop level.
+    /// The vector length, the loop level, or the device's threads in a workgroup.
     pub measure: i64,
     /// `None` where a run decides.
     pub trips: Option<i64>,
@@ -138,7 +142,8 @@ fn each_line<'a>(log: &'a str, mut read: impl FnMut(&'a str) -> Result<(), Strin
 fn own_part(line: &str) -> &str {
     let line = line.trim_end();
     let is_tagged = |rest: &&str| {
-        let mut tags = [Statistic::Perf, Statistic::Simd, Statistic::Par].into_iter().map(Statistic::tag);
+        let mut tags =
+            [Statistic::Perf, Statistic::Simd, Statistic::Par, Statistic::Device].into_iter().map(Statistic::tag);
         *rest == START || tags.any(|tag| rest.strip_prefix(tag).is_some_and(|fields| fields.starts_with(',')))
     };
     line.match_indices('=').map(|(at, _)| &line[at..]).find(is_tagged).unwrap_or(line)

@@ -5,7 +5,7 @@ use std::fmt::Write;
 /// What onnx-mlir writes where there is no name.
 const NO_NODE: &str = "no-node-name";
 /// Steps that only rearrange data for another. Under their nodes' operators they would pass for the real work.
-const HOUSEKEEPING: [&str; 2] = ["Relayout", "Pack"];
+const HOUSEKEEPING: [&str; 4] = ["Relayout", "Pack", "Upload", "Download"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StepName {

@@ -2,10 +2,12 @@
 //!
 //! Internal to vitric: nothing here is a stable interface.
 
+mod gpu;
 mod host;
 mod table;
 mod tuning;
 
+pub use gpu::{Gpu, MatrixShape};
 pub use tuning::Tuning;
 
 /// Of a cache line, and so of what one prefetch brings.
@@ -39,6 +41,8 @@ pub struct Target {
     /// Whether a multiply-add, or a dot product of bytes, takes the splat of one lane of a vector for nothing.
     pub multiplies_by_lane: bool,
     pub tuning: Tuning,
+    /// The device that steps are offloaded to. All else describes the processor that drives it.
+    pub gpu: Option<Gpu>,
 }
 
 /// What takes over from kernel IR.
@@ -106,6 +110,16 @@ pub enum Signedness {
 impl Target {
     pub fn named(name: &str) -> Option<Target> {
         Self::ALL.into_iter().find(|target| target.name == name)
+    }
+
+    /// This processor with a GPU.
+    pub fn offloading(self, gpu: Gpu) -> Target {
+        Target { gpu: Some(gpu), ..self }
+    }
+
+    /// The processor alone.
+    pub fn host(self) -> Target {
+        Target { gpu: None, ..self }
     }
 
     pub fn has(self, feature: Feature) -> bool {

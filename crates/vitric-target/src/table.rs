@@ -56,6 +56,7 @@ impl Target {
         copies_byte_signs: true,
         multiplies_by_lane: false,
         tuning: Tuning::AVX2,
+        gpu: None,
     };
 
     pub const X86_64_V3_VNNI: Target = Target {
@@ -101,6 +102,7 @@ impl Target {
         copies_byte_signs: false,
         multiplies_by_lane: true,
         tuning: Tuning::NEON,
+        gpu: None,
     };
 
     pub const AARCH64: Target = Target {

@@ -22,8 +22,8 @@ pub enum ErrorKind {
     Io,
     /// The model is damaged, or cannot be compiled for these inputs.
     Model,
-    /// The model has operators that vitric lacks, the processor lacks the target's instructions, or the system forbids
-    /// executable memory.
+    /// The model has operators that vitric lacks, the processor lacks the target's instructions, there is no GPU that
+    /// will do, or the system forbids executable memory.
     Unsupported,
     /// A value is damaged, or has the wrong name, type or shape.
     Value,
@@ -39,6 +39,8 @@ pub enum ErrorKind {
     Memory,
     /// A bug in vitric has stopped a compilation. The message names a file that reproduces it.
     Internal,
+    /// The GPU or its driver has failed. A new session opens it afresh.
+    Device,
 }
 
 impl Error {
@@ -66,6 +68,7 @@ impl Error {
             Inner::Cancelled => ErrorKind::Cancelled,
             Inner::Options => ErrorKind::Options,
             Inner::Memory => ErrorKind::Memory,
+            Inner::Device => ErrorKind::Device,
             Inner::Internal => ErrorKind::Internal,
         };
         Self { kind, message }

@@ -18,6 +18,7 @@
 #[cfg(feature = "ndarray")]
 mod array;
 mod build;
+mod device;
 mod element;
 mod error;
 mod metadata;
@@ -38,6 +39,7 @@ mod tools;
 mod value;
 
 pub use build::{Abi, Build, Built};
+pub use device::Device;
 pub use element::{Element, ElementType};
 pub use error::{Error, ErrorKind, Result};
 pub use metadata::Metadata;

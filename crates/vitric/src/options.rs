@@ -60,6 +60,8 @@ pub enum Target {
     AArch64Baseline,
     /// No machine code: kernels are interpreted, slowly, on any processor.
     Interpreter,
+    /// A GPU, through Vulkan 1.3. What it cannot run stays on the processor, as for [`Target::Native`].
+    Vulkan,
 }
 
 impl Target {
@@ -75,13 +77,14 @@ impl Target {
             Target::AArch64 => Row::AARCH64,
             Target::AArch64Baseline => Row::AARCH64_BASELINE,
             Target::Interpreter => Row::INTERPRETER,
+            Target::Vulkan => Row::native().tuned_here().offloading(vitric_target::Gpu::MODEST),
         }
     }
 
     /// Whether a session for this target interprets: because that was asked for, or because [`Target::Native`] finds no
     /// back end for this processor and system.
     pub fn is_interpreted(self) -> bool {
-        !self.description().is_machine()
+        self != Target::Vulkan && !self.description().is_machine()
     }
 }
 
@@ -112,6 +115,12 @@ impl Options {
         Self(Settings { target: target.description(), ..self.0 })
     }
 
+    /// For [`Target::Vulkan`], the device with this number among [`Device::all`](crate::Device::all). By default, the
+    /// first that is usable.
+    pub fn device(self, number: usize) -> Self {
+        Self(Settings { device: Some(number), ..self.0 })
+    }
+
     /// Whether the sizes that the model leaves open are symbols from the first call. By default the first call compiles
     /// for its exact sizes, and a size becomes a symbol once it has changed.
     pub fn symbolic(self, symbolic: bool) -> Self {
@@ -126,6 +135,7 @@ impl Options {
 
     /// The bytes that the session's packed weights and the tensors of all its running calls may take together. A call
     /// that needs more fails with [`ErrorKind::Memory`](crate::ErrorKind::Memory). By default, the machine's memory.
+    /// What lies on a GPU does not count.
     pub fn max_memory(self, bytes: usize) -> Self {
         Self(Settings { max_memory: Some(bytes), ..self.0 })
     }
@@ -223,7 +233,8 @@ impl fmt::Debug for Options {
         f.debug_struct("Options")
             .field("threads", &self.0.threads)
             .field("opt_level", &self.0.effort)
-            .field("target", &self.0.target.name)
+            .field("target", &self.0.target.gpu.map_or(self.0.target.name, |_| "vulkan"))
+            .field("device", &self.0.device)
             .field("symbolic", &self.0.symbolic)
             .field("seed", &self.0.seed)
             .field("max_memory", &self.0.max_memory)

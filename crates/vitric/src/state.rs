@@ -11,7 +11,8 @@ use crate::{ElementType, Error, Model, Port, Result, Tensor, storage};
 /// key-value cache, say, or a recurrent layer's memory.
 ///
 /// Where an output is its input with something appended or overwritten, a run writes only that. The state keeps room to
-/// grow in. Any other output is copied here.
+/// grow in. Any other output is copied here. With [`Target::Vulkan`](crate::Target::Vulkan), what it carries stays on the
+/// GPU from run to run.
 ///
 /// ```no_run
 /// # use vitric::{Session, State, Tensor};
@@ -78,13 +79,16 @@ impl<'a> State<'a> {
         Ok(self.cells[self.position(output)?].shape())
     }
 
-    /// The present value of an output that it keeps. That is a copy if it lies with gaps, to grow in.
+    /// The present value of an output that it keeps. That is a copy if it lies with gaps, to grow in, or on a GPU.
     pub fn tensor(&self, output: &str) -> Result<Tensor<'_>> {
         let cell = &self.cells[self.position(output)?];
-        let (element, shape, mut runs) = (ElementType::from_dtype(cell.dtype()), cell.shape(), cell.runs());
-        if runs.len() <= 1 {
-            return Tensor::from_bytes(element, shape, runs.next().unwrap_or_default());
+        let (shape, fetched) = (cell.shape(), cell.fetched().map_err(Error::from_inner)?);
+        if fetched.is_none() && cell.runs().len() <= 1 {
+            let element = ElementType::from_dtype(cell.dtype());
+            return Tensor::from_bytes(element, shape, cell.runs().next().unwrap_or_default());
         }
+        let cell = fetched.as_ref().unwrap_or(cell);
+        let runs = cell.runs();
         let data = storage::written(cell.runs().map(<[u8]>::len).sum(), |mut rest| {
             runs.for_each(|run| rest.split_off_mut(..run.len()).expect("there is room for all").copy_from_slice(run));
             Ok(())

@@ -23,8 +23,6 @@ from vitric._devices import (
 from vitric._environment import (
     disable_telemetry_events,
     enable_telemetry_events,
-    get_all_providers,
-    get_available_providers,
     get_build_info,
     get_device,
     has_collective_ops,
@@ -47,6 +45,7 @@ from vitric._errors import (
     Unsupported,
 )
 from vitric._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from vitric._providers import get_all_providers, get_available_providers
 from vitric._session import InferenceSession
 from vitric._swap import get_version_string
 from vitric._types import ModelMetadata, NodeArg

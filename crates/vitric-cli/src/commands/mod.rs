@@ -4,6 +4,7 @@ mod bench;
 mod bench_language;
 mod check;
 mod compile;
+mod devices;
 mod diff;
 mod explain;
 mod generate;
@@ -46,6 +47,8 @@ pub enum Command {
     Layout(layout::Arguments),
     /// Sum up the logs of --profile and --opt-report, or onnx-mlir's
     Report(report::Arguments),
+    /// List the GPUs that --target vulkan can choose from
+    Devices,
     /// List the compiler's passes, in order
     #[command(long_flag = "list-passes")]
     Passes,
@@ -74,6 +77,7 @@ impl Command {
             Self::Compile(arguments) => compile::compile(&arguments),
             Self::Inspect(arguments) => inspect::inspect(&arguments, out),
             Self::Check(arguments) => check::check(&arguments, out),
+            Self::Devices => devices::devices(out),
             Self::Diff(arguments) => diff::diff(&arguments, out),
             Self::Opt(arguments) => opt::opt(&arguments, out),
             Self::Explain(arguments) => explain::explain(&arguments),

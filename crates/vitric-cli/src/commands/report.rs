@@ -11,7 +11,7 @@ use vitric::report::{Report, Reporting, Sort, Statistic, Unit};
 use crate::parsers::one_of;
 
 const STATISTICS: &[(&str, Statistic)] =
-    &[("perf", Statistic::Perf), ("simd", Statistic::Simd), ("par", Statistic::Par)];
+    &[("perf", Statistic::Perf), ("simd", Statistic::Simd), ("par", Statistic::Par), ("device", Statistic::Device)];
 const UNITS: &[(&str, Unit)] = &[("s", Unit::Seconds), ("ms", Unit::Milliseconds), ("us", Unit::Microseconds)];
 const SORTS: &[(&str, Sort)] = &[("name", Sort::Name), ("num", Sort::Count), ("time", Sort::Time)];
 const REPORTINGS: &[(&str, Reporting)] =

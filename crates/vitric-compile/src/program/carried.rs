@@ -7,6 +7,7 @@ use vitric_onnx::{Form, Imported};
 use vitric_plan::passes::Carry;
 use vitric_plan::{Plan, evaluate};
 use vitric_size::{Name, Size};
+use vitric_vulkan::{Fault, Queue};
 
 use super::Program;
 use super::arguments::Parameters;
@@ -76,6 +77,7 @@ impl Program {
         &self,
         Carrying { cells, is_last }: &mut Carrying<'_, '_>,
         symbols: &mut [i64],
+        mut queue: Option<&mut Queue>,
         mut place: impl FnMut(usize, u64),
     ) -> Result<()> {
         let growth = |cell: &Cell<'_>| is_last.then(|| self.update_of(cell)?.growth.as_ref()).flatten();
@@ -91,31 +93,52 @@ impl Program {
         for cell in cells.iter_mut() {
             if let Some(tensor) = cell.pair.input.and_then(|input| self.parameters.tensor_of(input)) {
                 let room = growth(cell).map(|&(axis, symbol, _)| (axis, symbols[symbol] as usize));
-                place(tensor, cell.arrange(room).map_err(|error| self.about(cell, error))? as u64);
+                let address = match queue.as_mut().filter(|_| self.device_inputs.contains(&tensor)) {
+                    Some(queue) => cell.arrange_on(queue, room),
+                    None => cell.arrange(room).map(|start| start as u64),
+                };
+                place(tensor, address.map_err(|error| self.about(cell, error))?);
             }
         }
         Ok(())
     }
 
-    /// Has each state take its output, or none of them. The closures tell about a result, by its number.
-    pub(super) fn hand_over<'r>(
+    /// Has each state take its output, or none of them. `result` gives the type, shape and address of one, by its number.
+    ///
+    /// # Safety
+    /// The run has written every element there. One that lies on the device is a block of the queue's.
+    #[allow(unsafe_code)]
+    pub(super) unsafe fn hand_over<'r>(
         &self,
         cells: &mut [Cell<'_>],
-        result: impl Fn(usize) -> (DType, &'r [usize]),
-        elements: impl Fn(usize) -> &'r [u8],
+        mut queue: Option<&mut Queue>,
+        result: impl Fn(usize) -> (DType, &'r [usize], usize),
     ) -> Result<()> {
         for cell in cells.iter_mut().filter(|cell| self.update_of(cell).is_none()) {
-            let (dtype, shape) = result(self.first_results[cell.pair.output]);
-            cell.reserve(dtype, shape).map_err(|error| self.about(cell, error))?;
-        }
-        for cell in cells {
             let number = self.first_results[cell.pair.output];
-            let (dtype, shape) = result(number);
-            match self.update_of(cell) {
-                Some(update) => update.growth.iter().for_each(|&(axis, ..)| cell.grow(axis, shape[axis])),
-                None => cell.replace(crate::View::new(dtype, shape, elements(number))),
+            let (dtype, shape, _) = result(number);
+            if !(self.results[number].is_on_device && cell.may_reside(shape)) {
+                cell.reserve(dtype, shape).map_err(|error| self.about(cell, error))?;
             }
         }
-        Ok(())
+        for cell in cells.iter_mut() {
+            let number = self.first_results[cell.pair.output];
+            let (dtype, shape, address) = result(number);
+            let bytes = shape.iter().product::<usize>() * dtype.bytes();
+            match (self.update_of(cell), queue.as_mut().filter(|_| self.results[number].is_on_device)) {
+                (Some(update), queue) => {
+                    update.growth.iter().for_each(|&(axis, ..)| cell.grow(axis, shape[axis]));
+                    // SAFETY: the caller's promise. The cells stay as they are until the wait below.
+                    queue.map_or(Ok(()), |queue| unsafe { cell.write_back(queue, address as u64) })?;
+                }
+                // SAFETY: as above.
+                (None, Some(queue)) => unsafe { cell.replace_from(queue, dtype, shape, address as u64) }?,
+                // SAFETY: the caller's promise.
+                (None, None) => cell.replace(crate::View::new(dtype, shape, unsafe {
+                    std::slice::from_raw_parts(address as _, bytes)
+                })),
+            }
+        }
+        Ok(queue.map_or(Ok(()), Queue::wait).map_err(Fault::of_transfer)?)
     }
 }

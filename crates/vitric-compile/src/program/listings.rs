@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use vitric_generate::Launch;
-use vitric_plan::{Decision, Decisions};
+use vitric_generate::{Code, Launch};
+use vitric_plan::{Decision, Decisions, Placement};
 use vitric_report::StepName;
 use vitric_report::log::{Statistic, Verdict};
 
@@ -11,14 +11,16 @@ use super::Program;
 use crate::step_name;
 
 impl Program {
-    /// For each step: whether it was vectorised and threaded, and why.
+    /// For each step: whether it was vectorised, threaded and offloaded, and why.
     pub fn opt_report(&self) -> String {
         let mut text = String::new();
         for launch in self.executable().iter().flat_map(|it| &it.interface.launches) {
-            let (step, Decisions { vectors, lanes, threads }) = (&self.name_of(launch), launch.decisions);
+            let (step, Decisions { vectors, lanes, threads, workgroup }) = (&self.name_of(launch), launch.decisions);
+            let offloaded = |reason| Decision { taken: launch.placement == Placement::Device, reason, ..threads };
+            let placed = launch.placement.reason().map(|reason| (Statistic::Device, offloaded(reason), workgroup));
             // Tasks always share the outermost loop, level 0.
-            for (statistic, decision, measure) in [(Statistic::Simd, vectors, lanes), (Statistic::Par, threads, 0)] {
-                let (Decision { taken, reason, trips }, measure) = (decision, measure.into());
+            let verdicts = [(Statistic::Simd, vectors, lanes.into()), (Statistic::Par, threads, 0)];
+            for (statistic, Decision { taken, reason, trips }, measure) in verdicts.into_iter().chain(placed) {
                 _ = writeln!(text, "{}", Verdict { statistic, step, taken, reason, measure, trips });
             }
         }
@@ -31,7 +33,11 @@ impl Program {
         let Some(executable) = self.executable() else { return text };
         let interface = &executable.interface;
         let mut users = vec![Vec::new(); interface.names.len()];
-        interface.launches.iter().for_each(|launch| users[launch.function.as_u32() as usize].push(launch));
+        for launch in &interface.launches {
+            if let Code::Function(function) = launch.code {
+                users[function.as_u32() as usize].push(launch);
+            }
+        }
         for ((code, name), users) in executable.functions().into_iter().zip(&interface.names).zip(users) {
             let user = match users[..] {
                 [] => String::new(),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use vitric_generate::Failure;
 use vitric_graph::{DType, Facts, Graph};
 use vitric_onnx::{Form, Imported, Model};
-use vitric_plan::Buffer;
+use vitric_plan::{Buffer, Space};
 use vitric_report::StepName;
 
 use self::arguments::Parameters;
@@ -32,6 +32,8 @@ pub struct Program {
     /// A library has none here: its gates test its guards.
     facts: Facts,
     parameters: Parameters,
+    /// Those of its tensors that it takes on the device. Each comes from a state.
+    device_inputs: Vec<usize>,
     /// Whether it has random operators.
     draws: bool,
     /// For each of the model's outputs, which of `results` make it up.
@@ -58,6 +60,8 @@ struct Output {
     /// Otherwise it lies in a library's workspace.
     has_own_block: bool,
     update: Option<Update>,
+    /// Only one that goes to a state can be.
+    is_on_device: bool,
 }
 
 impl Program {
@@ -71,12 +75,23 @@ impl Program {
         // Nothing reads the plan once the constants are there.
         let plan = std::mem::take(&mut executable.interface.plan);
         let buffers = plan.outputs.iter().map(|&id| &plan.buffers[id]).zip(Update::all(&plan));
-        let output =
-            |(it, update): (&Buffer, _)| Output { dtype: it.dtype, rank: it.shape.len(), has_own_block: true, update };
+        let output = |(it, update): (&Buffer, _)| Output {
+            dtype: it.dtype,
+            rank: it.shape.len(),
+            has_own_block: true,
+            update,
+            is_on_device: it.space == Space::Device,
+        };
         let results = buffers.map(output).collect();
         let sites = executable.interface.sites.as_ref();
         Ok(Self {
             model: Arc::clone(model),
+            device_inputs: plan
+                .buffers
+                .values()
+                .filter(|it| it.space == Space::Device)
+                .filter_map(Buffer::input)
+                .collect(),
             facts: plan.facts,
             parameters: Parameters::new(inputs),
             draws,
@@ -108,11 +123,13 @@ impl Program {
             rank: it.shape.len(),
             has_own_block: it.is_allocated,
             update: None,
+            is_on_device: false,
         };
         Ok(Self {
             model: Arc::clone(model),
             entry: Entry::Loaded(Gates::new(library)?),
             facts: Facts::default(),
+            device_inputs: Vec::new(),
             parameters: Parameters::new(vec![Form::Tensor; signature.inputs.len()]),
             draws: library.run_seeded.is_some(),
             outputs: vec![Form::Tensor; signature.outputs.len()],

@@ -10,8 +10,10 @@ use vitric_generate::Failure;
 use vitric_graph::{Inputs, Tensor};
 use vitric_onnx::Value;
 use vitric_runtime::{Context, Stop};
+use vitric_vulkan::{Fault, Queue};
 
 use super::{Carrying, Entry, Output, Program};
+use crate::offload::{Offload, failure};
 use crate::{Call, Content, Error, ErrorKind, Readings, Result, View};
 
 /// All that a run changes. It is kept, so that a warm run allocates only its outputs.
@@ -30,6 +32,9 @@ struct Tables {
     sizes: Vec<usize>,
     results: Vec<(usize, Range<usize>)>,
     outputs: Vec<Tensor>,
+    offload: Option<Offload>,
+    /// Made by the first run that uses the device.
+    queue: Option<Box<Queue>>,
 }
 
 /// A program, and a call that satisfies its guards.
@@ -51,8 +56,8 @@ enum Halt {
 const NO_MEMORY: Halt = Halt::Status(CommonStatus::Memory as Status);
 
 impl Runner {
-    pub(crate) fn new(context: Context) -> Self {
-        Self { context, symbols: Vec::new(), tables: Tables::default() }
+    pub(crate) fn new(context: Context, offload: Option<Offload>) -> Self {
+        Self { context, symbols: Vec::new(), tables: Tables { offload, ..Tables::default() } }
     }
 }
 
@@ -127,13 +132,14 @@ impl Bound<'_> {
             Halt::Failure(Failure { origin, message: shortage.to_string() })
         });
         context.finish();
+        tables.queue.iter_mut().for_each(|queue| queue.finish());
         outcome
     }
 
     fn enter(
         &mut self,
         context: &mut Context,
-        Tables { inputs, fields, .. }: &mut Tables,
+        Tables { inputs, fields, offload, queue, .. }: &mut Tables,
         draws: Option<[u64; 2]>,
         carrying: &mut Carrying<'_, '_>,
     ) -> Result<(), Halt> {
@@ -142,10 +148,12 @@ impl Bound<'_> {
         let output_fields: usize = program.results.iter().map(|output| 1 + output.rank).sum();
         fields.resize(output_fields + if program.sites.is_some() { 2 + symbols.len() } else { 0 }, 0);
         inputs.clear();
-        let mut lend = |symbols: &mut [i64], place: &mut dyn FnMut(usize, u64)| match &call.pairs {
+        let mut lend = |symbols: &mut [i64], queue: Option<&mut Queue>, place: &mut dyn FnMut(usize, u64)| match &call
+            .pairs
+        {
             Some(pairs) => {
                 assert!(pairs.iter().eq(carrying.cells.iter().map(|cell| &cell.pair)), "these are the call's states");
-                program.lend(carrying, symbols, place).map_err(Halt::State)
+                program.lend(carrying, symbols, queue, place).map_err(Halt::State)
             }
             None => Ok(()),
         };
@@ -154,13 +162,26 @@ impl Bound<'_> {
                 let contents = (0..arguments.count()).map(|tensor| arguments.data(tensor));
                 inputs
                     .extend(contents.chain(draws.as_ref().map(bytemuck::bytes_of)).map(|it| context.input(it) as u64));
-                lend(symbols, &mut |tensor, address| inputs[tensor] = address)?;
+                if let (Some(offload), Some(_), None) = (offload, &executable.pipelines, &queue) {
+                    *queue = Some(Box::new(offload.queue().map_err(failure).map_err(Halt::Failure)?));
+                }
+                lend(symbols, queue.as_deref_mut(), &mut |tensor, address| inputs[tensor] = address)?;
+                let device = queue.as_mut().zip(executable.pipelines.as_ref()).map(|(queue, it)| queue.host(it) as u64);
                 let (inputs, symbols, fields) = (inputs.as_ptr() as u64, symbols.as_ptr() as u64, fields.as_mut_ptr());
-                let tables = [context.host() as u64, inputs, symbols, constants.table(), fields as u64];
+                let tables =
+                    [context.host() as u64, inputs, symbols, constants.table(), fields as u64, device.unwrap_or(0)];
+                let tables = &tables[..tables.len() - usize::from(device.is_none())];
                 // SAFETY: the guards hold, so each input has the type and sizes that the code reads, and each state has
                 // the room that it writes. Each table has the entries that the interface asks for, and all of them
                 // outlive the call.
-                unsafe { executable.call(executable.interface.entry, &tables) }.map_err(Halt::Failure)?;
+                let outcome = unsafe { executable.call(executable.interface.entry, tables) };
+                outcome.map_err(|own| {
+                    Halt::Failure(match queue.as_mut().and_then(|queue| queue.take_fault()) {
+                        Some(Fault::Check(status)) => executable.failure(status),
+                        Some(Fault::Device(error)) => Failure { origin: own.origin, ..failure(error) },
+                        None => own,
+                    })
+                })?;
             }
             Entry::Loaded(gates) => {
                 for tensor in 0..arguments.count() {
@@ -168,7 +189,7 @@ impl Bound<'_> {
                     inputs.extend(arguments.shape(tensor).iter().map(|&size| size as u64));
                 }
                 let word = |tensor: usize| (0..tensor).map(|before| 1 + arguments.shape(before).len()).sum::<usize>();
-                lend(symbols, &mut |tensor, address| inputs[word(tensor)] = address)?;
+                lend(symbols, None, &mut |tensor, address| inputs[word(tensor)] = address)?;
                 let is_overwritten = |&tensor: &usize| gates.library.signature.inputs[tensor].replaced_by.is_some();
                 for tensor in (0..arguments.count()).filter(is_overwritten) {
                     let bytes = arguments.shape(tensor).iter().product::<usize>() * arguments.dtype(tensor).bytes();
@@ -187,7 +208,7 @@ impl Bound<'_> {
     fn collect(
         &self,
         context: &mut Context,
-        Tables { fields, sizes, results, outputs, .. }: &mut Tables,
+        Tables { fields, sizes, results, outputs, queue, .. }: &mut Tables,
         carrying: &mut Carrying<'_, '_>,
     ) -> Result<Option<Readings>, Halt> {
         let (program, mut next) = (&self.program, 0);
@@ -201,14 +222,16 @@ impl Bound<'_> {
         let result = |number: usize| (program.results[number].dtype, &sizes[results[number].1.clone()]);
         let bytes = |number: usize| result(number).1.iter().product::<usize>() * result(number).0.bytes();
         if carrying.is_last {
-            // SAFETY: a run that succeeds has written every element of its outputs, and this one has no room to spare.
-            let elements = |number: usize| unsafe { std::slice::from_raw_parts(results[number].0 as _, bytes(number)) };
-            program.hand_over(carrying.cells, result, elements).map_err(Halt::State)?;
+            let located = |number: usize| (result(number).0, result(number).1, results[number].0);
+            // SAFETY: a run that succeeds has written every element of its outputs.
+            unsafe { program.hand_over(carrying.cells, queue.as_deref_mut(), located) }.map_err(Halt::State)?;
         }
-        for (number, &Output { dtype, has_own_block, ref update, .. }) in program.results.iter().enumerate() {
+        for (number, &Output { dtype, has_own_block, ref update, is_on_device, .. }) in
+            program.results.iter().enumerate()
+        {
             let (mut start, bytes) = (results[number].0 as *mut u8, bytes(number));
             if carrying.is_last && carrying.cells.iter().any(|it| program.first_results[it.pair.output] == number) {
-                if has_own_block && update.is_none() {
+                if has_own_block && update.is_none() && !is_on_device {
                     drop(context.take(start));
                 }
                 continue;
@@ -228,6 +251,7 @@ impl Bound<'_> {
         };
         // SAFETY: the probes have written that many bytes.
         let records = unsafe { context.take(records as *const u8).filled(bytes as usize) };
-        Ok(Some(Readings::new(records.as_ref(), bytemuck::cast_slice(symbols), names, context)))
+        let device_times = queue.as_ref().map_or(&[][..], |queue| queue.times());
+        Ok(Some(Readings::new(records.as_ref(), bytemuck::cast_slice(symbols), names, context, device_times)))
     }
 }

@@ -232,6 +232,7 @@ impl<'f> Printer<'_, 'f> {
                     self.launch(kernel, arguments, status_base);
                 }
                 Statement::Host { host, call } => self.call_host(host, call),
+                Statement::Collective(_) => unreachable!("source code has no shaders"),
             }
         }
     }
@@ -302,6 +303,7 @@ impl<'f> Printer<'_, 'f> {
             }
             HostCall::Free { block } => ("free", vec![block], None, None),
             HostCall::Clock { result } => ("clock", vec![], None, Some(result)),
+            HostCall::Device { .. } => unreachable!("source code drives no device"),
         };
         let mut arguments = vec![host.clone()];
         arguments.extend(operands.into_iter().map(|it| self.take(it).pointing(Pointer::default(), self.types)));

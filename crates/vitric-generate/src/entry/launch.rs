@@ -7,6 +7,7 @@ use vitric_plan::{Call, Plan};
 
 use crate::functions::Launcher;
 use crate::index::Variables;
+use crate::module::Code;
 use crate::writer::Fault;
 
 /// Why a run stopped.
@@ -39,10 +40,11 @@ pub fn launch(
     mut arguments: Vec<Value>,
     status_base: Status,
 ) {
+    let Code::Function(kernel) = launcher.code else { unreachable!("the device is sent requests") };
     if launcher.tasks.is(0) {
         return;
     }
     arguments.extend(launcher.symbols.iter().map(|var| code.size_value(&var.clone().into())));
     let tasks = (!launcher.tasks.is(1)).then(|| code.size_value(&launcher.tasks));
-    code.builder().push(Statement::Launch { host, kernel: launcher.function, arguments, tasks, status_base });
+    code.builder().push(Statement::Launch { host, kernel, arguments, tasks, status_base });
 }

@@ -2,10 +2,11 @@
 
 use cranelift_entity::EntityRef;
 use vitric_abi::Purpose;
+use vitric_abi::device::Request;
 use vitric_graph::DType;
 use vitric_kernel::{Access, Compare, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
-use vitric_plan::{Buffer, BufferId, Plan, Storage};
+use vitric_plan::{Buffer, BufferId, Plan, Space, Storage};
 use vitric_runtime::Shortage;
 
 use super::{Entry, Home, table_entry};
@@ -72,7 +73,15 @@ impl Entry<'_, '_> {
         let placed: usize = regions.iter().map(Vec::len).sum();
         let written = plan.buffers.values().filter(|it| !it.is_constant() && it.input().is_none());
         let mut cells = self.stack_cells(written.count() - placed);
-        self.place_workspace(regions);
+        let (on_host, on_device) =
+            regions.split_at(regions.partition_point(|it| plan.buffers[it[0]].space == Space::Host));
+        self.place_workspace(on_host);
+        // A block for each, as devices limit the size of one, and find which steps conflict by their blocks.
+        for region in on_device {
+            let (none, bytes) = (self.b.integer(Type::PTR, 0), area_bytes(self, plan, region, &1.into()));
+            let block = self.allocate_on_device(none, &bytes, &Origin::default());
+            region.iter().for_each(|&id| self.homes[id] = Some(Home::Fixed(block)));
+        }
         for (id, buffer) in &plan.buffers {
             self.homes[id] = self.homes[id].or_else(|| match buffer.storage {
                 Storage::Input(input) | Storage::State { input, .. } => Some(Home::Stored(table_entry(inputs, input))),
@@ -99,13 +108,27 @@ impl Entry<'_, '_> {
     pub(super) fn allocate(&mut self, previous: Value, bytes: &Index, purpose: Purpose, origin: &Origin) -> Value {
         let (bytes, result) = (bytes.value(&mut self.b), self.b.fresh(Type::PTR));
         self.b.push(Statement::Host { host: self.host, call: HostCall::Allocate { result, previous, bytes, purpose } });
+        self.require_memory(result, origin)
+    }
+
+    pub(super) fn allocate_on_device(&mut self, previous: Value, bytes: &Index, origin: &Origin) -> Value {
+        let bytes = bytes.value(&mut self.b);
+        let block = self.request(Request::Allocate, &[previous, bytes]);
+        self.require_memory(block, origin)
+    }
+
+    pub(super) fn is_not_null(&mut self, pointer: Value) -> Value {
         let null = self.b.integer(Type::PTR, 0);
-        let given = self.b.compare(Compare::NotEqual, result, null);
+        self.b.compare(Compare::NotEqual, pointer, null)
+    }
+
+    fn require_memory(&mut self, block: Value, origin: &Origin) -> Value {
+        let given = self.is_not_null(block);
         match self.no_memory {
             Some(status) => self.b.check(given, status),
             None => self.require(given, origin, Shortage::MESSAGE),
         }
-        result
+        block
     }
 
     pub(super) fn read(&mut self, home: Home, ty: Type) -> Value {
@@ -141,7 +164,10 @@ impl Entry<'_, '_> {
     /// Puts other memory in a buffer's place, and frees its own.
     pub(super) fn replace(&mut self, id: BufferId, memory: Value) {
         let block = self.pointer(id);
-        self.b.push(Statement::Host { host: self.host, call: HostCall::Free { block } });
+        match self.plan.buffers[id].space {
+            Space::Host => self.b.push(Statement::Host { host: self.host, call: HostCall::Free { block } }),
+            Space::Device | Space::Workgroup => _ = self.request(Request::Free, &[block]),
+        }
         self.write(self.home(id), memory);
     }
 }

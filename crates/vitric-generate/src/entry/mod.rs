@@ -1,5 +1,6 @@
 //! The plan itself as a function: its size arithmetic, its memory, its control flow and its launches.
 
+mod device;
 mod export;
 mod extents;
 mod launch;
@@ -12,7 +13,7 @@ use vitric_abi::{Host, Purpose, Status};
 use vitric_graph::{DType, Source};
 use vitric_kernel::{Access, Binary, Block, Builder, Compare, Function, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;
-use vitric_plan::{Action, BufferId, Call, Plan, Step, Storage};
+use vitric_plan::{Action, BufferId, Call, Plan, Space, Step, Storage};
 use vitric_size::{Name, Size, Symbol, Var};
 
 pub use export::{Contract, Exported, ExportedPlan, Prepared, export};
@@ -20,12 +21,13 @@ pub use launch::Failure;
 pub use records::ProbeSite;
 pub use setup::setup;
 
+use self::device::Device;
 use self::extents::Waiting;
 use self::launch::{launch, register, register_faults};
 use self::records::Records;
 use crate::functions::{Functions, Launcher};
 use crate::index::{Index, Variables};
-use crate::module::Launch;
+use crate::module::{Code, Launch};
 
 /// Where the entry function finds a buffer.
 #[derive(Clone, Copy)]
@@ -44,6 +46,7 @@ struct Entry<'a, 'p> {
     /// The host that runs tasks, and the number of its workers.
     threads: Value,
     workers: Index,
+    device: Option<Device>,
     symbols: Vec<Home>,
     homes: SecondaryMap<BufferId, Option<Home>>,
     /// The buffers that keep a block of the workspace, whatever steps would allocate or free for them.
@@ -54,6 +57,8 @@ struct Entry<'a, 'p> {
     launches: Vec<Launch>,
     sites: Vec<ProbeSite>,
     records: Option<Records>,
+    /// Whether a pair of probes is open.
+    is_timing: bool,
     waiting: Waiting,
 }
 
@@ -76,6 +81,7 @@ pub fn entry(
     let cancelled = register(failures, &Origin::default(), "the run was cancelled");
     let mut entry = Entry::new(b, functions, failures, host, cancelled);
     entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
+    entry.device = plan.uses_device().then(|| Device::new(&mut entry.b, plan));
     entry.keep_symbols(given);
     entry.check_given_extents();
     entry.lay_out(inputs, constants);
@@ -105,6 +111,7 @@ impl<'a, 'p> Entry<'a, 'p> {
             host,
             threads: host,
             workers: 1.into(),
+            device: None,
             symbols: Vec::new(),
             homes: SecondaryMap::new(),
             planned: EntitySet::new(),
@@ -113,6 +120,7 @@ impl<'a, 'p> Entry<'a, 'p> {
             launches: Vec::new(),
             sites: Vec::new(),
             records: None,
+            is_timing: false,
         }
     }
 
@@ -188,7 +196,10 @@ impl<'a, 'p> Entry<'a, 'p> {
                 let buffer = &self.plan.buffers[*id];
                 let purpose = if buffer.storage == Storage::Output { Purpose::Output } else { Purpose::Temporary };
                 let (previous, bytes) = (self.pointer(*id), memory::bytes(self, buffer, &self.workers.clone()));
-                let memory = self.allocate(previous, &bytes, purpose, origin);
+                let memory = match buffer.space {
+                    Space::Host => self.allocate(previous, &bytes, purpose, origin),
+                    Space::Device | Space::Workgroup => self.allocate_on_device(previous, &bytes, origin),
+                };
                 self.write(self.home(*id), memory);
             }
             Action::Free(id) => self.free(*id),
@@ -209,20 +220,26 @@ impl<'a, 'p> Entry<'a, 'p> {
             }
             Action::Loop { trips, limit, condition, body } => self.repeat(*trips, limit.as_ref(), *condition, body),
             Action::Probe(probe) => self.probe(*probe, origin),
+            Action::Wait => self.wait(),
         }
     }
 
     fn run(&mut self, step: &'p Step, call: &Call) {
         let launcher = self.functions.launcher(step, call);
-        let Launcher { function, decisions, .. } = launcher;
+        let (Launcher { code, decisions, .. }, placement) = (&launcher, call.placement);
+        let (code, decisions, origin) = (*code, *decisions, step.origin.clone());
         let (label, is_idle, symbols) = (self.plan.label(call), launcher.tasks.is(0), launcher.symbols.clone());
-        self.launches.push(Launch { label, origin: step.origin.clone(), function, decisions, is_idle, symbols });
+        self.launches.push(Launch { label, origin, code, decisions, placement, is_idle, symbols });
+        let status_base = register_faults(self.failures, self.plan, call);
+        if !matches!(code, Code::Function(_)) {
+            return self.enqueue(call, &launcher, status_base);
+        }
         // A step too short to share is too short to wait for.
         if decisions.threads.taken {
             self.look_for_cancellation();
         }
         let arguments = call.buffers.iter().map(|&id| self.pointer(id)).collect();
-        let (host, status_base) = (self.threads, register_faults(self.failures, self.plan, call));
+        let host = self.threads;
         launch(self, host, &launcher, arguments, status_base);
     }
 

@@ -62,6 +62,7 @@ impl Records {
 impl Entry<'_, '_> {
     pub(super) fn probe(&mut self, probe: Probe, origin: &Origin) {
         let next = self.launches.len();
+        self.is_timing = matches!(probe, Probe::Before(_));
         match probe {
             Probe::Start => {
                 self.records = Some(Records::new(&mut self.b, self.plan));
@@ -72,6 +73,11 @@ impl Entry<'_, '_> {
         }
         let records = self.records.expect("the probes have been initialised");
         records.append(&mut self.b, self.host, probe, self.sites.len().saturating_sub(1));
+    }
+
+    /// Between two probes, the place of the record that the second will append.
+    pub(super) fn open_record(&mut self) -> Option<Value> {
+        self.records.filter(|_| self.is_timing).map(|records| self.b.load(Type::I64, records.used_bytes))
     }
 
     pub(super) fn make_room_for_records(&mut self) {

@@ -10,6 +10,7 @@ use vitric_size::{Size, Var};
 use super::launch::{Failure, launch, register_faults};
 use crate::functions::Functions;
 use crate::index::{Index, Variables};
+use crate::module::Code;
 
 /// The setup's sizes are all numbers.
 struct Fixed(Builder);
@@ -27,17 +28,22 @@ impl Variables for Fixed {
 pub fn setup<'p>(functions: &mut Functions<'p>, failures: &mut Vec<Failure>) -> Vec<FunctionId> {
     let plan = functions.plan;
     // Calls that share a kernel may still differ in their number of tasks.
-    let mut written: FxHashMap<(FunctionId, Size, Status), FunctionId> = FxHashMap::default();
+    let mut written: FxHashMap<(Code, Size, Status), FunctionId> = FxHashMap::default();
     let mut function_for = |step: &'p Step| {
         let call = step.call().expect("the setup has only calls");
         let (launcher, status_base) = (functions.launcher(step, call), register_faults(failures, plan, call));
-        *written.entry((launcher.function, launcher.tasks.clone(), status_base)).or_insert_with(|| {
-            let mut code = Fixed(Builder::new(format!("setup{}", launcher.function.index()), step.origin.clone()));
+        *written.entry((launcher.code, launcher.tasks.clone(), status_base)).or_insert_with(|| {
+            let Code::Function(kernel) = launcher.code else { unreachable!("the setup runs on the host") };
+            let mut code = Fixed(Builder::new(format!("setup{}", kernel.index()), step.origin.clone()));
             let host = code.0.param(Type::PTR);
             let arguments = call.buffers.iter().map(|_| code.0.param(Type::PTR)).collect();
             launch(&mut code, host, &launcher, arguments, status_base);
             functions.add_setup(code.0.finish())
         })
     };
-    plan.setup.iter().map(&mut function_for).collect()
+    plan.setup
+        .iter()
+        .filter(|step| step.call().is_some_and(|call| plan.transfer(call).is_none()))
+        .map(&mut function_for)
+        .collect()
 }

@@ -95,6 +95,28 @@ impl Piece {
     }
 }
 
+/// Four neighbouring rows of a panel, from a multiple of four on, for one vector of columns.
+pub fn decode_quad(w: &mut Writer<'_>, groups: Groups, width: i64, panel: Value, [row, column]: [&Index; 2]) -> Values {
+    let per_word = groups.codes_per_word();
+    let number = row.over(w, &per_word.into());
+    let mut piece = Piece::new(w, groups, width, panel, &number, per_word);
+    piece.words = (column * 4).pointer(w, piece.words);
+    piece.parameters = (column * groups.parameters.bytes() as i64).pointer(w, piece.parameters);
+
+    let (word, scales) = (piece.word(w, &0.into(), 0), piece.scales(w, 0));
+    let second = (!matches!(groups.levels, Levels::Table(_))).then(|| piece.zeros(w, 0));
+    let shift = (&(&row.over(w, &4.into()) - &(&number * (per_word / 4))) * groups.bits()).value(w);
+    let shift = w.convert(Convert::Numeric, shift, Scalar::I32);
+    let lanes = w.target.lanes;
+    let shift = w.splat(shift, lanes);
+    let quad = w.binary(Binary::ShiftRightUnsigned, word, shift);
+    let floats = |code| {
+        let codes = w.binary_with(Binary::ShiftRightUnsigned, quad, groups.shift(code));
+        piece.floats(w, codes, scales, second)
+    };
+    (0..4).map(floats).collect()
+}
+
 fn look_up(w: &mut Writer<'_>, table: &[u32], codes: Value) -> Value {
     let (ty, mut found) = (Type::F32.with_lanes(w.target.lanes), None);
     for (number, entries) in table.chunks(ty.lanes.into()).enumerate().rev() {

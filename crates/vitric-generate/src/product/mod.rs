@@ -16,7 +16,8 @@ use vitric_plan::{Buffer, DepthLoop, Encoding, ExprId, Nest, Place, Product, Til
 use vitric_size::Size;
 use vitric_target::LINE_BYTES;
 
-pub use pack::pack;
+pub use codes::decode_quad;
+pub use pack::{pack, panel_start};
 pub use quantize::quantize;
 
 use self::byte_tile::ByteTile;

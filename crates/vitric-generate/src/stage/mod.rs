@@ -6,4 +6,5 @@ mod reduce;
 mod scope;
 
 pub use jam::store_group;
+pub use reduce::identity;
 pub use scope::Scope;

@@ -116,7 +116,7 @@ impl Reducer {
 }
 
 /// What a reduction starts from.
-pub(super) fn identity(w: &mut Writer<'_>, combine: Combine, dtype: DType, lanes: u8) -> Value {
+pub fn identity(w: &mut Writer<'_>, combine: Combine, dtype: DType, lanes: u8) -> Value {
     let unused = 64 - 8 * dtype.bytes();
     let literal = match combine {
         Combine::Add => Literal::from_i64(dtype, 0),

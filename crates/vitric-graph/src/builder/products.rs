@@ -44,7 +44,7 @@ impl Builder<'_> {
 
     /// NumPy's `matmul`. 16-bit floats are multiplied in `F32`; `I16` gives `I32`.
     pub fn matmul(&self, a: Value, b: Value) -> Result<Value> {
-        self.matmul_with(a, b, Leeway::None)
+        self.matmul_with(a, b, Leeway::of(self.dtype(a)))
     }
 
     pub fn matmul_with(&self, a: Value, b: Value, leeway: Leeway) -> Result<Value> {
@@ -85,6 +85,7 @@ impl Builder<'_> {
         image[1] = channels;
         let places = self.places(&image[2..], &filter[2..], &conv.strides, &conv.dilations)?;
         let shape = [&image[..1], &filter[..1], &places].concat();
+        let conv = Conv { leeway: Leeway::of(result), ..conv };
         let operands = [self.widen(self.relabel(x, &image))?, self.widen(weights)?];
         self.cast(self.push_checked(Op::Conv(conv), &operands, TensorType::new(wide, shape))?, result)
     }

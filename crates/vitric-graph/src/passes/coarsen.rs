@@ -42,7 +42,7 @@ fn quantize(graph: &mut Graph, grid: Grid, spares: &Spares, counters: &mut Count
         if (is_moved || matches!(node.op, Op::Constant(_))) && graph.ty(node.results[0]).dtype.is_float() {
             weights.insert(node.results[0]);
         }
-        if node.op == Op::MatMul(Leeway::None) && weights.contains(node.operands[1]) {
+        if matches!(node.op, Op::MatMul(Leeway::None | Leeway::Halves)) && weights.contains(node.operands[1]) {
             let proposal = propose(graph, id, |site| with_rounded_weights(site, grid));
             if let Some(proposal) = proposal.filter(|_| !spares(&graph.nodes[id].origin)) {
                 proposal.commit(graph, id, &mut replacements);

@@ -126,6 +126,7 @@ impl<'a> Frame<'a> {
                     }
                 }
                 Statement::Host { host, call } => self.call_host(self.get(*host), *call),
+                Statement::Collective(_) => unreachable!("shaders are not interpreted"),
             }
         }
         Ok(())
@@ -188,6 +189,9 @@ impl<'a> Frame<'a> {
             }
             HostCall::Free { block } => self.outside.free(host, self.get(block)),
             HostCall::Clock { result } => self.set(result, self.outside.clock(host) as u64),
+            HostCall::Device { result, request, words } => {
+                self.set(result, self.outside.request(host, request, self.get(words)));
+            }
         }
     }
 }

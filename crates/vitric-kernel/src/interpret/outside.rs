@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use vitric_abi::device::{DeviceHost, Request};
 use vitric_abi::{Host, Purpose, Status};
 
 use super::Interpreter;
@@ -63,6 +64,12 @@ impl Outside<'_> {
         let host = host as *mut Host;
         // SAFETY: the host is vouched for.
         unsafe { ((*host).clock)(host) }
+    }
+
+    pub fn request(self, device: u64, request: Request, words: u64) -> u64 {
+        let device = device as *mut DeviceHost;
+        // SAFETY: the device and the words are vouched for.
+        unsafe { ((*device).request)(device, request, words as *const u64) }
     }
 
     #[inline]

@@ -18,7 +18,7 @@ fn has_effect(statement: &Statement) -> bool {
         Statement::Let(..) | Statement::Load(..) => false,
         Statement::For { .. } | Statement::While { .. } | Statement::If { .. } => false,
         Statement::Store(..) | Statement::Prefetch { .. } | Statement::Check { .. } => true,
-        Statement::Launch { .. } | Statement::Host { .. } => true,
+        Statement::Launch { .. } | Statement::Host { .. } | Statement::Collective(_) => true,
     }
 }
 

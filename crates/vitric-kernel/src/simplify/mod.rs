@@ -17,6 +17,7 @@ mod unreachable;
 
 use vitric_pass::{Counter, Pass};
 
+pub use self::ranges::Ranges;
 use crate::Function;
 
 /// One round. It is meant to leave little for a second, and repeated rounds reach a fixed point.

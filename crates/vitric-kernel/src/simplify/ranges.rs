@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use vitric_size::range::{self, ANY, Range, Wide, corners};
 
-use crate::{Binary, Compare, Expr, Function, Value};
+use crate::{Binary, Compare, Expr, Function, Statement, Type, Value};
 
 fn binary(op: Binary, a: Range, b: Range) -> Range {
     let (is_natural, is_count) = (a.0 >= 0, range::is_within(b, (0, 63)));
@@ -24,7 +24,7 @@ fn binary(op: Binary, a: Range, b: Range) -> Range {
 }
 
 /// A value that is not an `I64` has the widest range, so nothing follows from it.
-pub(super) struct Ranges(SecondaryMap<Value, Range>);
+pub struct Ranges(SecondaryMap<Value, Range>);
 
 impl Ranges {
     pub(super) fn new(function: &Function) -> Self {
@@ -33,10 +33,24 @@ impl Ranges {
         for number in [function.task, function.worker] {
             ranges[number] = (0, i64::MAX - 1);
         }
+        if let Some(workgroup) = function.workgroup {
+            (ranges[function.task].1, ranges[function.worker].1) = (i32::MAX.into(), i64::from(workgroup.threads) - 1);
+        }
         Self(ranges)
     }
 
-    pub(super) fn of(&self, value: Value) -> Range {
+    /// With those of all its values.
+    pub fn throughout(function: &Function) -> Self {
+        let mut ranges = Self::new(function);
+        function.body.walk(&mut |statement| match *statement {
+            Statement::Let(value, ref expr) if function.types[value] == Type::I64 => ranges.define(value, expr),
+            Statement::For { index, start, end, step, .. } => ranges.define_index(index, start, end, step),
+            _ => {}
+        });
+        ranges
+    }
+
+    pub fn of(&self, value: Value) -> Range {
         self.0[value]
     }
 

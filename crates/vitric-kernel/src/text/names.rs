@@ -1,6 +1,7 @@
 //! How each operation and type is spelled.
 
 use vitric_abi::Purpose;
+use vitric_abi::device::Request;
 
 use crate::{Binary, Compare, Convert, Locality, Scalar, Signedness, Unary, Width};
 
@@ -34,6 +35,10 @@ names! {
     Signedness { Signed "signed", Unsigned "unsigned" }
     Locality { L1 "prefetch.l1", L2 "prefetch.l2" }
     Purpose { Temporary "allocate.temporary", Output "allocate.output" }
+    Request {
+        Allocate "device.allocate", Free "device.free", Upload "device.upload", Download "device.download",
+        Dispatch "device.dispatch", Time "device.time", Wait "device.wait"
+    }
     Unary { Neg "neg", Abs "abs", Not "not", Sqrt "sqrt", Floor "floor", Ceil "ceil", Trunc "trunc", Round "round" }
     Binary {
         Add "add", Sub "sub", Mul "mul", Div "div", DivUnsigned "div_unsigned", Min "min", Max "max",

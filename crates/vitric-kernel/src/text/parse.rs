@@ -2,12 +2,13 @@
 
 use cranelift_entity::PrimaryMap;
 use vitric_pass::Origin;
+use vitric_target::MatrixShape;
 
 use super::names::Named;
 use super::tokens::{Result, Tokens};
 use crate::Opaque;
 use crate::{Access, Block, Carried, Expr, Function, FunctionId, HostCall, Module, Scalar, Slot, Statement, Type};
-use crate::{Value, Values};
+use crate::{Collective, Matrix, Value, Values, Workgroup};
 
 /// A value's number sizes a table, and nesting takes stack, so text may ask for only so much of each.
 const MOST_VALUES: u32 = 1 << 22;
@@ -59,6 +60,7 @@ impl Parser<'_> {
         }
         let params = self.enclosed("(", ")", Self::typed)?;
         let (task, worker) = (self.after("task")?, self.after("worker")?);
+        let workgroup = self.tokens.eat("threads").then(|| self.workgroup()).transpose()?;
         self.tokens.expect("{")?;
         let mut slots = PrimaryMap::<Slot, u32>::new();
         while self.tokens.eat(&slots.next_key().to_string()) {
@@ -68,7 +70,26 @@ impl Parser<'_> {
         }
         let body = self.rest_of_block()?;
         let types = std::mem::take(&mut self.types);
-        Ok(Function { name, origin, params, task, worker, body, types, slots, labels: Vec::new() })
+        Ok(Function { name, origin, params, task, worker, workgroup, body, types, slots, labels: Vec::new() })
+    }
+
+    fn workgroup(&mut self) -> Result<Workgroup> {
+        let threads = self.tokens.number()?;
+        if !self.tokens.eat("matrix") {
+            return Ok(Workgroup { threads, matrix: None });
+        }
+        let shape = MatrixShape { rows: self.tokens.number()?, columns: self.next_byte()?, depth: self.next_byte()? };
+        Ok(Workgroup { threads, matrix: Some(shape) })
+    }
+
+    fn next_byte(&mut self) -> Result<u8> {
+        self.tokens.expect(",").and_then(|()| self.tokens.number())
+    }
+
+    fn next_matrix(&mut self) -> Result<Matrix> {
+        let pointer = self.after(",")?;
+        self.tokens.expect("stride")?;
+        Ok(Matrix { pointer, stride: self.tokens.number()? })
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
@@ -177,6 +198,13 @@ impl Parser<'_> {
             Ok(Statement::Launch { host, kernel, arguments, tasks, status_base: self.tokens.number()? })
         } else if let Some(block) = self.optional("free")? {
             self.host_call(HostCall::Free { block })
+        } else if self.tokens.eat("barrier") {
+            Ok(Statement::Collective(Collective::Barrier))
+        } else if self.tokens.eat("multiply_matrices") {
+            let (sums, left, right) = (self.tokens.number()?, self.next_matrix()?, self.next_matrix()?);
+            Ok(Statement::Collective(Collective::MultiplyMatrices { sums, left, right }))
+        } else if self.tokens.eat("store_matrix") {
+            Ok(Statement::Collective(Collective::StoreMatrix { sums: self.tokens.number()?, to: self.next_matrix()? }))
         } else {
             Err(self.tokens.expected("a statement"))
         }
@@ -192,6 +220,11 @@ impl Parser<'_> {
             self.host_call(HostCall::Allocate { result, previous, bytes, purpose })
         } else if self.tokens.eat("clock") {
             self.host_call(HostCall::Clock { result })
+        } else if let Some(request) = self.tokens.take_if(Named::named) {
+            let words = self.value()?;
+            self.host_call(HostCall::Device { result, request, words })
+        } else if let Some(value) = self.optional("exchange")? {
+            Ok(Statement::Collective(Collective::Exchange { result, value, bits: self.next_byte()? }))
         } else {
             Ok(Statement::Let(result, self.expr(self.types[result])?))
         }
@@ -216,7 +249,7 @@ impl Parser<'_> {
             "address" => Expr::Slot(Slot::from_u32(self.tokens.take("a slot", |token| numbered(token, "slot"))?)),
             "splat" => Expr::Splat(self.value()?),
             "pack" => Expr::Pack(self.list(Self::value)?.into()),
-            "extract" => Expr::Extract(self.value()?, self.tokens.expect(",").and_then(|()| self.tokens.number())?),
+            "extract" => Expr::Extract(self.value()?, self.next_byte()?),
             "lane_numbers" => Expr::LaneNumbers,
             _ if let Some(op) = Opaque::parse(name) => Expr::Opaque(op, self.enclosed("(", ")", Self::value)?.into()),
             _ if let Some(left) = name.strip_prefix("dot_quads.").and_then(Named::named) => {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::names::Named;
 use crate::{Access, Block, Carried, Expr, Function, HostCall, Module, Scalar, Statement, Type, Value};
+use crate::{Collective, Matrix, Workgroup};
 
 impl Display for Type {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -30,7 +31,12 @@ impl Display for Function {
         if !origin.nodes().is_empty() {
             write!(f, "{origin} ")?;
         }
-        writeln!(f, "({params}) task {task} worker {worker} {{")?;
+        write!(f, "({params}) task {task} worker {worker}")?;
+        if let Some(Workgroup { threads, matrix }) = self.workgroup {
+            let shape = matrix.map(|it| format!("{}, {}, {}", it.rows, it.columns, it.depth));
+            write!(f, " threads {threads}{}", clause("matrix", shape))?;
+        }
+        writeln!(f, " {{")?;
         self.slots.iter().try_for_each(|(slot, bytes)| writeln!(f, "  {slot}: {bytes} bytes"))?;
         self.print_block(f, &self.body, 0)?;
         writeln!(f)
@@ -64,6 +70,12 @@ fn address(pointer: Value, offset: i32) -> impl Display {
 fn place(access: &Access) -> impl Display {
     let Access { pointer, offset, width, count } = *access;
     from_fn(move |f| write!(f, "{} {}{}", width.name(), address(pointer, offset), clause("count", count)))
+}
+
+impl Display for Matrix {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} stride {}", self.pointer, self.stride)
+    }
 }
 
 fn print_constant(f: &mut Formatter<'_>, scalar: Scalar, bits: u64) -> fmt::Result {
@@ -136,6 +148,17 @@ impl Function {
             Statement::Host { host, call: HostCall::Clock { result } } => {
                 write!(f, "{} = clock host {host}", self.typed(*result))
             }
+            Statement::Host { host, call: HostCall::Device { result, request, words } } => {
+                write!(f, "{} = {} {words} host {host}", self.typed(*result), request.name())
+            }
+            Statement::Collective(Collective::Barrier) => write!(f, "barrier"),
+            Statement::Collective(Collective::Exchange { result, value, bits }) => {
+                write!(f, "{} = exchange {value}, {bits}", self.typed(*result))
+            }
+            Statement::Collective(Collective::MultiplyMatrices { sums, left, right }) => {
+                write!(f, "multiply_matrices {sums}, {left}, {right}")
+            }
+            Statement::Collective(Collective::StoreMatrix { sums, to }) => write!(f, "store_matrix {sums}, {to}"),
         })
     }
 

@@ -127,6 +127,7 @@ impl<'a, I: Instructions> Selector<'a, I> {
                 self.launch(host, kernel, arguments, tasks, status_base);
             }
             Statement::Host { host, call } => self.host_call(host, call),
+            Statement::Collective(_) => unreachable!("a shader has a back end of its own"),
         }
     }
 

@@ -42,6 +42,7 @@ fn plain(text: &mut Reader) -> Parsed<Kernel> {
             Kind::Product { batch: field(text, "batch", Reader::number)?, convolution: word == "convolution" }
         }
         "pack" => Kind::Pack,
+        "transfer" => Kind::Transfer,
         "quantize" => Kind::Quantize,
         word @ ("sort.up" | "sort.down") => Kind::Sort { descending: word == "sort.down", scratch: slot(text)? },
         word => return Err(format!("{word:?} is no kind of kernel")),
@@ -63,5 +64,6 @@ fn suits(kind: &Kind, stage: &Stage) -> bool {
         Kind::Nest { rows: count } | Kind::Serial { ordered: count } => count <= axes,
         Kind::Product { batch, .. } => batch < axes && stage.product().is_some(),
         Kind::Pack | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => axes > 0,
+        Kind::Transfer => true,
     }
 }

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use cranelift_entity::EntityRef;
 use vitric_graph::{Parsed, Reader};
 
-use crate::{Buffer, BufferId, Extent, KernelId, Layout, Plan, Room, Storage};
+use crate::{Buffer, BufferId, Extent, KernelId, Layout, Plan, Room, Space, Storage};
 
 impl FromStr for Plan {
     type Err = String;
@@ -114,6 +114,7 @@ fn buffer(text: &mut Reader) -> Parsed<Buffer> {
     if !fits {
         return Err(format!("this layout does not fit {ty}"));
     }
+    let space = text.optional("on", |text| text.named(&[Space::Device, Space::Workgroup]))?.unwrap_or_default();
     let storage = match () {
         () if text.sees("input") => Storage::Input(field(text, "input", Reader::number)?),
         () if text.sees("state") => {
@@ -126,5 +127,5 @@ fn buffer(text: &mut Reader) -> Parsed<Buffer> {
         () if text.eat("scratch") => Storage::Scratch,
         () => Storage::Temporary,
     };
-    Ok(Buffer { dtype: ty.dtype, encoding, shape: ty.shape, layout, storage })
+    Ok(Buffer { dtype: ty.dtype, encoding, shape: ty.shape, layout, storage, space })
 }

@@ -1,22 +1,23 @@
 //! Reads a schedule.
 
 use vitric_graph::{Parsed, Reader};
+use vitric_target::MatrixShape;
 
 use super::stage::stage;
 use super::{below, each, field, optional_field};
-use crate::{Fetch, Flat, Jam, Kind, Nest, Reduction, Schedule, Sharing, Tiling, Vectors};
+use crate::{Fetch, Flat, Jam, Kind, Nest, Reduction, Schedule, SharedTile, Sharing, Tiling, Vectors, Workgroup};
 
-const SHARINGS: [Sharing; 6] = {
+const SHARINGS: [Sharing; 7] = {
     use Sharing::*;
-    [Repaid, WhereRepaid, TooLittleWork, OnePiece, OneOrderedRow, NoThreads]
+    [Repaid, WhereRepaid, TooLittleWork, OnePiece, OneOrderedRow, NoThreads, Workgroups]
 };
 
 #[rustfmt::skip]
-const VECTORS: [Vectors; 10] = {
+const VECTORS: [Vectors; 13] = {
     use Vectors::*;
     [
         CheapestAxis, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, WideElements, Ordered, Sorted,
-        LeftToCompiler,
+        LeftToCompiler, InEachThread, OnlyThreads, Copied,
     ]
 };
 
@@ -30,10 +31,31 @@ pub fn schedule(text: &mut Reader, kind: Option<&Kind>) -> Parsed<Schedule> {
         units: field(text, "units", Reader::size)?,
         tasks: field(text, "tasks", Reader::size)?,
         sharing: text.named(&SHARINGS)?,
+        workgroup: text.optional("workgroup", workgroup)?,
         nests: each(text, "nest", nest)?,
     };
     text.variables.clear();
     Ok(schedule)
+}
+
+fn workgroup(text: &mut Reader) -> Parsed<Workgroup> {
+    let (threads, team) = (field(text, "threads", Reader::number)?, field(text, "team", Reader::number)?);
+    Ok(Workgroup { threads, team, tile: text.optional("tile", shared_tile)? })
+}
+
+fn shared_tile(text: &mut Reader) -> Parsed<SharedTile> {
+    let next = |text: &mut Reader| text.after(",", Reader::number);
+    let shape = |text: &mut Reader| Ok(MatrixShape { rows: text.number()?, columns: next(text)?, depth: next(text)? });
+    Ok(SharedTile {
+        rows: field(text, "rows", Reader::number)?,
+        columns: field(text, "columns", Reader::number)?,
+        depth: field(text, "depth", Reader::number)?,
+        own_rows: field(text, "own_rows", Reader::number)?,
+        own_columns: field(text, "own_columns", Reader::number)?,
+        slices: field(text, "slices", Reader::number)?,
+        bands: field(text, "bands", Reader::number)?,
+        matrix: optional_field(text, "matrix", shape)?,
+    })
 }
 
 fn nest(text: &mut Reader) -> Parsed<Nest> {
@@ -84,5 +106,6 @@ fn reduction(text: &mut Reader, count: usize) -> Parsed<Reduction> {
         accumulators: field(text, "accumulators", Reader::number)?,
         unrolled: field(text, "unrolled", Reader::number)?,
         is_double: text.eat("double"),
+        is_shared: text.eat("shared"),
     })
 }

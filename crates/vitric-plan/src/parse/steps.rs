@@ -5,7 +5,7 @@ use vitric_graph::{Leeway, Parsed, Reader};
 
 use super::below;
 use crate::print::LABELS;
-use crate::{Action, Call, Hazard, Kind, Plan, Probe, Step};
+use crate::{Action, Call, Hazard, Kind, Placement, Plan, Probe, Step};
 
 const HAZARDS: [Hazard; 3] = [Hazard::WholeWeights, Hazard::RawInput, Hazard::FeedsJump];
 
@@ -33,6 +33,7 @@ impl Plan {
             "assign" => Action::Assign(text.separated("s", assignment)?),
             "allocate" => Action::Allocate(buffer(text)?),
             "free" => Action::Free(buffer(text)?),
+            "wait" => Action::Wait,
             "move" => Action::Move { from: buffer(text)?, to: text.after("to", buffer)? },
             "probe" if text.eat("start") => Action::Probe(Probe::Start),
             "probe" if text.eat("after") => Action::Probe(Probe::After),
@@ -59,6 +60,9 @@ impl Plan {
         if let Some(slot) = kernel.places().map(|it| it.slot).chain(scratch).find(|it| it.index() >= buffers.len()) {
             return Err(format!("{slot} of {id} has no buffer"));
         }
+        if kernel.kind == Kind::Transfer && buffers.len() != 2 {
+            return Err(format!("{id} is a transfer, which takes two buffers"));
+        }
         Ok(Call {
             kernel: id,
             buffers,
@@ -66,6 +70,7 @@ impl Plan {
             checked: text.optional("checks", Reader::origin)?.unwrap_or_default(),
             hazard: text.optional("hazard", |text| text.named(&HAZARDS))?,
             leeway: text.optional("leeway", |text| text.named(&Leeway::ALL))?.unwrap_or_default(),
+            placement: text.optional("placed", |text| text.named(&Placement::ALL))?.unwrap_or_default(),
         })
     }
 }

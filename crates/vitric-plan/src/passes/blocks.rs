@@ -98,7 +98,12 @@ impl Merger<'_> {
             Kind::Nest { rows: 0 } if kernel.stages.len() == 1 => (0..stage.axes.len()).filter(is_strided).collect(),
             Kind::Nest { rows } => (0..rows).collect(),
             Kind::Product { .. } => (0..stage.axes.len() - 1).collect(),
-            Kind::Serial { .. } | Kind::Pack | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => Vec::new(),
+            Kind::Serial { .. }
+            | Kind::Pack
+            | Kind::Quantize
+            | Kind::Sort { .. }
+            | Kind::Blocks(_)
+            | Kind::Transfer => Vec::new(),
         };
         positions.into_iter().filter(|&at| !stage.formula.extent(stage.axes[at]).is(1)).collect()
     }

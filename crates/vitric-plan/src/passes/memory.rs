@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Pass};
 
 use crate::lifetimes::{Lifetimes, Span};
-use crate::{Action, BufferId, Plan, Step, Storage};
+use crate::{Action, BufferId, Plan, Space, Step, Storage};
 
 const REGIONS: Counter = Counter::new("plan-memory", "regions", "Number of regions in the workspace");
 const PLACED: Counter = Counter::new("plan-memory", "placed", "Number of buffers with a place in the workspace");
@@ -20,6 +20,7 @@ pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
         let (lifetimes, pinned) = (Lifetimes::new(plan), plan.pinned());
         let is_written = |id: &BufferId| {
             lifetimes.of(*id).is_some()
+                && plan.buffers[*id].space != Space::Workgroup
                 && matches!(plan.buffers[*id].storage, Storage::Temporary | Storage::Scratch | Storage::Output)
         };
         let (allocated, placed): (Vec<_>, Vec<_>) = plan.buffers.keys().filter(is_written).partition(|&id| {
@@ -31,7 +32,8 @@ pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
         });
         counters.add(PLACED, placed.len());
         counters.add(ALLOCATED, allocated.len());
-        let regions = share_regions(plan, &lifetimes, placed);
+        let (on_host, on_device) = placed.into_iter().partition(|&id| plan.buffers[id].space == Space::Host);
+        let regions = [on_host, on_device].map(|buffers| share_regions(plan, &lifetimes, buffers)).concat();
         counters.add(REGIONS, regions.len());
         plan.workspace = Some(regions);
         insert_allocations(plan, &lifetimes, &allocated);

@@ -3,7 +3,7 @@
 
 use vitric_pass::{Counter, Origin, Pass};
 use vitric_size::{Size, volume};
-use vitric_target::{Target, Tuning};
+use vitric_target::{Gpu, Target, Tuning};
 
 use super::locality::{follows, locals, mentions, shrink};
 use super::reuse::stream;
@@ -12,20 +12,22 @@ use crate::{Action, Call, ExprId, Kernel, Kind, Plan, Stage, Step};
 
 /// With fewer rows than this, threads would go idle that the separate steps could use.
 const FEWEST_ROWS: i64 = 4;
+/// Trips that one workgroup makes in about the time that a further dispatch would take.
+const LONGEST_LONE_ROW: i64 = 1 << 13;
 /// Bounds the size of a kernel.
 const MOST_STAGES: usize = 12;
 
 /// Values that only the merged kernel reads shrink to one row for each worker.
 pub fn merge_rows(target: Target) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-rows", "merged", "Number of steps merged into the one before");
-    past_probes(counted(MERGED, move |plan| merge(plan, &target.tuning))).undoes(CLEAN_UP)
+    past_probes(counted(MERGED, move |plan| merge(plan, target))).undoes(CLEAN_UP)
 }
 
-fn merge(plan: &mut Plan, tuning: &Tuning) -> usize {
+fn merge(plan: &mut Plan, target: Target) -> usize {
     let mut merged = 0;
     plan.rebuild_body(|plan, step, block| {
         let pair = block.last().and_then(Step::call).zip(step.call());
-        let Some(call) = pair.and_then(|(first, second)| join(plan, tuning, first, second)) else {
+        let Some(call) = pair.and_then(|(first, second)| join(plan, target, first, second)) else {
             return block.push(step);
         };
         let first = block.pop().expect("there was a step to join");
@@ -33,16 +35,18 @@ fn merge(plan: &mut Plan, tuning: &Tuning) -> usize {
         merged += 1;
     });
     if merged > 0 {
-        shrink_locals(plan);
+        shrink_locals(plan, target.gpu);
     }
     merged
 }
 
-fn join(plan: &mut Plan, tuning: &Tuning, first: &Call, second: &Call) -> Option<Call> {
+fn join(plan: &mut Plan, target: Target, first: &Call, second: &Call) -> Option<Call> {
+    let Target { ref tuning, gpu, .. } = target;
     let (group, stage) = (plan.kernel(first), plan.kernel(second).as_map()?);
     let Kind::Nest { rows } = group.kind else { return None };
     let lead = group.stages.first().filter(|_| rows > 0 || group.stages.len() == 1)?;
     if rows == 0
+        && gpu.is_none()
         && stream(lead, |place| &plan.buffers[first.buffer(place)], tuning).is_some_and(|it| it.sharing.is_some())
     {
         return None;
@@ -56,7 +60,12 @@ fn join(plan: &mut Plan, tuning: &Tuning, first: &Call, second: &Call) -> Option
 
     let count = volume(&stage.formula.extents(&shared.iter().map(|it| it.1).collect::<Vec<_>>()));
     let distinct = shared.iter().all(|a| shared.iter().filter(|b| a.1 == b.1).count() == 1);
-    let fits = if rows == 0 { repays(plan, tuning, lead, stage, &count) } else { shared.len() == rows };
+    let fits = match gpu {
+        Some(gpu) if !suits_workgroups(plan, gpu, [lead, stage], &count) => false,
+        _ if rows > 0 => shared.len() == rows,
+        Some(_) => reduces(lead) || reduces(stage),
+        None => repays(plan, tuning, lead, stage, &count),
+    };
     if shared.is_empty() || !distinct || !fits || group.stages.len() >= MOST_STAGES {
         return None;
     }
@@ -98,8 +107,17 @@ fn keep_vector_axes_free(
     });
 }
 
+fn reduces(stage: &Stage) -> bool {
+    stage.formula.exprs.values().any(|(expr, _)| !expr.own_axes().is_empty())
+}
+
+/// A row gets one workgroup at most, so long ones must be enough for all cores.
+fn suits_workgroups(plan: &Plan, gpu: Gpu, stages: [&Stage; 2], rows: &Size) -> bool {
+    let rows = plan.estimate(rows).max(1);
+    rows >= gpu.cores.into() || stages.iter().all(|stage| stage.estimated_trips(plan) / rows <= LONGEST_LONE_ROW)
+}
+
 fn repays(plan: &Plan, tuning: &Tuning, first: &Stage, second: &Stage, rows: &Size) -> bool {
-    let reduces = |stage: &Stage| stage.formula.exprs.values().any(|(expr, _)| !expr.own_axes().is_empty());
     let row_length =
         |stage: &Stage| plan.estimate(&volume(&stage.formula.extents(&stage.axes))) / plan.estimate(rows).max(1);
     let worthwhile =
@@ -114,7 +132,8 @@ fn move_to_front(stage: &mut Stage, rows: &[ExprId]) {
     stage.axes.splice(..0, rows.iter().copied());
 }
 
-fn shrink_locals(plan: &mut Plan) {
+/// For a GPU, only those that a workgroup's memory can hold.
+fn shrink_locals(plan: &mut Plan, gpu: Option<Gpu>) {
     let mentions = mentions(plan);
     plan.rebuild_body(|plan, mut step, block| {
         if let Action::Run(call) = &mut step.action
@@ -122,8 +141,19 @@ fn shrink_locals(plan: &mut Plan) {
         {
             let mut kernel = plan.kernel(call).clone();
             let cuts: Vec<_> = (0..rows).map(|row| (row, 1)).collect();
+            let mut room = gpu.map(Gpu::scratch_bytes);
             for (_, id) in locals(plan, &mentions, &[call]) {
-                for axis in shrink(plan, call, id, &cuts).into_iter().flatten() {
+                let (whole, axes) = (plan.buffers[id].clone(), shrink(plan, call, id, &cuts));
+                if let Some(room) = &mut room {
+                    match plan.buffers[id].bytes().known().filter(|bytes| (1..=*room).contains(bytes)) {
+                        Some(bytes) if whole.dtype.bytes() >= 4 => *room -= bytes,
+                        _ => {
+                            plan.buffers[id] = whole;
+                            continue;
+                        }
+                    }
+                }
+                for axis in axes.into_iter().flatten() {
                     kernel.places_mut().filter(|it| call.buffer(it) == id).for_each(|it| it.index[axis] = Size::ZERO);
                 }
             }

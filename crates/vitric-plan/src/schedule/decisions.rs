@@ -16,6 +16,8 @@ pub struct Decisions {
     /// 0 without vectors.
     pub lanes: u8,
     pub threads: Decision,
+    /// The threads of each on a device, or 0.
+    pub workgroup: i64,
 }
 
 impl Schedule {
@@ -29,11 +31,13 @@ impl Schedule {
             Sharing::TooLittleWork => "too little work to repay a second task",
             Sharing::OnePiece => "the work is a single piece",
             Sharing::OneOrderedRow => "its one row must go in order",
+            Sharing::Workgroups => "the device's threads share it",
             Sharing::NoThreads => "the target has no threads",
         };
-        let taken = matches!(self.sharing, Sharing::Repaid | Sharing::WhereRepaid);
+        let taken = matches!(self.sharing, Sharing::Repaid | Sharing::WhereRepaid | Sharing::Workgroups);
         let lanes = if vectors.taken { self.nests[0].flat.lanes as u8 } else { 0 };
-        Decisions { vectors, lanes, threads: Decision { taken, reason, trips: self.units.known() } }
+        let workgroup = self.workgroup.map_or(0, |it| it.threads);
+        Decisions { vectors, lanes, workgroup, threads: Decision { taken, reason, trips: self.units.known() } }
     }
 }
 
@@ -52,6 +56,9 @@ fn vectors(nest: &Nest) -> Decision {
         Vectors::WideElements => "64-bit elements have no vectors",
         Vectors::Ordered => "an element may depend on the one before",
         Vectors::Sorted => "sorting is scalar",
+        Vectors::InEachThread => "each of the device's threads takes several neighbours",
+        Vectors::OnlyThreads => "the device's threads are the lanes",
+        Vectors::Copied => "bytes are only copied",
         Vectors::LeftToCompiler => "left to the compiler of the source",
     };
     Decision { taken, reason, trips: nest.flat.stage.axes.last().map_or(Some(1), |&axis| trips(axis)) }

@@ -107,9 +107,17 @@ pub fn map_vectorizes(op: MapOp, operand: DType, result: DType) -> bool {
     let needs_scalars = match op {
         MapOp::Rem | MapOp::Pow => true,
         MapOp::Div => operand.is_integer(),
-        // It goes by way of a double, so as not to round twice.
-        MapOp::Cast => operand.is_integer() && operand.bytes() >= 4 && result == DType::BF16,
-        _ => false,
+        _ => map_needs_doubles(op, operand, result),
     };
     fits_lanes(operand) && fits_lanes(result) && !needs_scalars
+}
+
+/// Whether a map's code has 64-bit floats, though neither its operands nor its result is one.
+pub fn map_needs_doubles(op: MapOp, operand: DType, result: DType) -> bool {
+    match op {
+        MapOp::Pow => operand.is_float(),
+        // So as not to round twice.
+        MapOp::Cast => operand.is_integer() && operand.bytes() >= 4 && result == DType::BF16,
+        _ => false,
+    }
 }

@@ -4,13 +4,15 @@ mod decisions;
 mod flat;
 mod print;
 mod tiling;
+mod workgroup;
 
 use cranelift_entity::entity_impl;
 use vitric_size::Size;
 
 pub use self::decisions::{Decision, Decisions};
-pub use self::flat::{Flat, fits_lanes, map_vectorizes};
+pub use self::flat::{Flat, fits_lanes, map_needs_doubles, map_vectorizes};
 pub use self::tiling::{DepthLoop, Tiling, depth_loops};
+pub use self::workgroup::{SharedTile, Workgroup};
 use crate::ExprId;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +29,8 @@ pub struct Schedule {
     /// Each takes a run of the units. Their number depends on sizes alone, and is 0 where there is no work.
     pub tasks: Size,
     pub sharing: Sharing,
+    /// On a device, where each task is one.
+    pub workgroup: Option<Workgroup>,
     /// One for each of the kernel's stages.
     pub nests: Vec<Nest>,
 }
@@ -40,6 +44,7 @@ pub enum Sharing {
     OnePiece,
     OneOrderedRow,
     NoThreads,
+    Workgroups,
 }
 
 /// The loops of one stage.
@@ -50,7 +55,7 @@ pub struct Nest {
     /// How many of the leading axes make up the units, or a row that the kernel's stages share.
     pub rows: usize,
     pub vectors: Vectors,
-    /// Copies of the body in a trip of the innermost loop, if that is scalar.
+    /// Copies of the body in a trip of the innermost loop, if that is scalar or on a device.
     pub unroll: i64,
     pub jam: Option<Jam>,
     pub fetch: Option<Fetch>,
@@ -72,6 +77,9 @@ pub enum Vectors {
     Ordered,
     Sorted,
     LeftToCompiler,
+    InEachThread,
+    OnlyThreads,
+    Copied,
 }
 
 /// Unroll-and-jam: a reduction is worked out at several neighbouring positions at once, so that they share their loads.
@@ -107,11 +115,14 @@ pub struct Reduction {
     pub unrolled: usize,
     /// Whether a sum of floats is kept as a double.
     pub is_double: bool,
+    /// Whether the threads of a team share its terms.
+    pub is_shared: bool,
 }
 
 impl Vectors {
     pub fn are_used(self) -> bool {
-        matches!(self, Vectors::CheapestAxis | Vectors::TileColumns | Vectors::PanelColumns | Vectors::WithinGroups)
+        use Vectors::*;
+        matches!(self, CheapestAxis | TileColumns | PanelColumns | WithinGroups | InEachThread)
     }
 }
 
@@ -128,6 +139,15 @@ impl Nest {
     /// The extents of the axes that make up its units of work.
     pub fn unit_shape(&self) -> Vec<Size> {
         self.flat.formula().extents(&self.flat.stage.axes[..self.rows])
+    }
+
+    /// The same on a device, where a unit is a team's, and may be a vector.
+    pub fn team_shape(&self) -> Vec<Size> {
+        let mut shape = self.unit_shape();
+        if let Some(last) = shape.last_mut().filter(|_| self.vectors.are_used()) {
+            *last = last.floor_div(self.flat.lanes);
+        }
+        shape
     }
 
     pub fn reduction(&self, expr: ExprId, within: Option<ExprId>) -> Reduction {

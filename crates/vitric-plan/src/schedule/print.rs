@@ -2,12 +2,25 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Jam, Nest, Reduction, Schedule, Tiling};
+use super::{Jam, Nest, Reduction, Schedule, SharedTile, Tiling, Workgroup};
 
 impl Display for Schedule {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "cycles({}) units({}) tasks({}) {:?}", self.cycles, self.units, self.tasks, self.sharing)?;
+        self.workgroup.iter().try_for_each(|workgroup| writeln!(f, "  {workgroup}"))?;
         self.nests.iter().try_for_each(|nest| nest.fmt(f))
+    }
+}
+
+impl Display for Workgroup {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "workgroup threads({}) team({})", self.threads, self.team)?;
+        let Some(SharedTile { rows, columns, depth, own_rows, own_columns, slices, bands, matrix }) = self.tile else {
+            return Ok(());
+        };
+        write!(f, " tile rows({rows}) columns({columns}) depth({depth})")?;
+        write!(f, " own_rows({own_rows}) own_columns({own_columns}) slices({slices}) bands({bands})")?;
+        matrix.iter().try_for_each(|it| write!(f, " matrix({}, {}, {})", it.rows, it.columns, it.depth))
     }
 }
 
@@ -46,6 +59,7 @@ impl Display for Reduction {
         self.within.iter().try_for_each(|axis| write!(f, " within({})", axis.name()))?;
         self.folded.iter().try_for_each(|axis| write!(f, " folded({})", axis.name()))?;
         write!(f, " accumulators({}) unrolled({})", self.accumulators, self.unrolled)?;
-        f.write_str(if self.is_double { " double" } else { "" })
+        f.write_str(if self.is_double { " double" } else { "" })?;
+        f.write_str(if self.is_shared { " shared" } else { "" })
     }
 }

@@ -14,6 +14,7 @@ const KINDS = {
 };
 const KIND_OF_LABEL = {
   Conv: "product", Product: "product", Blocks: "blocks", Map: "map", Rows: "map", Copy: "move", Relayout: "move", Pack: "move",
+  Upload: "move", Download: "move",
 };
 
 // Strings among the children become text nodes, so nothing is ever parsed as markup.

@@ -5,6 +5,7 @@ const lifetime = ({ live }) => `${live[0] + 1}–${live[1] + 1}`;
 const extent = ({ bytes }) => (bytes === null ? "open" : size(bytes));
 
 function drawMap() {
+  if (!data.layout) return;
   const placed = data.layout.buffers.filter((it) => it.offset !== null && it.bytes !== null);
   $("map").style.display = placed.length ? "" : "none";
   const [left, right, top, bottom] = [62, $("map").clientWidth, 6, 200];
@@ -23,6 +24,7 @@ function drawMap() {
 }
 
 function listLayouts() {
+  if (!data.layout) return $("memory").remove();
   const { buffers, types, verdicts } = data.layout;
   const cells = (tag, texts) => texts.map((text, at) => html(tag, at < 2 ? { title: text } : { class: "number" }, text));
   const row = (it) => html("tr", {}, cells("td", [it.name, it.type, it.offset === null ? "–" : whole(it.offset), extent(it), lifetime(it)]));

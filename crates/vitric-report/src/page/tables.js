@@ -1,6 +1,8 @@
 
 // The summary, the tables and the chosen step, and what a reader can do with them.
 
+const NO_CODE = "The driver copies the bytes.";
+
 // Rows are made a page at a time, which keeps large models quick.
 const PAGE = 50;
 const LONGEST_COLOURED = 200_000;
@@ -99,18 +101,21 @@ function showStep(step) {
       fact("Work", `${scaled(step.operations, 1000, ["FLOP", "kFLOP", "MFLOP", "GFLOP"])} on ${size(step.bytes)}`),
       fact("Vectorised", verdict(step.vectors)),
       fact("Threaded", verdict(step.threads)),
+      step.device ? fact("On the GPU", verdict(step.device)) : [],
     ),
     html(
       "div",
       { class: "listings" },
       listing("What it computes", kernel.formula, /\b(for|over|if|else)\b|\b(product|[A-Z]\w+)\b|(\$\d+)/),
-      listing("Kernel IR", kernel.ir, /\b(function|for|while|if|else|yield|check)\b|\b(mul_add|dot_pairs|load|store)\b|(: \w+)/),
-      listing("Assembly", kernel.assembly ?? "This program is interpreted.", /(?<=\s)(j[a-z]+|call|ret)\b|(?<=\s)(v[a-z]\w+)|^( +[0-9a-f]+)(?= )/m),
+      listing("Kernel IR", kernel.ir ?? NO_CODE, /\b(function|for|while|if|else|yield|check|barrier)\b|\b(mul_add|dot_pairs|multiply_matrices|load|store)\b|(: \w+)/),
+      step.device?.taken
+        ? listing("SPIR-V", kernel.assembly, /\b(Op(?:Branch\w*|\w+Merge|ControlBarrier))\b|\b(Fma|OpCooperativeMatrix\w+|OpLoad|OpStore)\b|^(%\d+)/m)
+        : listing("Assembly", kernel.assembly ?? (kernel.ir ? "This program is interpreted." : NO_CODE), /(?<=\s)(j[a-z]+|call|ret)\b|(?<=\s)(v[a-z]\w+)|^( +[0-9a-f]+)(?= )/m),
     ),
   );
   // A kernel's first screenful is only its set-up.
   for (const code of $("step").querySelectorAll("pre")) {
-    const heart = Array.from(code.querySelectorAll("em")).find((it) => /mul_add|dot_pairs|madd|dpwssd/.test(it.textContent));
+    const heart = Array.from(code.querySelectorAll("em")).find((it) => /mul_add|dot_pairs|matrices|madd|dpwssd|Fma|MulAdd/.test(it.textContent));
     if (heart) code.scrollTop = heart.offsetTop - code.offsetTop - code.clientHeight / 3;
   }
 }
@@ -128,7 +133,7 @@ function summarize() {
     "tiles",
     tile("Time in steps", time(total), `the middle half of ${data.runs} runs`),
     tile("Arithmetic", `${rate(operations, total)} GFLOP/s`, limits ? `${percent(operations, total * limits.operations)} of the measured peak` : ""),
-    tile("Program", counted(steps.length, "step"), `from ${counted(nodes.length, "node")}, in ${counted(sum(data.kernels, Boolean), "kernel")}`),
+    tile("Program", counted(steps.length, "step"), `from ${counted(nodes.length, "node")}, in ${counted(sum(data.kernels, (it) => Boolean(it?.ir)), "kernel")}`),
     tile("Live memory, at most", size(most(steps, (it) => it.live)), `workspace ${size(data.memory.workspace)}, weights ${size(data.memory.weights)}`),
   );
   put("legend", Object.entries(KINDS).flatMap(([kind, title]) => {

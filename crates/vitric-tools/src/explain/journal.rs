@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use vitric_compile::IMPORT;
-use vitric_generate::{Generated, Launch, ProbeSite};
+use vitric_generate::{Code, Generated, Launch, ProbeSite};
 use vitric_graph::{Graph, Op, Order};
 use vitric_kernel::{Function, Module};
 use vitric_machine::{Encoded, MachineFunction};
 use vitric_pass::{Origin, Snapshot};
 use vitric_plan::Plan;
+use vitric_spirv::Shader;
 
 /// The entry function holds the probes, so its size says little about the model.
 const ENTRY: &str = "entry";
@@ -31,10 +32,27 @@ pub struct Growth {
 pub struct Outcome {
     pub plan: Plan,
     pub module: Module,
+    pub shaders: Module,
     pub launches: Vec<Launch>,
     pub sites: Vec<ProbeSite>,
-    /// By the function's name.
+    /// By the function's name. A shader's is SPIR-V.
     pub assembly: FxHashMap<String, String>,
+}
+
+impl Outcome {
+    /// The host's functions come first, then the shaders, and then a place for each launch that may be a transfer.
+    pub fn kernel_number(&self, launch: usize) -> usize {
+        let (functions, shaders) = (self.module.functions.len(), self.shaders.functions.len());
+        match self.launches[launch].code {
+            Code::Function(id) => id.as_u32() as usize,
+            Code::Shader(id) => functions + id.as_u32() as usize,
+            Code::Transfer => functions + shaders + launch,
+        }
+    }
+
+    pub fn kernel_count(&self) -> usize {
+        (0..self.launches.len()).map(|launch| self.kernel_number(launch) + 1).max().unwrap_or(0)
+    }
 }
 
 #[derive(Default)]
@@ -62,15 +80,14 @@ impl Journal {
             self.earlier_fates.push(std::mem::replace(&mut self.fates, fresh));
             self.sizes.clear();
         }
-        if let Some(Generated { module, interface }) = snapshot.level() {
-            module
-                .functions
-                .values()
-                .for_each(|it| self.measure("statements", pass, &it.name, it.body.statement_count()));
+        if let Some(Generated { module, shaders, interface }) = snapshot.level() {
+            for function in module.functions.values().chain(shaders.functions.values()) {
+                self.measure("statements", pass, &function.name, function.body.statement_count());
+            }
             let (launches, sites) = (interface.launches.clone(), interface.sites.clone().unwrap_or_default());
-            let (plan, module) = (interface.plan.clone(), module.clone());
+            let (plan, module, shaders) = (interface.plan.clone(), module.clone(), shaders.clone());
             self.outcomes.truncate(self.earlier_fates.len());
-            self.outcomes.push(Outcome { plan, module, launches, sites, assembly: FxHashMap::default() });
+            self.outcomes.push(Outcome { plan, module, shaders, launches, sites, assembly: FxHashMap::default() });
         } else if let Some(graph) = snapshot.level::<Graph>() {
             let live = Order::new(graph).nodes.into_iter().map(|id| &graph.nodes[id]);
             let (constant, running): (Vec<_>, Vec<_>) = live.partition(|node| matches!(node.op, Op::Constant(_)));
@@ -85,9 +102,15 @@ impl Journal {
         } else if let Some(function) = snapshot.level::<MachineFunction>() {
             self.measure("instructions", pass, part, function.instruction_count());
         } else if let Some(encoded) = snapshot.level::<Encoded>() {
-            let outcome = self.outcomes.last_mut().expect("kernels are generated before they are encoded");
-            outcome.assembly.insert(encoded.name.clone(), encoded.to_string());
+            self.keep_assembly(&encoded.name, encoded.to_string());
+        } else if let Some(shader) = snapshot.level::<Shader>() {
+            self.keep_assembly(&shader.name, shader.to_string());
         }
+    }
+
+    fn keep_assembly(&mut self, name: &str, text: String) {
+        let outcome = self.outcomes.last_mut().expect("kernels are generated before they are encoded");
+        outcome.assembly.insert(name.into(), text);
     }
 
     /// A node counts as removed from each program that it is no part of.

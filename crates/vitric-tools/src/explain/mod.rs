@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use vitric_compile::{Profiling, Readings, Result, Settings, step_name};
-use vitric_generate::Launch;
+use vitric_generate::{Code, Launch};
 use vitric_onnx::Model;
 use vitric_pass::Counters;
 use vitric_plan::Decision;
-use vitric_plan::{Buffer, Storage, evaluate};
+use vitric_plan::{Buffer, Placement, Space, Storage, evaluate};
 use vitric_report::page::{Json, json};
 use vitric_report::summary::typical;
 
@@ -34,15 +34,16 @@ pub fn explain(
     let shared = Arc::clone(&journal);
     let mut watching = Settings { profiling: Profiling { enabled: true, ..Profiling::default() }, ..settings.clone() };
     watching.watchers.push(Arc::new(move |it, _| shared.lock().unwrap_or_else(PoisonError::into_inner).note(it)));
-    let subject = crate::layout::watch(model, &mut watching);
+    let is_offloaded = settings.target.gpu.is_some();
+    let subject = (!is_offloaded).then(|| crate::layout::watch(model, &mut watching));
     let trial = open(Arc::clone(model), watching)?;
     let (runs, threads, counters) = (profiles(&*trial)?, trial.threads(), trial.counters());
     // Its workers would compete with those that measure the limits.
     drop(trial);
-    let machine = settings.target.here().filter(|target| target.is_machine());
+    let machine = settings.target.here().filter(|target| target.is_machine() && !is_offloaded);
     let limits = machine.and_then(|target| limits::measure(target.tuned_here(), threads));
 
-    let layout = MemoryMap::recover(subject(threads), &mut Counters::default(), None);
+    let layout = subject.map(|subject| MemoryMap::recover(subject(threads), &mut Counters::default(), None));
     let journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
     let programs = Program::all(model, &journal.outcomes, &runs[0], threads);
     let total = |bytes: fn(&Program<'_>) -> i64| programs.iter().map(bytes);
@@ -57,7 +58,7 @@ pub fn explain(
             "lanes": it.lanes, "operations": it.operations, "memory": it.memory_bytes, "cache": it.cache_bytes,
         })),
         "memory": { "workspace": total(|it| it.workspace()).max(), "weights": total(|it| it.weights()).sum::<i64>() },
-        "layout": layout.to_json(),
+        "layout": layout.map(|it| it.to_json()),
         "steps": Vec::from_iter(programs.iter().flat_map(|it| it.steps(&runs))),
         "kernels": Vec::from_iter(programs.iter().flat_map(Program::kernels)),
         "nodes": nodes(model, &journal),
@@ -91,7 +92,7 @@ impl<'a> Program<'a> {
     fn all(model: &'a Model, outcomes: &'a [Outcome], run: &'a Readings, threads: usize) -> Vec<Self> {
         let program = |(number, (outcome, symbols)): (usize, (&'a Outcome, &'a Vec<i64>))| {
             let before = |count: fn(&Outcome) -> usize| outcomes[..number].iter().map(count).sum();
-            let (first_site, first_kernel) = (before(|it| it.sites.len()), before(|it| it.module.functions.len()));
+            let (first_site, first_kernel) = (before(|it| it.sites.len()), before(Outcome::kernel_count));
             Self { model, outcome, symbols, threads, first_site, first_kernel }
         };
         outcomes.iter().zip(&run.symbols).enumerate().map(program).collect()
@@ -100,6 +101,7 @@ impl<'a> Program<'a> {
     /// Of the memory that a run writes.
     fn bytes(&self, buffer: &Buffer) -> i64 {
         match buffer.storage {
+            _ if buffer.space == Space::Workgroup => 0,
             Storage::Temporary | Storage::Output => evaluate(&buffer.bytes(), self.symbols),
             Storage::Scratch => evaluate(&buffer.worker_stride(), self.symbols) * self.threads as i64,
             Storage::Input(_) | Storage::State { .. } | Storage::Constant(_) | Storage::Prepared => 0,
@@ -141,14 +143,14 @@ impl<'a> Program<'a> {
         let (times, live) = (self.times(runs), plan.live_at_calls(|id| self.bytes(&plan.buffers[id])));
         let decision = |it: Decision| json!({ "taken": it.taken, "reason": it.reason });
         let step = |(number, call)| {
-            let (Launch { label, origin, function, decisions, .. }, (seconds, trips)) =
+            let (Launch { label, origin, decisions, placement, .. }, (seconds, trips)) =
                 (&launches[number], times[number]);
             let work = plan.work(call, self.symbols);
             json!({
                 "operation": step_name(self.model.nodes(), label, origin).operation,
                 "label": label,
                 "nodes": origin.nodes(),
-                "kernel": self.first_kernel + function.as_u32() as usize,
+                "kernel": self.first_kernel + self.outcome.kernel_number(number),
                 "seconds": seconds,
                 "trips": trips,
                 "operations": work.operations * trips,
@@ -156,26 +158,31 @@ impl<'a> Program<'a> {
                 "live": live[number],
                 "vectors": decision(decisions.vectors),
                 "threads": decision(decisions.threads),
+                "device": placement.reason().map(|reason| json!({ "taken": *placement == Placement::Device, "reason": reason })),
             })
         };
         plan.body_calls().enumerate().map(step).collect()
     }
 
-    /// By function, with gaps for those that no step launches.
+    /// By their numbers, with gaps for those that no step launches.
     fn kernels(&self) -> Vec<Json> {
-        let Outcome { plan, module, launches, assembly, .. } = self.outcome;
-        let mut kernels = vec![Json::Null; module.functions.len()];
-        for (launch, call) in launches.iter().zip(plan.body_calls()) {
-            let (kernel, function) =
-                (&mut kernels[launch.function.as_u32() as usize], &module.functions[launch.function]);
+        let Outcome { plan, module, shaders, launches, assembly, .. } = self.outcome;
+        let mut kernels = vec![Json::Null; self.outcome.kernel_count()];
+        for (number, (launch, call)) in launches.iter().zip(plan.body_calls()).enumerate() {
+            let kernel = &mut kernels[self.outcome.kernel_number(number)];
+            let function = match launch.code {
+                Code::Function(id) => Some(&module.functions[id]),
+                Code::Shader(id) => Some(&shaders.functions[id]),
+                Code::Transfer => None,
+            };
             if kernel.is_null() {
                 let buffers =
                     call.buffers.iter().enumerate().map(|(slot, &id)| format!("${slot}: {}\n", plan.buffers[id]));
                 *kernel = json!({
-                    "name": function.name,
+                    "name": function.map_or(launch.label, |it| &it.name),
                     "formula": format!("{}\n{}", buffers.collect::<String>(), plan.kernel(call)),
-                    "ir": function.to_string(),
-                    "assembly": assembly.get(&function.name),
+                    "ir": function.map(ToString::to_string),
+                    "assembly": function.and_then(|it| assembly.get(&it.name)),
                 });
             }
         }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use vitric_abi::Host;
 use vitric_aot::Naming;
-use vitric_compile::{Result, Settings};
+use vitric_compile::{Error, Result, Settings};
 use vitric_generate::Generated;
 use vitric_onnx::{Model, Port};
 use vitric_pass::{Counters, Observer};
@@ -27,6 +27,9 @@ pub struct MemoryMap {
 impl MemoryMap {
     /// Compiles the model, and does not run it.
     pub fn new(model: &Arc<Model>, settings: &Settings, open: &Open<'_>) -> Result<(Self, Counters)> {
+        if settings.target.gpu.is_some() {
+            return Err(Error::unsupported("layouts are recovered only from a processor's code; name another target"));
+        }
         let mut watching = settings.clone();
         let latest = watch(model, &mut watching);
         let trial = open(Arc::clone(model), watching)?;
@@ -54,7 +57,7 @@ pub(crate) fn watch<'a>(model: &'a Model, settings: &mut Settings) -> impl FnOnc
     let kept = Arc::new(Mutex::new(None));
     let shared = Arc::clone(&kept);
     settings.watchers.push(Arc::new(move |snapshot, _| {
-        if let Some(Generated { module, interface }) = snapshot.new_level() {
+        if let Some(Generated { module, interface, .. }) = snapshot.new_level() {
             let parts = (module.clone(), interface.entry, interface.plan.clone(), interface.launches.clone());
             *shared.lock().unwrap_or_else(PoisonError::into_inner) = Some(parts);
         }

@@ -30,7 +30,7 @@ fn example() -> (Arc<Model>, Plan) {
 /// The code is generated for one plan, and judged by the sizes in another.
 fn check(model: &Model, coded: &Plan, claimed: &Plan) -> MemoryMap {
     let pool = Pool::new(Some(1));
-    let Generated { module, interface } = (generate(TARGET, &pool).run)(coded.clone(), &mut Counters::default());
+    let Generated { module, interface, .. } = (generate(TARGET, &pool).run)(coded.clone(), &mut Counters::default());
     let naming = Naming { nodes: model.nodes(), inputs: vec![], outputs: vec![], workers: 2 };
     MemoryMap::recover(
         subject(module, interface.entry, naming.sites(claimed, &interface.launches), 2),

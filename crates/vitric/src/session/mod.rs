@@ -52,6 +52,9 @@ impl Session {
 
     /// Refuses a model with unsupported operators, naming them all. Compiling waits for the first call.
     pub fn new(model: Model, options: &Options) -> Result<Self> {
+        if options.0.target.gpu.is_some() {
+            model.graph("run on a GPU")?;
+        }
         if options.0.profiling.enabled {
             model.graph("profiled")?;
         }
@@ -89,9 +92,11 @@ impl Session {
         self.compiler.pool.threads()
     }
 
-    /// What the compiler has done so far.
+    /// What the compiler has done so far, and what has been asked of a GPU.
     pub fn statistics(&self) -> Statistics {
-        Statistics(lock(&self.counters).clone())
+        let mut counters = lock(&self.counters).clone();
+        self.compiler.offload.iter().for_each(|offload| offload.count(&mut counters));
+        Statistics(counters)
     }
 
     /// Computes every output from the named inputs, which may come in any order and are read in place.
@@ -168,7 +173,7 @@ impl Session {
         if self.model.library.is_some() { Ok(true) } else { self.compile_ahead(&given).map_err(Error::from_inner) }
     }
 
-    /// For each step of each program that the session holds: whether it was vectorised and threaded, and why.
+    /// For each step of each program that the session holds: whether it was vectorised, threaded and offloaded, and why.
     ///
     /// The text is a compile-time log in onnx-mlir's form, which a [`Report`](crate::report::Report) reads.
     pub fn opt_report(&self) -> String {

@@ -70,7 +70,11 @@ pub fn export(plans: &[Prepared], contract: &Contract<'_>, target: Target, pool:
     let mut add = |(prepared, placement)| {
         let (part, mut launches) = program::program(prepared, placement, contract, target, pool, &mut failures);
         let function = append(&mut module, part);
-        launches.iter_mut().for_each(|it| it.function = FunctionId::new(it.function.index() + function.index()));
+        for launch in &mut launches {
+            if let crate::Code::Function(own) = &mut launch.code {
+                *own = FunctionId::new(own.index() + function.index());
+            }
+        }
         ExportedPlan { function, launches }
     };
     let programs: Vec<ExportedPlan> = plans.iter().zip(&placements).map(&mut add).collect();

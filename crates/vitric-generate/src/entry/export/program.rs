@@ -43,7 +43,8 @@ pub fn program(
     }
     entry.report_outputs(outputs);
     let (function, launches) = (entry.b.finish(), entry.launches);
-    (functions.finish(function).0, launches)
+    let ([module, _], ..) = functions.finish(function);
+    (module, launches)
 }
 
 impl Entry<'_, '_> {

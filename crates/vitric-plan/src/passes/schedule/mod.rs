@@ -6,7 +6,9 @@ mod nest;
 mod plain;
 mod reductions;
 mod reshape;
+mod shared_tile;
 mod tiling;
+mod workgroups;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
@@ -18,7 +20,8 @@ use vitric_target::{Style, Target};
 use crate::cost::CostModel;
 use crate::plan::walk_mut;
 use crate::{
-    Action, Blocks, Buffer, Call, Flat, Kind, Nest, Place, Plan, Schedule, ScheduleId, Sharing, Stage, Vectors,
+    Action, Blocks, Buffer, Call, Flat, Kind, Nest, Place, Placement, Plan, Schedule, ScheduleId, Sharing, Stage,
+    Vectors,
 };
 
 /// For each element that is sorted, over the ten or so rounds of a long row.
@@ -70,6 +73,9 @@ struct Loops {
 impl<'a> Chooser<'a> {
     fn schedule(self) -> Schedule {
         let kernel = self.plan.kernel(self.call);
+        if let Some(gpu) = self.model.target.gpu.filter(|_| self.call.placement == Placement::Device) {
+            return self.on_device(gpu);
+        }
         let Loops { mut nests, units, cycles } = self.loops(&kernel.kind, &kernel.stages, true);
         nests.iter_mut().for_each(|nest| nest.reductions = self.reductions(nest));
         let has_threads = self.model.target.has_threads;
@@ -87,7 +93,7 @@ impl<'a> Chooser<'a> {
             Kind::Serial { .. } | Kind::Sort { .. } => Sharing::OneOrderedRow,
             _ => Sharing::OnePiece,
         };
-        Schedule { cycles, units, tasks, sharing, nests }
+        Schedule { cycles, units, tasks, sharing, workgroup: None, nests }
     }
 
     /// Unless it `is_shared` among tasks, one task runs it all.
@@ -111,6 +117,7 @@ impl<'a> Chooser<'a> {
                 Loops::of(self.cycles(&nest.flat, SORT_INSTRUCTIONS), vec![nest])
             }
             Kind::Blocks(ref blocks) => self.blocks(blocks, stages),
+            Kind::Transfer => Loops::of(Size::ONE, vec![Nest::new(self.flat(stages[0].clone()), 0, Vectors::Copied)]),
         }
     }
 

@@ -36,7 +36,7 @@ impl Chooser<'_> {
         if self.model.target.style == Style::PlainLoops {
             let is_sum = combine == Combine::Add && formula.dtype(expr) == DType::F32;
             let is_double = is_sum && !terms.at_most(LONGEST_SINGLE_SUM);
-            return Reduction { expr, within, folded: None, accumulators: 1, unrolled: 0, is_double };
+            return Reduction { expr, within, folded: None, accumulators: 1, unrolled: 0, is_double, is_shared: false };
         }
         let folded = if within.is_some() { None } else { self.instructions(flat).of_reduction(expr).0 };
         let each = self.instructions(flat).of(body, folded.or(within)) + 1.0;
@@ -50,6 +50,6 @@ impl Chooser<'_> {
             trips.known().is_some_and(|all| all as f32 * each <= UNROLL_BUDGET)
         };
         let unrolled = (0..loops.len()).rev().take_while(is_short).count();
-        Reduction { expr, within, folded, accumulators, unrolled, is_double: false }
+        Reduction { expr, within, folded, accumulators, unrolled, is_double: false, is_shared: false }
     }
 }

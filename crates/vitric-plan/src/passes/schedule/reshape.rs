@@ -1,6 +1,6 @@
 //! Reshapes a stage's loops to fit its buffers' layouts.
 
-use vitric_size::{Atom, Size};
+use vitric_size::{Atom, Size, delinearize, volume};
 
 use super::Chooser;
 use crate::{Expr, ExprId, Layout, Plan, Stage};
@@ -102,6 +102,15 @@ pub fn cut_axis(stage: &mut Stage, position: usize, piece: i64) {
     stage.substitute(&[(axis, &start + stage.formula.index(within))]);
     stage.formula.exprs[within].0 = Expr::Axis((extent - start).minimum(piece));
     stage.axes.splice(position..=position, [pieces, within]);
+}
+
+/// A new axis that runs over all of these, whatever divisions that takes.
+pub fn as_one_axis(stage: &mut Stage, axes: &[ExprId]) -> ExprId {
+    let shape = stage.formula.extents(axes);
+    let joined = stage.formula.axis(volume(&shape));
+    let position = delinearize(&stage.formula.index(joined), &shape);
+    stage.substitute(&axes.iter().copied().zip(position).collect::<Vec<_>>());
+    joined
 }
 
 fn join(stage: &mut Stage, outer: ExprId, inner: ExprId) -> Option<ExprId> {

@@ -1,9 +1,10 @@
 //! The register tiles and cache blocks of a product, and the loops that pack its right side.
 
 use vitric_graph::Leeway;
-use vitric_size::{Size, delinearize, volume};
+use vitric_size::{Size, volume};
 use vitric_target::Dot;
 
+use super::reshape::as_one_axis;
 use super::{Chooser, Loops};
 use crate::cost::{Level, ProductSize};
 use crate::{Buffer, DepthLoop, Encoding, Layout, Nest, Stage, Tiling, Vectors, depth_loops};
@@ -23,10 +24,7 @@ impl Chooser<'_> {
         let mut stage = self.flatten(stage);
         let column = stage.axes.pop().expect("a product has columns");
         let rows = stage.axes.split_off(batch);
-        let shape = stage.formula.extents(&rows);
-        let row = stage.formula.axis(volume(&shape));
-        let position = delinearize(&stage.formula.index(row), &shape);
-        stage.substitute(&rows.into_iter().zip(position).collect::<Vec<_>>());
+        let row = as_one_axis(&mut stage, &rows);
         stage.axes.extend([row, column]);
 
         let mut nest = Nest::new(self.flat(stage), batch, Vectors::TileColumns);

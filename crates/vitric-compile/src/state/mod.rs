@@ -1,5 +1,7 @@
 //! The memory of a state: a tensor that one run gives and the next one takes.
 
+mod device;
+
 use vitric_graph::DType;
 use vitric_graph::limits::MOST_ELEMENTS_READ;
 use vitric_runtime::{Filled, Shortage};
@@ -30,6 +32,8 @@ enum Memory<'a> {
     Own(Filled),
     /// A caller's, in which the elements must stay where they are.
     Lent(&'a mut [u8]),
+    /// Never for a tensor that an [`Outline`] has the elements of.
+    Device(vitric_vulkan::Memory),
 }
 
 /// What guards and the importer may see of a cell, while a run is free to move its memory.
@@ -44,6 +48,10 @@ impl Outline {
     pub(crate) fn view(&self, dtype: DType) -> View<'_> {
         View { dtype, shape: &self.shape, data: &self.elements }
     }
+}
+
+fn is_outlined(shape: &[usize]) -> bool {
+    (1..=MOST_ELEMENTS_READ).contains(&shape.iter().product())
 }
 
 fn zeroed(bytes: usize) -> Result<Filled> {
@@ -75,7 +83,7 @@ impl<'a> Cell<'a> {
         matches!(self.memory, Memory::Lent(_))
     }
 
-    /// The elements in row-major order, in the runs in which they lie.
+    /// The elements in row-major order, in the runs in which they lie. They must be [on the host](Cell::fetched).
     pub fn runs(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         let axis = self.spare_axis().unwrap_or(0);
         let [length, stride] = [&self.shape, &self.room].map(|shape| self.bytes_for(&shape[axis..]));
@@ -89,13 +97,13 @@ impl<'a> Cell<'a> {
             self.arrange(None)?;
         }
         self.shape[axis] = length.min(self.shape[axis]);
-        Ok(())
+        self.fetch_if_small()
     }
 
     pub fn sketch(&self, outline: &mut Outline) {
         outline.shape.clone_from(&self.shape);
         outline.elements.clear();
-        if self.shape.iter().product::<usize>() <= MOST_ELEMENTS_READ {
+        if is_outlined(&self.shape) {
             self.runs().for_each(|run| outline.elements.extend(run));
         }
     }
@@ -110,9 +118,9 @@ impl<'a> Cell<'a> {
 
     /// Lays it out with this room along this axis, or with none, and gives its address.
     pub(crate) fn arrange(&mut self, wanted: Option<(usize, usize)>) -> Result<*mut u8> {
-        let size = |axis: usize| wanted.filter(|it| it.0 == axis).map_or(self.shape[axis], |it| it.1);
-        if (0..self.room.len()).any(|axis| self.room[axis] != size(axis)) {
-            let room: Vec<usize> = (0..self.room.len()).map(size).collect();
+        self.fetch()?;
+        if !self.has_room(wanted) {
+            let room: Vec<usize> = self.room_with(wanted).collect();
             self.require_own(&room)?;
             let axis = wanted.map_or(0, |it| it.0);
             let [length, stride] = [&self.shape, &room].map(|shape| self.bytes_for(&shape[axis..]));
@@ -129,6 +137,14 @@ impl<'a> Cell<'a> {
         Ok(self.bytes_mut().as_mut_ptr())
     }
 
+    fn room_with(&self, wanted: Option<(usize, usize)>) -> impl Iterator<Item = usize> {
+        self.shape.iter().enumerate().map(move |(axis, &size)| wanted.filter(|it| it.0 == axis).map_or(size, |it| it.1))
+    }
+
+    fn has_room(&self, wanted: Option<(usize, usize)>) -> bool {
+        self.room_with(wanted).eq(self.room.iter().copied())
+    }
+
     /// A run has filled its room this far.
     pub(crate) fn grow(&mut self, axis: usize, length: usize) {
         self.shape[axis] = length.min(self.room[axis]);
@@ -139,6 +155,7 @@ impl<'a> Cell<'a> {
         if (dtype, shape) != (self.dtype, &self.shape) {
             self.require_own(shape)?;
         }
+        self.fetch()?;
         let (old, needed) = (self.bytes(), shape.iter().product::<usize>() * dtype.bytes());
         if old.len() < needed {
             let mut memory = zeroed(needed + needed / 4)?;
@@ -150,6 +167,10 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn replace(&mut self, View { dtype, shape, data }: View<'_>) {
         self.bytes_mut()[..data.len()].copy_from_slice(data);
+        self.reshape(dtype, shape);
+    }
+
+    fn reshape(&mut self, dtype: DType, shape: &[usize]) {
         self.dtype = dtype;
         shape.clone_into(&mut self.shape);
         shape.clone_into(&mut self.room);
@@ -172,6 +193,7 @@ impl<'a> Cell<'a> {
         match &self.memory {
             Memory::Own(memory) => memory.as_ref(),
             Memory::Lent(bytes) => bytes,
+            Memory::Device(_) => unreachable!("it has been fetched"),
         }
     }
 
@@ -179,6 +201,7 @@ impl<'a> Cell<'a> {
         match &mut self.memory {
             Memory::Own(memory) => memory.as_mut(),
             Memory::Lent(bytes) => bytes,
+            Memory::Device(_) => unreachable!("it has been fetched"),
         }
     }
 }
