@@ -32,4 +32,5 @@ rm -rf "$package"
 cp -Rs "$PWD/python/vitric" "$package"
 ln -s "$(realpath "${CARGO_TARGET_DIR:-target}")/debug/libvitric_python.so" "$package/_native.abi3.so"
 
-$python/bin/pytest --quiet --numprocesses auto tests
+$python/bin/pytest --quiet --numprocesses auto tests --ignore tests/vulkan
+tests/vulkan/run --numprocesses auto

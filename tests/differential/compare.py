@@ -18,6 +18,7 @@ COUNTED = {
     "weights kept as codes": "keep-codes.kept",
     "products with rounded activations": "quantize-activations.products",
     "products of bytes": "graph.byte_products",
+    "steps on a device": "place-steps.offloaded",
 }
 
 
@@ -34,6 +35,9 @@ class Way:
 
     def __str__(self):
         return f"-O{self.level} --threads {self.threads} --target {self.target}" + " --symbolic" * self.symbolic
+
+
+ON_A_GPU = [Way(0, 1, "vulkan"), Way(1, 1, "vulkan", symbolic=True), Way(2, 1, "vulkan")]
 
 
 @dataclass

@@ -52,9 +52,9 @@ def save(folder, model, calls):
     onnx.save(model, folder / "model.onnx")
 
 
-def search(seeds, folder, tally, is_large=False, moves=models.WEIGHTS):
+def search(seeds, folder, tally, is_large=False, moves=models.WEIGHTS, ways=None):
     """Yields a report of each fault."""
-    ways = compare.ways(compare.targets_that_run(PROBE.SerializeToString()), is_large)
+    ways = ways or compare.ways(compare.targets_that_run(PROBE.SerializeToString()), is_large)
     for seed in seeds:
         # A crash takes the process with it, so the seed is left where it can be found.
         (folder / "seed").write_text(f"{seed}\n")
@@ -77,12 +77,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--large", action="store_true", help="30 to 150 nodes, at sizes that reach the tiled kernels")
     parser.add_argument("--published", action="store_true", help="mostly quantised and fused operators")
+    parser.add_argument("--vulkan", action="store_true", help="on a GPU, in place of the targets of this processor")
     arguments, tally = parser.parse_args(), collections.Counter()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     faulthandler.enable()
     seeds = range(arguments.first, arguments.first + arguments.count)
     moves = models.PUBLISHED if arguments.published else models.WEIGHTS
-    for report in search(seeds, arguments.folder, tally, arguments.large, moves):
+    ways = compare.ON_A_GPU if arguments.vulkan else None
+    for report in search(seeds, arguments.folder, tally, arguments.large, moves, ways):
         print(report, flush=True)
         tally["faults"] += 1
     print(", ".join(f"{count} {what}" for what, count in tally.items()))

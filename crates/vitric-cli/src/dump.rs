@@ -28,7 +28,7 @@ impl Dump {
     /// Those in the folder that are named as a dump names its own.
     pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
         let is_numbered = |name: &str| {
-            let stem = name.strip_suffix(".txt").or(name.strip_suffix(".dot")).unwrap_or_default();
+            let stem = [".txt", ".dot", ".spv"].iter().find_map(|it| name.strip_suffix(it)).unwrap_or_default();
             let number = stem.split_once('-').map_or("", |(number, _)| number);
             number.len() >= DIGITS && number.bytes().all(|it| it.is_ascii_digit())
         };
@@ -59,11 +59,16 @@ impl Dump {
             stem.push('-');
             stem.extend(kernel.chars().filter(char::is_ascii_alphanumeric).take(MAX_NAME_LENGTH));
         }
-        let forms = [("txt", Some(snapshot.to_string())), ("dot", snapshot.to_graphviz())];
-        Ok(vitric_files::write(forms.into_iter().filter_map(|(extension, text)| {
-            let contents = format!("// After {}. {INTERNAL}\n{}", snapshot.pass(), text?);
-            Some((self.folder.join(format!("{stem}.{extension}")), contents.into_bytes()))
-        }))?)
+        let headed = |text: String| format!("// After {}. {INTERNAL}\n{text}", snapshot.pass()).into_bytes();
+        let forms = [
+            ("txt", Some(headed(snapshot.to_string()))),
+            ("dot", snapshot.to_graphviz().map(headed)),
+            ("spv", snapshot.to_spirv()),
+        ];
+        let file = |(extension, contents): (&str, Option<_>)| {
+            Some((self.folder.join(format!("{stem}.{extension}")), contents?))
+        };
+        Ok(vitric_files::write(forms.into_iter().filter_map(file))?)
     }
 
     /// Two dumps in one folder would read as one.

@@ -54,7 +54,7 @@ impl Compiler {
             ));
         }
         let device = settings.target.gpu.map(|_| Device::open(settings.device)).transpose()?;
-        settings.target.gpu = device.as_ref().map(|device| device.adapter.gpu);
+        settings.target.gpu = device.as_ref().map(|device| HOOKS.gpu(device.adapter.gpu));
         let pool = Arc::new(Pool::new(settings.threads));
         let compiler = Self {
             offload: device.map(|device| Offload::new(device, &pool)),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use vitric_target::Target;
+use vitric_target::{Gpu, Target};
 
 #[derive(Default)]
 pub struct Hooks {
@@ -10,6 +10,8 @@ pub struct Hooks {
     pub crash_in: Option<String>,
     /// Small tensors are then cut into blocks, as large ones are.
     small_caches: bool,
+    /// A GPU's, in place of its own. With many, small tensors get the schedules that spread work thinly.
+    gpu_cores: Option<u16>,
 }
 
 pub static HOOKS: LazyLock<Hooks> = LazyLock::new(|| {
@@ -17,10 +19,15 @@ pub static HOOKS: LazyLock<Hooks> = LazyLock::new(|| {
         return Hooks::default();
     }
     let read = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
-    Hooks { crash_in: read("VITRIC_CRASH_IN"), small_caches: read("VITRIC_SMALL_CACHES").is_some() }
+    let gpu_cores = read("VITRIC_GPU_CORES").and_then(|it| it.parse().ok());
+    Hooks { crash_in: read("VITRIC_CRASH_IN"), small_caches: read("VITRIC_SMALL_CACHES").is_some(), gpu_cores }
 });
 
 impl Hooks {
+    pub fn gpu(&self, gpu: Gpu) -> Gpu {
+        Gpu { cores: self.gpu_cores.unwrap_or(gpu.cores), ..gpu }
+    }
+
     /// With this processor's caches, unless a test has asked for small ones.
     pub fn tuned_here(&self, target: Target) -> Target {
         let mut target = target.tuned_here();

@@ -150,7 +150,14 @@ impl Translator<'_> {
                 self.a.require(Capability::GroupNonUniformShuffle);
                 let [scope, bits] = [Scope::Subgroup as u64, bits.into()].map(|it| self.a.constant(Ty::WORD, it));
                 let value = self.value(value);
-                self.values[result] = Some(self.a.op(Op::GroupNonUniformShuffleXor, value.ty, &[scope, value, bits]));
+                // A device need not shuffle anything wider than 32 bits.
+                let parts = self.a.convert(
+                    Op::Bitcast,
+                    value,
+                    if value.ty.bits() > 32 { Ty::WORD.with_lanes(2) } else { value.ty },
+                );
+                let parts = self.a.op(Op::GroupNonUniformShuffleXor, parts.ty, &[scope, parts, bits]);
+                self.values[result] = Some(self.a.convert(Op::Bitcast, parts, value.ty));
             }
             Collective::MultiplyMatrices { sums, left, right } => self.multiply_matrices(sums, left, right),
             Collective::StoreMatrix { sums, to } => self.store_matrix(sums, to),

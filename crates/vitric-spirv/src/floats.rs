@@ -52,10 +52,11 @@ impl Translator<'_> {
         self.a.select(helps, better, estimate)
     }
 
-    /// The error bounds of the math functions rest on a product that is not rounded.
+    /// The error bounds of the math functions rest on a product that is not rounded. Vulkan has no way to ask for that:
+    /// GPUs fuse by themselves, and lavapipe needs doubles.
     pub fn multiply_add(&mut self, operands: [Id; 3]) -> Id {
         let ty = operands[0].ty;
-        if self.gpu.fuses || !self.gpu.has_doubles || ty.element != SINGLE {
+        if !self.gpu.is_software || !self.gpu.has_doubles || ty.element != SINGLE {
             let fused = self.a.library(GlslStd450Op::Fma, ty, &operands);
             self.a.b.decorate(fused.word, Decoration::NoContraction, []);
             return fused;

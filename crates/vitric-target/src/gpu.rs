@@ -14,8 +14,8 @@ pub struct Gpu {
     /// The words of eight bytes that a dispatch can hand over without a table in memory.
     pub pushed_words: u8,
     pub has_doubles: bool,
-    /// Whether its multiply-add rounds once. Otherwise that takes doubles.
-    pub fuses: bool,
+    /// Whether a processor plays its part, as with lavapipe.
+    pub is_software: bool,
     /// Whether a shader may ask for these. Otherwise it gets what the device does by itself.
     pub keeps_subnormals: bool,
     pub rounds_to_nearest: bool,
@@ -42,7 +42,7 @@ impl Gpu {
         workgroup_bytes: 16 << 10,
         pushed_words: 16,
         has_doubles: false,
-        fuses: true,
+        is_software: false,
         keeps_subnormals: false,
         rounds_to_nearest: false,
         matrix: None,

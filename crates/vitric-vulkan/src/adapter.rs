@@ -147,7 +147,6 @@ impl Report {
             ("storageBuffer8BitAccess", self.features_12.storage_buffer8_bit_access),
             ("bufferDeviceAddress", self.features_12.buffer_device_address),
             ("vulkanMemoryModel", self.features_12.vulkan_memory_model),
-            ("shaderSubgroupExtendedTypes", self.features_12.shader_subgroup_extended_types),
             ("computeFullSubgroups", self.features_13.compute_full_subgroups),
             ("shaderSignedZeroInfNanPreserveFloat32", self.properties_12.shader_signed_zero_inf_nan_preserve_float32),
         ];
@@ -170,8 +169,7 @@ impl Report {
             workgroup_bytes: limits.max_compute_shared_memory_size,
             pushed_words: (limits.max_push_constants_size / 8).min(32) as u8,
             has_doubles: all(&[self.features.shader_float64, floats.shader_signed_zero_inf_nan_preserve_float64]),
-            // Vulkan has no word for this. GPUs do, and software devices are known not to.
-            fuses: kind != vk::PhysicalDeviceType::CPU,
+            is_software: kind == vk::PhysicalDeviceType::CPU,
             keeps_subnormals: all(&[floats.shader_denorm_preserve_float32])
                 && floats.denorm_behavior_independence != vk::ShaderFloatControlsIndependence::NONE,
             rounds_to_nearest: all(&[floats.shader_rounding_mode_rte_float16, floats.shader_rounding_mode_rte_float32])

@@ -52,7 +52,6 @@ impl Device {
             .storage_buffer8_bit_access(true)
             .buffer_device_address(true)
             .vulkan_memory_model(true)
-            .shader_subgroup_extended_types(true)
             .shader_float16(has_matrices);
         let mut features_13 = vk::PhysicalDeviceVulkan13Features::default().compute_full_subgroups(true);
         let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true);

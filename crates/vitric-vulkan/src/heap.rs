@@ -28,7 +28,7 @@ impl Heap {
     pub fn allocate(&mut self, device: &Arc<Device>, bytes: usize, room: usize) -> Result<u64> {
         let fits = |&at: &usize| (room..=room.saturating_mul(2).max(SMALL_BLOCK)).contains(&self.spare[at].0.bytes());
         let tightest =
-            (0..self.spare.len()).filter(fits).min_by_key(|&at| (self.spare[at].0.bytes(), self.spare[at].0.address()));
+            (0..self.spare.len()).filter(fits).min_by_key(|&at| (self.spare[at].0.bytes(), self.spare[at].0.number));
         let memory = match tightest {
             Some(at) => self.spare.swap_remove(at).0,
             None => Memory::new(device, with_headroom(device, room))?,

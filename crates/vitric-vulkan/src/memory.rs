@@ -1,6 +1,8 @@
 //! Blocks of memory that shaders reach by their addresses.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk;
 use vitric_runtime::Pool;
@@ -23,6 +25,8 @@ pub struct Memory {
     bytes: usize,
     /// Where the host finds it, or 0.
     mapped: usize,
+    /// Older blocks have lower ones.
+    pub(crate) number: u64,
 }
 
 impl Memory {
@@ -42,6 +46,7 @@ impl Memory {
     }
 
     fn of_kind(device: &Arc<Device>, bytes: usize, preferred: &[Flags]) -> Result<Self> {
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
         device.require_usable()?;
         let (raw, size) = (&device.raw, bytes.max(ALIGNMENT) as u64);
         let attempt = format!("hold {bytes} more bytes");
@@ -59,7 +64,8 @@ impl Memory {
             let buffer =
                 raw.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None).to(&attempt)?;
             let (device, allocation) = (Arc::clone(device), vk::DeviceMemory::null());
-            let mut memory = Self { device, buffer, allocation, address: 0, bytes, mapped: 0 };
+            let mut memory =
+                Self { device, buffer, allocation, address: 0, bytes, mapped: 0, number: BLOCKS.fetch_add(1, Relaxed) };
             let needs = raw.get_buffer_memory_requirements(buffer);
             let kind = memory.kind(needs, preferred).ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY).to(&attempt)?;
             let mut addressed = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);

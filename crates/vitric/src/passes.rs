@@ -57,6 +57,12 @@ impl Snapshot<'_> {
         let name = |number: u32| self.nodes.get(number as usize).map_or("", |node| &node.name);
         self.inner.ir.draw().map(|drawing| drawing.to_graphviz(name))
     }
+
+    /// The contents of a `.spv` file, if the kernel has become a shader for a GPU.
+    pub fn to_spirv(&self) -> Option<Vec<u8>> {
+        let shader = self.inner.level::<vitric_spirv::Shader>()?;
+        Some(shader.words.iter().flat_map(|word| word.to_le_bytes()).collect())
+    }
 }
 
 impl fmt::Display for Snapshot<'_> {

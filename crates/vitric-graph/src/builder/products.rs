@@ -85,7 +85,6 @@ impl Builder<'_> {
         image[1] = channels;
         let places = self.places(&image[2..], &filter[2..], &conv.strides, &conv.dilations)?;
         let shape = [&image[..1], &filter[..1], &places].concat();
-        let conv = Conv { leeway: Leeway::of(result), ..conv };
         let operands = [self.widen(self.relabel(x, &image))?, self.widen(weights)?];
         self.cast(self.push_checked(Op::Conv(conv), &operands, TensorType::new(wide, shape))?, result)
     }

@@ -1,22 +1,22 @@
 //! Conv.
 
-use vitric_graph::Conv;
+use vitric_graph::{Conv, Leeway};
 
 use super::prelude::*;
 use super::window::{Window, pad_space};
 
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let [x, weights] = node.inputs()?;
-    b.common_dtype(&[x, weights])?;
-    let y = convolve(b, node, b.widen(x)?, b.widen(weights)?)?;
+    let leeway = Leeway::of(b.common_dtype(&[x, weights])?);
+    let y = convolve(b, node, [b.widen(x)?, b.widen(weights)?], leeway)?;
     b.like(add_bias(b, y, node.optional(2)?)?, x)
 }
 
 /// By the node's attributes, with a border of zeros.
-pub fn convolve(b: &Builder, node: &Node, x: Value, weights: Value) -> Result<Value> {
+pub fn convolve(b: &Builder, node: &Node, [x, weights]: [Value; 2], leeway: Leeway) -> Result<Value> {
     let window = Window::of_weights(b, node, weights)?;
     let padded = pad_space(b, x, &window.border(&window.space(b, x)?), b.like(0, x)?)?;
-    b.conv(padded, weights, Conv::new(window.strides, window.dilations, node.get_or("group", 1)?))
+    b.conv(padded, weights, Conv { leeway, ..Conv::new(window.strides, window.dilations, node.get_or("group", 1)?) })
 }
 
 /// Adds a vector along the channels of `[batch, channels, space..]`.

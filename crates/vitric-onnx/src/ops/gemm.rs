@@ -18,8 +18,8 @@ pub fn gemm(b: &Builder, node: &Node) -> Result<Value> {
         rank @ 2.. if transposed => b.widen(b.swap_axes(x, rank - 2, rank - 1)?),
         _ => b.widen(x),
     };
-    let (left, right) = (operand(left, node.get_or("transA", false)?)?, operand(right, node.get_or("transB", false)?)?);
-    let product = b.matmul_with(left, right, Leeway::of(dtype))?;
+    let sides = (operand(left, node.get_or("transA", false)?)?, operand(right, node.get_or("transB", false)?)?);
+    let product = b.matmul_with(sides.0, sides.1, Leeway::of(dtype))?;
     let has_fractions = dtype.is_integer() && (alpha.fract() != 0.0 || beta.fract() != 0.0);
     let summed = if has_fractions { DType::F64 } else { b.dtype(product) };
     let scaled = |x, factor| b.cast(x, summed).and_then(|x| if factor == 1.0 { Ok(x) } else { b.mul(x, factor) });

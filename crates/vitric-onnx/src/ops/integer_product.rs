@@ -46,7 +46,7 @@ pub fn scaled(b: &Builder, sums: Value, [left, right]: [Value; 2]) -> Result<Val
 fn convolve_centred(b: &Builder, node: &Node, [x, weights]: [Value; 2], zeros: [Option<Value>; 2]) -> Result<Value> {
     let x = operand(b, x, zeros[0].map(|zero| b.reshape(zero, &[])).transpose()?)?;
     let weight_zero = zeros[1].map(|zero| b.along(zero, 0, b.rank(weights))).transpose()?;
-    convolve(b, node, x, operand(b, weights, weight_zero)?)
+    convolve(b, node, [x, operand(b, weights, weight_zero)?], vitric_graph::Leeway::None)
 }
 
 fn operand(b: &Builder, x: Value, zero: Option<Value>) -> Result<Value> {

@@ -8,7 +8,7 @@ use vitric_target::Gpu;
 
 use super::Carry;
 use crate::plan::walk_mut;
-use crate::{Action, BufferId, Call, Expr, Kind, Placement, Plan, Space, Stage, Storage, map_needs_doubles};
+use crate::{Action, BufferId, Call, Expr, Kind, Placement, Plan, Space, Stage, Step, Storage, map_needs_doubles};
 
 const PASS: &str = "place-steps";
 const OFFLOADED: Counter = Counter::new(PASS, "offloaded", "Number of steps that run on the device");
@@ -48,7 +48,7 @@ fn choose(plan: &Plan, gpu: Gpu) -> Vec<Placement> {
     let is_control = |action: &Action| {
         matches!(action, Action::Measure { .. } | Action::Assert { .. } | Action::If { .. } | Action::Loop { .. })
     };
-    steering.extend(plan.steps().filter(|step| is_control(&step.action)).flat_map(|step| step.buffers()));
+    steering.extend(plan.steps().filter(|step| is_control(&step.action)).flat_map(Step::buffers));
     let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
         for step in plan.steps() {
@@ -117,8 +117,14 @@ fn is_state(plan: &Plan, id: BufferId) -> bool {
     matches!(plan.buffers[id].storage, Storage::State { .. })
 }
 
-/// Moves to the device the scratch of its steps, and what they carry from run to run.
+/// Moves to the device the scratch of its steps, and what they carry from run to run. So too a stack that they fill as
+/// a loop grows it: its newest row lies past its size, where no transfer would reach.
 fn settle_buffers(plan: &mut Plan, carries: &[Carry]) {
+    let mut stacks = EntitySet::new();
+    stacks.extend(plan.steps().filter(|step| matches!(step.action, Action::Allocate(_))).flat_map(Step::buffers));
+    let written_on_host =
+        plan.calls().filter(|call| call.placement != Placement::Device).flat_map(|it| plan.writes(it));
+    written_on_host.for_each(|id| _ = stacks.remove(id));
     let (users, pinned) = (plan.users(), plan.pinned());
     let is_offloaded = |id: BufferId| users[id].iter().any(|call| call.placement == Placement::Device);
     for (id, buffer) in plan.buffers.iter_mut().filter(|&(id, _)| is_offloaded(id)) {
@@ -128,7 +134,7 @@ fn settle_buffers(plan: &mut Plan, carries: &[Carry]) {
         };
         buffer.space = match buffer.storage {
             Storage::Scratch => Space::Workgroup,
-            _ if carries.iter().any(is_carried) => Space::Device,
+            _ if stacks.contains(id) || carries.iter().any(is_carried) => Space::Device,
             _ => buffer.space,
         };
     }

@@ -89,9 +89,11 @@ fn fills(plan: &Plan, call: &Call, id: BufferId) -> bool {
 /// A buffer that only the device writes takes the place of its twins. Whatever reads it on the host gets one instead.
 fn leave_on_device(plan: &mut Plan) {
     let (users, mut written, mut held) = (plan.users(), EntitySet::new(), EntitySet::new());
+    let pinned = plan.pinned();
     let is_twin = |id: BufferId| {
         let steps = users[id].iter().filter(|call| plan.transfer(call).is_none()).count();
         (plan.buffers[id].space, &plan.buffers[id].storage, steps) == (Space::Device, &Storage::Temporary, 1)
+            && !pinned.contains(id)
     };
     for step in walk(&plan.body) {
         match &step.action {

@@ -51,13 +51,16 @@ fn powers(least: i64, most: i64) -> impl Iterator<Item = i64> + Clone {
 }
 
 fn candidates(problem: &Problem) -> Vec<SharedTile> {
-    let by_threads = [(1, 4), (2, 4), (4, 4), (8, 4), (4, 8), (8, 8)].map(|own| (own, None));
-    let by_subgroups = problem.matrix.into_iter().flat_map(|shape| {
-        let grids = [(1, 1), (2, 1), (2, 2), (4, 2), (4, 4)];
-        grids.map(|(down, across)| ((down * i64::from(shape.rows), across * i64::from(shape.columns)), Some(shape)))
-    });
+    let matrix = problem.matrix.filter(|shape| problem.rows > i64::from(shape.rows) / 2);
+    let owned = match matrix {
+        None => vec![(1, 4), (2, 4), (4, 4), (8, 4), (4, 8), (8, 8)],
+        Some(MatrixShape { rows, columns, .. }) => {
+            let grids = [(1, 1), (2, 1), (2, 2), (4, 2), (4, 4)];
+            grids.map(|(down, across)| (down * i64::from(rows), across * i64::from(columns))).into()
+        }
+    };
     let mut all = Vec::new();
-    for ((own_rows, own_columns), matrix) in by_threads.into_iter().chain(by_subgroups) {
+    for (own_rows, own_columns) in owned {
         let (step, most_slices) = matrix.map_or((4, 64), |it| (it.depth.into(), 8));
         for (rows, columns) in powers(own_rows, 256).flat_map(|it| powers(own_columns, 256).map(move |by| (it, by))) {
             for slices in powers(1, most_slices) {
