@@ -1,9 +1,7 @@
 """Races the Vulkan target against eager PyTorch on a CUDA device, in float32 with TF32 off.
 
-    python3 bench/gpu.py target/release/vitric
-
-It makes ResNet-50 and BERT on the spot, with random weights, and so needs PyTorch, timm, transformers and onnxscript,
-but no network. Both engines start with the inputs in the host's memory, and end with the outputs there.
+It makes ResNet-50 and BERT on the spot, with random weights. So `python3` must have PyTorch for CUDA, timm, transformers
+and onnxscript, but needs no network. Both engines start with the inputs in the host's memory, and end with the outputs there.
 """
 
 import argparse
@@ -104,8 +102,8 @@ def race(name: str, dtype: str, arguments: argparse.Namespace, folder: Path) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("vitric", type=Path)
+    parser = argparse.ArgumentParser(prog="bench/run gpu", description=__doc__)
+    parser.add_argument("vitric", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--types", nargs="+", choices=TOLERANCES, default=["float32"])
     parser.add_argument("--batches", nargs="*", type=int, default=[1, 32])
@@ -116,9 +114,8 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}.\n")
-    print(
-        "| Model | Type | Batch | vitric, ms | PyTorch, ms | Ratio | PyTorch without transfers, ms | First result, ms | Error |"
-    )
+    times = ["vitric, ms", "PyTorch, ms", "Ratio", "PyTorch without transfers, ms", "First result, ms"]
+    print(f"| Model | Type | Batch | {' | '.join(times)} | Error |")
     print("| --- | --- |" + " ---: |" * 7)
     with tempfile.TemporaryDirectory() as scratch:
         for dtype in arguments.types:

@@ -130,7 +130,7 @@ impl Chooser<'_> {
             columns: count(&[column]),
             depth: count(&[along]),
             right_bytes: self.plan.estimate(&right_bytes) as f64 / 1024.0,
-            matrix: gpu.matrix.filter(|_| self.call.leeway == Leeway::Halves),
+            matrix: gpu.matrix.filter(|_| self.call.leeway == Leeway::Halves && stage.formula.dtype(sum).is_float()),
         });
         let (unroll, flat) = (in_flight(&stage), Flat::new(stage, LANES));
         let fills_threads = tile.rows / tile.bands * tile.columns >= LANES * threads;
