@@ -107,7 +107,9 @@ impl Generated {
 impl Display for Generated {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.module.fmt(f)?;
-        self.shaders.functions.values().try_for_each(|shader| write!(f, "\n{shader}"))
+        // Numbered on, so that the text reads back as one module.
+        let mut shaders = (self.module.functions.len() as u32..).zip(self.shaders.functions.values());
+        shaders.try_for_each(|(id, shader)| write!(f, "\n{} = {shader}", FunctionId::from_u32(id)))
     }
 }
 

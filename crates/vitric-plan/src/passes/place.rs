@@ -28,6 +28,7 @@ pub fn place_steps(gpu: Gpu, carries: &[Carry]) -> Pass<'static, Plan> {
         let offloaded = placements.iter().filter(|&&it| it == Placement::Device).count();
         counters.add(OFFLOADED, offloaded);
         counters.add(KEPT, placements.len() - offloaded);
+        let changes = plan.body_calls().zip(&placements).any(|(call, &placement)| call.placement != placement);
         let mut placements = placements.into_iter();
         walk_mut(&mut plan.body, &mut |step| {
             if let Action::Run(call) = &mut step.action {
@@ -35,7 +36,7 @@ pub fn place_steps(gpu: Gpu, carries: &[Carry]) -> Pass<'static, Plan> {
             }
         });
         settle_buffers(plan, &carries);
-        true
+        changes
     };
     Pass::new(PASS, place).after(&["hoist-constants"]).undoes(&["place-transfers", "schedule-steps"]).required()
 }

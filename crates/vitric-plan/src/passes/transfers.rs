@@ -4,7 +4,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Origin, Pass};
 
-use super::{CLEAN_UP, counted, past_probes};
+use super::{CLEAN_UP, past_probes};
 use crate::plan::{rebuild, walk};
 use crate::{Action, Buffer, BufferId, Call, Kernel, Kind, Plan, Space, Step, Storage};
 
@@ -12,11 +12,13 @@ use crate::{Action, Buffer, BufferId, Call, Kernel, Kind, Plan, Space, Step, Sto
 /// Constants go up once, in the setup.
 pub fn place_transfers() -> Pass<'static, Plan> {
     const PLACED: Counter = Counter::new("place-transfers", "placed", "Number of transfers placed in a run");
-    let place = |plan: &mut Plan| {
+    let place = Pass::new(PLACED.component, |plan: &mut Plan, counters| {
+        let before = (transfers(plan), plan.buffers.len());
         bridge(plan);
-        transfers(plan)
-    };
-    past_probes(counted(PLACED, place)).after(&["place-steps"]).undoes(CLEAN_UP).required()
+        counters.add(PLACED, transfers(plan) - before.0);
+        plan.buffers.len() > before.1
+    });
+    past_probes(place).after(&["place-steps"]).undoes(CLEAN_UP).required()
 }
 
 /// Leaves on the device what only the device writes, and transfers nothing twice.
@@ -24,10 +26,9 @@ pub fn cancel_transfers() -> Pass<'static, Plan> {
     const CANCELLED: Counter = Counter::new("cancel-transfers", "cancelled", "Number of transfers cancelled");
     let cancel = Pass::new(CANCELLED.component, |plan: &mut Plan, counters| {
         let before = transfers(plan);
-        leave_on_device(plan);
-        share_twins(plan);
+        let changed = leave_on_device(plan) | share_twins(plan);
         counters.add(CANCELLED, before.saturating_sub(transfers(plan)));
-        before > 0
+        changed
     });
     past_probes(cancel).after(&["place-transfers"]).undoes(CLEAN_UP)
 }
@@ -87,7 +88,7 @@ fn fills(plan: &Plan, call: &Call, id: BufferId) -> bool {
 }
 
 /// A buffer that only the device writes takes the place of its twins. Whatever reads it on the host gets one instead.
-fn leave_on_device(plan: &mut Plan) {
+fn leave_on_device(plan: &mut Plan) -> bool {
     let (users, mut written, mut held) = (plan.users(), EntitySet::new(), EntitySet::new());
     let pinned = plan.pinned();
     let is_twin = |id: BufferId| {
@@ -132,6 +133,7 @@ fn leave_on_device(plan: &mut Plan) {
         }
     }
     bridge(plan);
+    !moved.is_empty()
 }
 
 /// Adds the buffers that hand their memory to one of these, or take it.
@@ -149,15 +151,16 @@ fn follow_moves(plan: &Plan, buffers: &mut EntitySet<BufferId>) {
 }
 
 /// Readers of one buffer share a twin for as long as the buffer stays as it is. A loop's is made ahead of the loop.
-fn share_twins(plan: &mut Plan) {
+fn share_twins(plan: &mut Plan) -> bool {
     let mut writers = SecondaryMap::new();
     plan.calls().flat_map(|call| plan.writes(call)).for_each(|id| writers[id] += 1);
     let (pinned, mut body) = (plan.pinned(), std::mem::take(&mut plan.body));
-    let mut sharing = Sharing { plan, writers, pinned, same: SecondaryMap::new() };
+    let mut sharing = Sharing { plan, writers, pinned, same: SecondaryMap::new(), has_hoisted: false };
     sharing.block(&mut body, FxHashMap::default());
-    let same = sharing.same;
+    let Sharing { same, has_hoisted, .. } = sharing;
     plan.body = body;
     plan.rename_buffers(|id| same[id].unwrap_or(id));
+    has_hoisted || same.values().any(Option::is_some)
 }
 
 /// The buffers whose contents or memory the step itself changes.
@@ -174,6 +177,7 @@ struct Sharing<'a> {
     writers: SecondaryMap<BufferId, u32>,
     pinned: EntitySet<BufferId>,
     same: SecondaryMap<BufferId, Option<BufferId>>,
+    has_hoisted: bool,
 }
 
 impl Sharing<'_> {
@@ -190,7 +194,10 @@ impl Sharing<'_> {
             changed.iter().for_each(|id| _ = twins.remove(id));
             if let Action::Loop { body, .. } = &mut step.action {
                 rebuild(body, &mut |inner, body| match self.copy(&inner) {
-                    Some((from, _)) if !changed.contains(&from) => self.keep(inner, block, &mut twins),
+                    Some((from, _)) if !changed.contains(&from) => {
+                        self.has_hoisted = true;
+                        self.keep(inner, block, &mut twins);
+                    }
                     _ => body.push(inner),
                 });
             }

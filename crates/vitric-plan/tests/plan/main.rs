@@ -9,7 +9,7 @@ use vitric_pass::{Counters, Ir, Pass};
 use vitric_plan::passes::*;
 use vitric_plan::{Exact, Fusion, Plan};
 use vitric_runtime::Pool;
-use vitric_target::Target;
+use vitric_target::{Gpu, Target};
 
 /// The same on every machine, and so are the snapshots.
 const TARGET: Target = Target::X86_64_V3;
@@ -22,9 +22,18 @@ impl Scanner for InMemory {
     }
 }
 
-/// In the compiler's order.
+static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(Some(1)));
+
+/// Each once.
 fn all_passes() -> Vec<Pass<'static, Plan>> {
-    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(Some(1)));
+    let mut all = for_processor();
+    let is_new = |pass: &Pass<Plan>| for_processor().iter().all(|it| it.name != pass.name);
+    all.extend(for_device().into_iter().filter(is_new));
+    all
+}
+
+/// In the compiler's order.
+fn for_processor() -> Vec<Pass<'static, Plan>> {
     vec![
         place_layouts(),
         insert_probes(),
@@ -47,6 +56,27 @@ fn all_passes() -> Vec<Pass<'static, Plan>> {
         name_probes(&|label, _| label != "Copy"),
         clean_up_probes(),
         schedule_steps(TARGET, &POOL),
+    ]
+}
+
+fn for_device() -> Vec<Pass<'static, Plan>> {
+    let target = TARGET.offloading(Gpu::MODEST);
+    vec![
+        place_layouts(),
+        insert_probes(),
+        cancel_layouts(),
+        hoist_constants(),
+        merge_rows(target),
+        drop_dead_steps(),
+        place_steps(Gpu::MODEST, &[]),
+        place_transfers(),
+        cancel_transfers(),
+        drop_unused_kernels(),
+        drop_unused_buffers(),
+        plan_memory(true),
+        clean_up_probes(),
+        place_waits(),
+        schedule_steps(target, &POOL),
     ]
 }
 

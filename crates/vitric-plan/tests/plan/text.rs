@@ -1,20 +1,20 @@
 //! The printed form and its parser.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use vitric_pass::{Counters, Ir};
+use vitric_pass::{Counters, Ir, Pass};
 use vitric_plan::Plan;
 
-use crate::{all_passes, entries, fused, read, read_back};
+use crate::{all_passes, entries, for_device, for_processor, fused, read, read_back};
 
 /// So the text holds all that a pass looks at.
 #[test]
 fn a_pass_does_the_same_to_a_plan_and_to_its_text() {
-    let (passes, mut applied) = (all_passes(), BTreeSet::new());
-    for path in entries("graphs") {
+    let mut applied = BTreeSet::new();
+    for (path, passes) in compilations() {
         let mut plan = fused(read(&path));
-        for pass in &passes {
+        for pass in passes {
             let mut parsed = read_back(&plan);
             if (pass.run)(&mut plan, &mut Counters::default()) {
                 applied.insert(pass.name);
@@ -24,7 +24,7 @@ fn a_pass_does_the_same_to_a_plan_and_to_its_text() {
         }
         read_back(&plan);
     }
-    assert_eq!(applied, passes.iter().map(|pass| pass.name).collect(), "each pass must apply to some graph");
+    assert_eq!(applied, all_passes().iter().map(|pass| pass.name).collect(), "each pass must apply to some graph");
 }
 
 const SAMPLE: &str = "\
@@ -82,7 +82,7 @@ fn each_kind_of_fault_is_named_with_its_line() {
 
 #[test]
 fn a_text_that_is_cut_short_is_refused() {
-    let text = finished(&entries("graphs")[0]).to_string();
+    let text = finished(&entries("graphs")[0], for_processor()).to_string();
     for (end, _) in text[..text.rfind("return").unwrap()].match_indices([' ', '\n']) {
         assert!(text[..end].parse::<Plan>().unwrap_err().starts_with("line "));
     }
@@ -91,8 +91,8 @@ fn a_text_that_is_cut_short_is_refused() {
 #[test]
 fn a_damaged_text_is_read_or_refused() {
     let (mut draw, mut refused) = (fastrand::Rng::with_seed(0), 0);
-    for path in entries("graphs") {
-        let text = finished(&path).to_string();
+    for (path, passes) in compilations() {
+        let text = finished(&path, passes).to_string();
         let words = Vec::from_iter(text.split_inclusive(|it: char| !it.is_alphanumeric()));
         for _ in 0..500 {
             let mut damaged = words.clone();
@@ -106,9 +106,13 @@ fn a_damaged_text_is_read_or_refused() {
     assert!(refused > 0);
 }
 
-fn finished(graph: &Path) -> Plan {
+fn compilations() -> impl Iterator<Item = (PathBuf, Vec<Pass<'static, Plan>>)> {
+    entries("graphs").into_iter().flat_map(|path| [(path.clone(), for_processor()), (path, for_device())])
+}
+
+fn finished(graph: &Path, passes: Vec<Pass<Plan>>) -> Plan {
     let mut plan = fused(read(graph));
-    for pass in all_passes() {
+    for pass in passes {
         (pass.run)(&mut plan, &mut Counters::default());
     }
     plan
