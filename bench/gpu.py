@@ -1,7 +1,8 @@
 """Races the Vulkan target against eager PyTorch on a CUDA device, in float32 with TF32 off.
 
-It makes ResNet-50 and BERT on the spot, with random weights. So `python3` must have PyTorch for CUDA, timm, transformers
-and onnxscript, but needs no network. Both engines start with the inputs in the host's memory, and end with the outputs there.
+It makes ResNet-50 and BERT on the spot, with random weights. So `python3` must have PyTorch for CUDA, timm,
+transformers and onnxscript, but needs no network. Both engines start with the inputs in the host's memory, and end with
+the outputs there.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""onnxruntime's descriptions of devices and of their memory. Here there is only the CPU, and vitric's own allocator."""
+"""onnxruntime's descriptions of devices and of their memory. Values lie on the CPU, in vitric's own memory."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -90,7 +90,7 @@ class OrtDevice:
 
 def require_cpu(device: str | OrtDevice) -> None:
     if not (device.lower() == "cpu" if isinstance(device, str) else device.device_type() == OrtDevice.cpu()):
-        raise Unsupported(f"there is no device {device!r}: vitric runs on the CPU")
+        raise Unsupported(f"there is no device {device!r}: vitric's values lie on the CPU")
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def test_a_step_of_a_decoder_transfers_no_cache(form):
 
 
 def test_a_state_that_is_replaced_stays_too():
-    graph = "(float[300] past, float x) => (float[300] present, float[] y) { a = Mul(past, x)  present = Sin(a)  y = ReduceSum(present) }"
+    graph = """(float[300] past, float x) => (float[300] present, float[] y) {
+        a = Mul(past, x)  present = Sin(a)  y = ReduceSum(present) }"""
     model, memory, x = session(graph), floats(300), np.array(1.5, np.float32)
     state = test_state.carrying(model, memory)
     state.run(None, {"x": x})

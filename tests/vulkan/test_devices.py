@@ -59,7 +59,8 @@ def test_only_a_session_can_use_a_gpu(tmp_path):
 
 
 def test_too_little_memory_is_an_error_that_the_session_outlives():
-    graph = "(float[n] x, float[m] y) => (float[] z) { a = Unsqueeze(x, one)  b = Add(a, y)  c = MatMul(b, y)  z = Mul(c, x) }"
+    graph = """(float[n] x, float[m] y) => (float[] z) {
+        a = Unsqueeze(x, one)  b = Add(a, y)  c = MatMul(b, y)  z = Mul(c, x) }"""
     model = session(graph, weights={"one": np.int64([1])}, target="vulkan", symbolic=True)
     huge, small = np.ones(1 << 18, np.float32), np.ones(3, np.float32)
     with pytest.raises(vitric.OutOfMemory, match="there is not enough memory: .*device"):

@@ -66,17 +66,21 @@ def test_a_cancelled_transfer_leaves_no_probe(tmp_path):
 
 
 LOOP = """(float[3, 8] x, float[8, 8] w, int64 trips) => (float[] last, float[] all) {
-    last, all = Loop(trips, , x) <body = step (int64 i, bool go, float[3, 8] old) => (bool on, float[3, 8] new, float[3, 8] row) {
+    last, all = Loop(trips, , x)
+        <body = step (int64 i, bool go, float[3, 8] old) => (bool on, float[3, 8] new, float[3, 8] row) {
         on = Identity(go)  a = MatMul(old, w)  new = Tanh(a)  row = Neg(new) }> }"""
 UNTIL = """(float[5] x) => (float[] y) { go = Constant<value = bool {1}>()
     y = Loop(, go, x) <body = step (int64 i, bool was, float[n] old) => (bool on, float[m] new) {
         new = Concat <axis = 0> (old, old)  size = Abs(new)  sum = ReduceSum <keepdims = 0> (size)
         limit = Constant<value_float = 9000.0>()  on = Less(sum, limit) }> }"""
-BRANCH = """(float[70, 70] x) => (float[] y) { a = MatMul(x, x)  sum = ReduceSum <keepdims = 0> (x)  zero = Constant<value_float = 0.0>()
+BRANCH = """(float[70, 70] x) => (float[] y) {
+    a = MatMul(x, x)  sum = ReduceSum <keepdims = 0> (x)  zero = Constant<value_float = 0.0>()
     up = Greater(sum, zero)  b = If(up) <then_branch = one () => (float[] c) { c = Sigmoid(a) },
                                           else_branch = other () => (float[] d) { d = Mul(a, x) }>  y = Add(b, x) }"""
-MIXED = """(float[6, 40] x) => (float[] y, int64[] places) { a = Exp(x)  b, at = TopK(a, three)  wide = Cast <to = 11> (x)  c = Erf(wide)
-    d = Cast <to = 1> (c)  e = Concat <axis = 1> (a, d, b)  y = Softmax(e)  up = Greater(y, small)  places = NonZero(up) }"""
+MIXED = """(float[6, 40] x) => (float[] y, int64[] places) {
+    a = Exp(x)  b, at = TopK(a, three)  wide = Cast <to = 11> (x)  c = Erf(wide)
+    d = Cast <to = 1> (c)  e = Concat <axis = 1> (a, d, b)
+    y = Softmax(e)  up = Greater(y, small)  places = NonZero(up) }"""
 CONSTANTS = {"three": np.int64([3]), "four": np.int64(4), "yes": True, "small": np.float32(0.05)}
 STACK = LOOP.replace("Loop(trips, , x)", "Loop(trips, yes, x)").replace("on = Identity(go)", "on = Less(i, four)")
 CONTROL = {
@@ -141,7 +145,8 @@ def test_the_report_says_why_a_step_stays(tmp_path):
 @pytest.mark.parametrize("index", [7, -8, 2**40])
 def test_a_failed_check_names_its_node_and_the_session_goes_on(index):
     graph = """(int64[n] fine, int64[n] at) => (float[] y) {
-        [first] a = Gather(table, fine)  b = MatMul(a, square)  [second] c = Gather(table, at)  d = Mul(b, c)  y = Softmax(d) }"""
+        [first] a = Gather(table, fine)  b = MatMul(a, square)
+        [second] c = Gather(table, at)  d = Mul(b, c)  y = Softmax(d) }"""
     weights = {"table": floats(7, 96), "square": floats(96, 96)}
     model, fine = session(graph, weights=weights, target="vulkan"), np.arange(5)
     with pytest.raises(vitric.RuntimeException, match='"second".*an index is out of range') as failure:
