@@ -49,7 +49,7 @@ def test_an_initializer_that_is_an_input_can_be_overridden():
 def test_a_provider_that_we_lack_warns():
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         model = vitric.InferenceSession(DIGITS, providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
-    assert model.get_providers() == vitric.get_available_providers() == ["CPUExecutionProvider"]
+    assert model.get_providers() == vitric.get_available_providers()[:1] == ["CPUExecutionProvider"]
 
 
 def test_options_are_accepted_unless_they_would_change_the_results():

@@ -130,8 +130,9 @@ def test_rows_of_any_length(tmp_path):
     check(model, [[floats(*shape)] for shape in [(3, 300), (65, 2), (9, 31), (2, 1025)]], tmp_path, "--symbolic")
 
 
-@pytest.mark.usefixtures("subgroups_to_match")
-def test_teams_reduce_every_type(tmp_path):
+def test_teams_reduce_every_type(tmp_path, monkeypatch):
+    # Subgroups of 4. With 16, lavapipe overruns its own stack as it narrows 64-bit lanes.
+    monkeypatch.setenv("LP_NATIVE_VECTOR_WIDTH", "128")
     numbers = np.random.default_rng(0).integers(-100, 100, (2, 3000))
     with_nan = floats(2, 3000)
     with_nan[1, 1234] = np.nan
