@@ -1,5 +1,5 @@
-//! Chooses a workgroup's tile for a product, by the cycles that each would take. The constants are those of an NVIDIA
-//! H100's multiprocessor, and other GPUs' cores have much the same proportions.
+//! Chooses a workgroup's tile for a product, by the cycles that each would take. The constants are estimates
+//! for a multiprocessor of a recent NVIDIA GPU, and have not been fitted to timings.
 
 use vitric_target::{Gpu, MatrixShape};
 
