@@ -58,7 +58,8 @@ impl<'a> Recipe<'a> {
 
     pub fn planning(self) -> Pipeline<'a, Graph, Plan> {
         let (target, finds_hazards) = (self.target, self.winograd && self.suits_cores());
-        let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes, finds_hazards });
+        let tiles_doubles = self.suits_cores();
+        let fusion = |enabled| fuse(Fusion { enabled, lanes: target.layout_lanes, finds_hazards, tiles_doubles });
         let mut round = self.evaluator.map_or_else(Vec::new, vitric_graph::passes::round);
         let products = match target.dot {
             _ if target.gpu.is_some() => None,
@@ -92,6 +93,8 @@ impl<'a> Recipe<'a> {
             optimizes.then(|| passes::update_state(self.carries, !self.copies_constants)),
             restructures.then(|| passes::skip_packing(target)),
             optimizes.then(passes::arrange_constants),
+            self.suits_cores().then(passes::grow_in_place),
+            self.suits_cores().then(|| passes::split_reductions(target)),
             optimizes.then(|| passes::merge_rows(target)),
             restructures.then(|| passes::keep_codes(target)),
             self.suits_cores().then(|| passes::quantize_activations(target)),
@@ -178,6 +181,7 @@ impl<'a> Recipe<'a> {
     fn back_end(self, simplified: Pipeline<'a, Function>) -> Pipeline<'a, Function, Encoded> {
         let optimize = self.effort != Effort::O0;
         simplified
+            .pass(vitric_kernel::split_wide_vectors())
             .lower(select(self.target))
             .passes(Vec::from_iter(optimize.then(schedule_before_allocation)))
             .pass(allocate_registers())

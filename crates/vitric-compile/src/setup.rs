@@ -163,10 +163,8 @@ fn turns<'a>(plan: &'a Plan, wanted: &[BufferId], slots: &Slots) -> VecDeque<Tur
 
 /// Refuses a setup that would keep the compiler busy for hours, though it needs little memory.
 fn check_work(plan: &Plan) -> Result<(), Failure> {
-    let is_endless = |call: &Call| {
-        plan.transfer(call).is_none()
-            && plan.kernel(call).stages.iter().any(|it| it.most_trips() > MOST_ELEMENTS_FOLDED)
-    };
+    let is_endless =
+        |call: &Call| plan.transfer(call).is_none() && plan.kernel(call).most_trips() > MOST_ELEMENTS_FOLDED;
     let Some(step) = plan.setup.iter().find(|step| step.call().is_some_and(is_endless)) else { return Ok(()) };
     let message = format!("folding its constants is too much work: the limit is {MOST_ELEMENTS_FOLDED} elements");
     Err(Failure { origin: step.origin.clone(), message })

@@ -42,6 +42,7 @@ pub enum Op {
         axis: usize,
     },
     /// The `I64` positions that put each row along the axis in order. Equal elements keep theirs; NaN is the greatest.
+    /// The result may be shorter along the axis, and then has only the first.
     Sort {
         axis: usize,
         descending: bool,

@@ -154,7 +154,10 @@ fn check_plain(op: &Op, operands: &[&TensorType], result: &TensorType) -> Check 
             axis < result.shape.len() && operands.iter().all(alike) && total() == result.shape[axis]
         }
         (Op::Scan { combine, axis }, [x]) => *x == result && *axis < x.shape.len() && combine.accepts(x.dtype),
-        (Op::Sort { axis, .. }, [x]) => result.dtype == DType::I64 && x.shape == result.shape && *axis < x.shape.len(),
+        (Op::Sort { axis, .. }, [x]) => {
+            let others_agree = || (0..x.shape.len()).all(|it| it == *axis || x.shape[it] == result.shape[it]);
+            result.dtype == DType::I64 && *axis < x.shape.len() && x.shape.len() == result.shape.len() && others_agree()
+        }
         _ => return Err("it has the wrong number of operands"),
     };
     require(fits, "its types do not fit the operation")

@@ -49,6 +49,11 @@ impl Builder {
         Self { function, statements: Vec::new() }
     }
 
+    /// For writing a function's body anew. Its values and slots stay.
+    pub(crate) fn reopen(function: Function) -> Self {
+        Self { function, statements: Vec::new() }
+    }
+
     pub fn finish(mut self) -> Function {
         self.function.body.statements = self.statements;
         self.function

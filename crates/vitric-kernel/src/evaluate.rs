@@ -5,7 +5,7 @@
 use cranelift_entity::PrimaryMap;
 use half::f16;
 
-use crate::{Binary, Compare, Convert, Expr, Scalar, Signedness, Type, Unary, Value};
+use crate::{Binary, Compare, Convert, Doubles, Expr, Scalar, Signedness, Type, Unary, Value};
 
 /// One lane of `expr`, whose result is made of `scalar`. `read` gives a lane of an operand.
 ///
@@ -37,9 +37,43 @@ pub(crate) fn lane(
         Expr::Pack(ref lanes) => read(lanes[lane], 0),
         Expr::Extract(a, lane) => read(a, lane.into()),
         Expr::Permute(a, lanes) => read(a, at(lanes) as usize % usize::from(types[a].lanes)),
+        Expr::Shuffle(how, a, b) => {
+            let lanes = types[a].lanes.into();
+            let source = how.source(lane, lanes);
+            read([a, b][source / lanes], source % lanes)
+        }
+        Expr::Doubles(op, ref operands) => doubles(op, operands, scalar, lane, types, &read),
         Expr::LaneNumbers => lane as u64,
         Expr::Fold(op, a) => fold(op, scalar, (0..types[a].lanes.into()).map(|lane| read(a, lane)).collect()),
     })
+}
+
+fn doubles(
+    op: Doubles,
+    operands: &[Value],
+    scalar: Scalar,
+    lane: usize,
+    types: &PrimaryMap<Value, Type>,
+    read: &dyn Fn(Value, usize) -> u64,
+) -> u64 {
+    let (first, pair) = (operands[0], lane / 2);
+    let (pairs, double) = (usize::from(types[first].lanes) / 2, |it, at| read(it, 2 * at) | read(it, 2 * at + 1) << 32);
+    let at = |number: usize| double(operands[number], pair);
+    let widened = |lane| convert(Convert::Numeric, types[first].scalar, Scalar::F64, read(first, lane));
+    let whole = match op {
+        Doubles::Compare(op) => return compare(op, Scalar::F64, at(0), at(1)).into(),
+        Doubles::Narrow => {
+            return convert(Convert::Numeric, Scalar::F64, scalar, double(operands[lane / pairs], lane % pairs));
+        }
+        Doubles::Unary(op) => unary(op, Scalar::F64, at(0)),
+        Doubles::Binary(op) => binary(op, Scalar::F64, at(0), at(1)),
+        Doubles::MulAdd => mul_add(Scalar::F64, at(0), at(1), at(2)),
+        Doubles::WidenLow => widened(pair),
+        Doubles::WidenHigh => widened(pairs + pair),
+        Doubles::Splat => read(first, 0),
+        Doubles::Pack => read(operands[pair], 0),
+    };
+    whole >> (lane % 2 * 32) & Scalar::I32.mask()
 }
 
 fn single(bits: u64) -> f32 {

@@ -33,12 +33,16 @@ pub enum Expr {
     Slot(Slot),
     /// A scalar in every lane.
     Splat(Value),
-    /// A vector of `I32` or `F32` from one scalar for each lane.
+    /// A vector of numbers from one scalar for each lane.
     Pack(Box<[Value]>),
-    /// One lane of a vector of `I32` or `F32`.
+    /// One lane of a vector of numbers.
     Extract(Value, u8),
     /// The lanes of a vector of `I32` or `F32` that a vector of `I32` names, modulo their number.
     Permute(Value, Value),
+    /// Lanes from two vectors of `I32` or `F32`.
+    Shuffle(Shuffle, Value, Value),
+    /// On vectors of `I32` in which each two lanes hold one `F64`. Wide vectors come to these on their way to a machine.
+    Doubles(Doubles, Box<[Value]>),
     /// The `I32` vector 0, 1, 2, ...
     LaneNumbers,
     /// A vector's lanes combined into a scalar: the low half with the high half, again and again.
@@ -46,6 +50,46 @@ pub enum Expr {
     Fold(Binary, Value),
     /// Scalars only.
     Opaque(Opaque, Box<[Value]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shuffle {
+    /// Every other lane of the first vector, and then of the second.
+    Even,
+    Odd,
+    /// The lanes of one half of both, in turn.
+    Low,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Doubles {
+    /// `Sqrt` and the roundings.
+    Unary(Unary),
+    Binary(Binary),
+    MulAdd,
+    /// Gives the answer in both lanes of a vector of `Bool`.
+    Compare(Compare),
+    /// Converts half of a plain vector of `I32` or `F32`.
+    WidenLow,
+    WidenHigh,
+    /// Converts two vectors into a plain one.
+    Narrow,
+    /// From one scalar, and from one for each pair.
+    Splat,
+    Pack,
+}
+
+impl Shuffle {
+    /// Where a lane of the result comes from, counting on through both vectors.
+    pub fn source(self, lane: usize, lanes: usize) -> usize {
+        match self {
+            Shuffle::Even => 2 * lane,
+            Shuffle::Odd => 2 * lane + 1,
+            Shuffle::Low => lane / 2 + lane % 2 * lanes,
+            Shuffle::High => (lanes + lane) / 2 + lane % 2 * lanes,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

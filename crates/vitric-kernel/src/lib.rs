@@ -17,11 +17,12 @@ mod text;
 mod types;
 mod verify;
 mod walk;
+mod wide;
 
 pub use builder::{Builder, OpenBlock, OpenLoop};
 pub use collective::{Collective, Matrix, Workgroup};
 pub use export::{Export, Word};
-pub use expr::{Binary, Compare, Convert, Expr, Unary};
+pub use expr::{Binary, Compare, Convert, Doubles, Expr, Shuffle, Unary};
 pub use function::{
     Access, Block, Carried, Function, FunctionId, HostCall, Locality, Module, Slot, Statement, Value, Values,
 };
@@ -30,3 +31,4 @@ pub use opaque::Opaque;
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type, Width};
 pub use vitric_target::Signedness;
+pub use wide::split_wide_vectors;

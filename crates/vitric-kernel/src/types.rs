@@ -32,7 +32,7 @@ impl Scalar {
     }
 }
 
-/// A scalar, or a vector of `Bool`, `I32` or `F32` with the target's number of lanes.
+/// A scalar, or a vector with the target's number of lanes. There are no vectors of pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     pub scalar: Scalar,
@@ -49,6 +49,11 @@ impl Type {
 
     pub fn is_vector(self) -> bool {
         self.lanes > 1
+    }
+
+    /// Whether it is a vector that takes two registers.
+    pub fn is_wide(self) -> bool {
+        self.is_vector() && self.scalar.bits() > 32
     }
 
     pub fn is_float(self) -> bool {

@@ -13,7 +13,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxBuildHasher;
 use vitric_pass::Ir;
 
-use crate::{Access, Binary, Block, Carried, Compare, Convert, Expr, Function, HostCall, Module, Scalar, Statement};
+use crate::{
+    Access, Binary, Block, Carried, Compare, Convert, Doubles, Expr, Function, HostCall, Module, Scalar, Statement,
+};
 use crate::{Collective, Type, Unary, Value, Width};
 
 impl Ir for Function {
@@ -97,7 +99,7 @@ impl Verifier<'_> {
         if self.states[value] != State::Undefined {
             return Err(format!("{value} is defined twice"));
         }
-        if !ty.lanes.is_power_of_two() || ty.is_vector() && ty.scalar.bits() > 32 {
+        if !ty.lanes.is_power_of_two() || ty.is_vector() && ty.scalar == Scalar::Ptr {
             return Err(format!("{value} is of type {ty}, which does not exist"));
         }
         if ty.is_vector() && *self.lanes.get_or_insert(ty.lanes) != ty.lanes {
@@ -233,6 +235,8 @@ impl Verifier<'_> {
         let element = ty.with_lanes(1);
         let number = ty.is_integer() || ty.is_float();
         let logical = ty.is_integer() || ty.scalar == Scalar::Bool;
+        let is_narrow = ty.is_vector() && number && !ty.is_wide();
+        let is_words = is_narrow && ty.is_integer();
         let (allowed, operands) = match *expr {
             Expr::Const(bits) => (bits <= ty.scalar.mask(), Ok(())),
             Expr::Unary(Unary::Neg | Unary::Abs, a) => (number, self.expect(&[a], &[ty])),
@@ -248,7 +252,7 @@ impl Verifier<'_> {
             Expr::Convert(how, a) => (allows_convert(how, self.ty(a), ty), Ok(())),
             Expr::MulAdd(a, b, c) => (ty.is_float(), self.expect(&[a, b, c], &[ty; 3])),
             Expr::DotPairs(a, b, c) | Expr::DotQuads(_, a, b, c) | Expr::DotBytes(a, b, c) => {
-                (ty.is_vector() && ty.is_integer(), self.expect(&[a, b, c], &[ty; 3]))
+                (is_words, self.expect(&[a, b, c], &[ty; 3]))
             }
             Expr::Select(condition, a, b) => {
                 (true, self.expect(&[condition, a, b], &[ty.with_scalar(Scalar::Bool), ty, ty]))
@@ -260,12 +264,12 @@ impl Verifier<'_> {
             Expr::Extract(a, lane) => {
                 (number && self.is_vector_of(a, ty), require(lane < self.ty(a).lanes, "there is no such lane"))
             }
-            Expr::SignBytes(a, b) => (ty.is_vector() && ty.is_integer(), self.expect(&[a, b], &[ty; 2])),
-            Expr::Permute(a, lanes) => {
-                (ty.is_vector() && number, self.expect(&[a, lanes], &[ty, ty.with_scalar(Scalar::I32)]))
-            }
+            Expr::SignBytes(a, b) => (is_words, self.expect(&[a, b], &[ty; 2])),
+            Expr::Permute(a, lanes) => (is_narrow, self.expect(&[a, lanes], &[ty, ty.with_scalar(Scalar::I32)])),
             Expr::Opaque(..) => (!ty.is_vector(), Ok(())),
-            Expr::LaneNumbers => (ty.is_vector() && ty.is_integer(), Ok(())),
+            Expr::Shuffle(_, a, b) => (is_narrow, self.expect(&[a, b], &[ty; 2])),
+            Expr::Doubles(op, ref operands) => return self.doubles(ty, op, operands),
+            Expr::LaneNumbers => (is_words, Ok(())),
             Expr::Fold(op, a) => {
                 let combines = match op {
                     Binary::Add | Binary::Mul | Binary::Min | Binary::Max => number,
@@ -276,6 +280,25 @@ impl Verifier<'_> {
         };
         operands?;
         require(allowed, "the operation does not exist for these types")
+    }
+
+    fn doubles(&self, ty: Type, op: Doubles, operands: &[Value]) -> Verdict {
+        let [words, singles, truths] = [Scalar::I32, Scalar::F32, Scalar::Bool].map(|it| ty.with_scalar(it));
+        let plain = |ty: Option<Type>| ty.filter(|&it| it == singles).unwrap_or(words);
+        let (exists, result, expected) = match op {
+            Doubles::Unary(op) => (!matches!(op, Unary::Neg | Unary::Abs | Unary::Not), words, vec![words]),
+            Doubles::Binary(op) => (allows_binary(op, Type::F64), words, vec![words; 2]),
+            Doubles::MulAdd => (true, words, vec![words; 3]),
+            Doubles::Compare(op) => (allows_compare(op, Type::F64), truths, vec![words; 2]),
+            Doubles::WidenLow | Doubles::WidenHigh => {
+                (true, words, vec![plain(operands.first().map(|&it| self.ty(it)))])
+            }
+            Doubles::Narrow => (true, plain(Some(ty)), vec![words; 2]),
+            Doubles::Splat => (true, words, vec![Type::F64]),
+            Doubles::Pack => (true, words, vec![Type::F64; usize::from(ty.lanes / 2)]),
+        };
+        self.expect(operands, &expected)?;
+        require(exists && ty.is_vector() && ty == result, "the operation does not exist for these types")
     }
 
     fn is_vector_of(&self, value: Value, element: Type) -> bool {

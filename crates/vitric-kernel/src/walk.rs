@@ -14,6 +14,7 @@ macro_rules! visit_expr {
             | Expr::Compare(_, a, b)
             | Expr::Offset(a, b)
             | Expr::SignBytes(a, b)
+            | Expr::Shuffle(_, a, b)
             | Expr::Permute(a, b) => {
                 $visit(a);
                 $visit(b);
@@ -27,7 +28,7 @@ macro_rules! visit_expr {
                 $visit(b);
                 $visit(c);
             }
-            Expr::Pack(list) | Expr::Opaque(_, list) => list.into_iter().for_each($visit),
+            Expr::Pack(list) | Expr::Doubles(_, list) | Expr::Opaque(_, list) => list.into_iter().for_each($visit),
         }
     };
 }

@@ -65,7 +65,7 @@ fn the_verifier_names_each_kind_of_fault() {
         ("v3: i64 = const 1", "v3 is defined twice"),
         ("for v4 = v3 to v3 step 1 {} store [v2], v4", "v4 is used outside the block that defines it"),
         ("while { v4: bool = const true yield v4 } do { check v4 else 1 }", "v4 is used outside"),
-        ("v4: i64x8 = const 1", "v4 is of type i64x8, which does not exist"),
+        ("v4: ptrx8 = const 1", "v4 is of type ptrx8, which does not exist"),
         ("v4: f32x8 = const 1 v5: f32x4 = const 1", "v5 has 4 lanes"),
         ("v4: i64 = add v2, v3", "v2 is of type ptr, not i64"),
         ("v4: i32x8 = const 1 v5: i32x8 = div v4, v4", "the operation does not exist for these types"),

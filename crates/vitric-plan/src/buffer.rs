@@ -170,7 +170,7 @@ impl Buffer {
 
     /// How many elements a panel's cell holds.
     pub fn cell_elements(&self) -> i64 {
-        4 / self.dtype.bytes() as i64
+        (4 / self.dtype.bytes() as i64).max(1)
     }
 
     pub fn cell_bytes(&self) -> i64 {

@@ -69,6 +69,9 @@ pub struct Formula {
     pub exprs: PrimaryMap<ExprId, (Expr, DType)>,
 }
 
+/// What each expression of one formula has become in another.
+type Copies = SecondaryMap<ExprId, Option<ExprId>>;
+
 impl ExprId {
     pub fn name(self) -> Name {
         Name::Index(self.0)
@@ -185,7 +188,7 @@ impl Formula {
         indices: &[(ExprId, Size)],
         given: &[(ExprId, ExprId)],
     ) -> ExprId {
-        let mut copies: SecondaryMap<ExprId, Option<ExprId>> = SecondaryMap::new();
+        let mut copies = Copies::new();
         given.iter().for_each(|&(theirs, ours)| copies[theirs] = Some(ours));
         for (id, (expr, dtype)) in &other.exprs {
             if copies[id].is_some() || replacement(indices, id).is_some() {
@@ -202,6 +205,26 @@ impl Formula {
             copies[id] = Some(self.add(expr, *dtype));
         }
         copies[root].expect("the root is copied or given")
+    }
+
+    /// Copies in one expression of another formula, after all that it needs.
+    pub(crate) fn adopt(&mut self, other: &Formula, id: ExprId, copies: &mut Copies) -> ExprId {
+        if let Some(copy) = copies[id] {
+            return copy;
+        }
+        let (mut expr, dtype) = other.exprs[id].clone();
+        for &part in expr.own_axes().iter().chain(&expr.operands()) {
+            self.adopt(other, part, copies);
+        }
+        expr.rename(|part| copies[part].expect("it has just been copied"));
+        expr.sizes_mut().into_iter().for_each(|size| *size = self.adopt_size(other, size, copies));
+        *copies[id].insert(self.add(expr, dtype))
+    }
+
+    pub(crate) fn adopt_size(&mut self, other: &Formula, size: &Size, copies: &mut Copies) -> Size {
+        size.substitute(&mut |var| {
+            Some(Var { name: self.adopt(other, ExprId::of(var)?, copies).name(), ..var.clone() }.into())
+        })
     }
 
     /// The axis that a choice selects by, and its number of options. A formula has no more than one.

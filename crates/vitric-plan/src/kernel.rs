@@ -3,7 +3,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use vitric_graph::DType;
 use vitric_size::{Shape, Size, Var};
@@ -36,7 +36,8 @@ pub enum Kind {
     Pack,
     /// The target has [`crate::Encoding::Bytes`], and the axes are its own.
     Quantize,
-    /// The target gets the positions that sort the values along the last axis. `scratch` has four `I64` for each.
+    /// Along the axis before the last, the target gets the first of the positions that sort the values along the last.
+    /// `scratch` has four `I64` for each that it gets, and for one more.
     Sort { descending: bool, scratch: Slot },
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.
     Blocks(Arc<Blocks>),
@@ -94,6 +95,16 @@ impl Stage {
         for size in self.target.index.iter_mut().chain(inner) {
             *size = with_axes(size, replacements);
         }
+    }
+
+    /// With only the expressions that it needs, each after those that it reads.
+    pub(crate) fn pruned(&self) -> Self {
+        let (mut formula, mut copies) = (Formula::default(), SecondaryMap::new());
+        let mut copy = |id| formula.adopt(&self.formula, id, &mut copies);
+        let axes = self.axes.iter().map(|&axis| copy(axis)).collect();
+        let (value, mut target) = (copy(self.value), self.target.clone());
+        target.index.iter_mut().for_each(|size| *size = formula.adopt_size(&self.formula, size, &mut copies));
+        Self { formula, axes, target, value }
     }
 
     /// The axis of `place` that is just the stage's axis at `position`.

@@ -34,6 +34,6 @@ pub use plan::{Action, Call, Plan, Probe, Step};
 pub use product::{Convolution, Product};
 pub use schedule::{
     Decision, Decisions, DepthLoop, Fetch, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, SharedTile, Sharing,
-    Tiling, Vectors, Workgroup, depth_loops, fits_lanes, map_needs_doubles, map_vectorizes,
+    Tiling, Vectors, Workgroup, depth_loops, map_needs_doubles, map_vectorizes,
 };
 pub use work::{Work, evaluate};

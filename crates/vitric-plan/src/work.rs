@@ -3,7 +3,7 @@
 use vitric_graph::MapOp;
 use vitric_size::{Name, Size, Var, volume};
 
-use crate::{Call, Expr, ExprId, Kind, Place, Plan, Stage, Storage};
+use crate::{Call, Expr, ExprId, Kernel, Kind, Place, Plan, Stage, Storage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -49,6 +49,19 @@ impl Plan {
     }
 }
 
+impl Kernel {
+    /// How often its innermost expression is worked out, in a setup, where sizes are numbers.
+    pub fn most_trips(&self) -> i64 {
+        let trips = |stage: &Stage| match (&self.kind, stage.axes.split_last_chunk()) {
+            (Kind::Sort { .. }, Some((rows, &[_, along]))) => {
+                Stage { axes: [rows, &[along]].concat(), ..stage.clone() }.most_trips()
+            }
+            _ => stage.most_trips(),
+        };
+        self.stages.iter().map(trips).max().unwrap_or(0)
+    }
+}
+
 impl Stage {
     /// Its elements, times the terms of its longest sum.
     pub fn estimated_trips(&self, plan: &Plan) -> i64 {
@@ -57,8 +70,7 @@ impl Stage {
         count(&self.axes).saturating_mul(terms.unwrap_or(1))
     }
 
-    /// How often its innermost expression is worked out, in a setup, where sizes are numbers.
-    pub fn most_trips(&self) -> i64 {
+    fn most_trips(&self) -> i64 {
         let count = |axes: &[ExprId]| evaluate(&volume(&self.formula.extents(axes)), &[]);
         let outer = count(&self.axes);
         if self.formula.exprs.values().all(|(expr, _)| expr.own_axes().is_empty()) {

@@ -64,7 +64,13 @@ impl Translator<'_> {
             }
             Expr::Fold(Binary::Or, truths) => self.a.op(Op::Any, ty, &[self.held(truths)]),
             Expr::Fold(..) | Expr::LaneNumbers => unreachable!("a thread's vectors are whole, and never reduced"),
-            Expr::DotPairs(..) | Expr::DotQuads(..) | Expr::DotBytes(..) | Expr::SignBytes(..) | Expr::Opaque(..) => {
+            Expr::Shuffle(..)
+            | Expr::Doubles(..)
+            | Expr::DotPairs(..)
+            | Expr::DotQuads(..)
+            | Expr::DotBytes(..)
+            | Expr::SignBytes(..)
+            | Expr::Opaque(..) => {
                 unreachable!("only other targets have {expr:?}")
             }
         }

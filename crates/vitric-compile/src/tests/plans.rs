@@ -65,7 +65,14 @@ fn a_long_chain_reuses_its_buffers() {
 
 #[test]
 fn dropping_kernels_before_dead_steps_is_refused() {
-    let start = || Pipeline::<Graph>::new().lower(fuse(Fusion { enabled: true, lanes: 8, finds_hazards: false }));
+    let start = || {
+        Pipeline::<Graph>::new().lower(fuse(Fusion {
+            enabled: true,
+            lanes: 8,
+            finds_hazards: false,
+            tiles_doubles: true,
+        }))
+    };
     assert!(start().pass(passes::drop_dead_steps()).pass(passes::drop_unused_kernels()).build().is_ok());
     let refusal = start().pass(passes::drop_unused_kernels()).pass(passes::drop_dead_steps()).build().err().unwrap();
     assert!(refusal.to_string().contains("drop-dead-steps"), "{refusal}");

@@ -60,7 +60,7 @@ fn run(function: Function, operands: &[Column], result: DType) -> Vec<u64> {
 /// The bits of the results, after a check that neither vectors nor simplification make a difference to them.
 pub(crate) fn map(op: MapOp, operands: &[Column], result: DType) -> Vec<u64> {
     let plain = run(kernel(op, operands, result, 1), operands, result);
-    let lanes = if vitric_plan::map_vectorizes(op, operands[operands.len() - 1].0, result) { 8 } else { 1 };
+    let lanes = if vitric_plan::map_vectorizes(op, result) { 8 } else { 1 };
     let mut function = kernel(op, operands, result, lanes);
     for pass in simplify::round() {
         (pass.run)(&mut function, &mut Counters::default());

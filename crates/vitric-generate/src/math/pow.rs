@@ -9,7 +9,7 @@ use super::log::{decompose, series, with_edges};
 use super::pair::Pair;
 use super::{Term, exp, inverse_factorial, log};
 
-/// Scalars only, since `F32` takes a detour through `F64`.
+/// `F32` takes a detour through `F64`.
 pub(crate) fn pow<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
     let a = x.abs();
     let magnitude = if Format::of(x).is_single {

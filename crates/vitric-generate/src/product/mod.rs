@@ -111,7 +111,11 @@ impl<'a> Multiplier<'a> {
     }
 
     fn tile_bytes(&self) -> i64 {
-        self.tiling.rows * self.tile_columns() * 4
+        self.tiling.rows * self.tile_columns() * self.sum_bytes()
+    }
+
+    fn sum_bytes(&self) -> i64 {
+        self.nest.flat.formula().dtype(self.sum).bytes() as i64
     }
 
     fn unit(&self, w: &mut Writer<'_>, batch: &[ExprId], position: &[Index]) -> Unit<'a> {
@@ -303,7 +307,7 @@ impl<'a> Multiplier<'a> {
     }
 
     fn tile(&self, w: &mut Writer<'_>, unit: &Unit<'_>, walk: &Walk<'_>, height: i64, vectors: i64) {
-        let (row_bytes, vector_bytes) = (4 * self.tile_columns(), 4 * w.lanes());
+        let (row_bytes, vector_bytes) = (self.sum_bytes() * self.tile_columns(), self.sum_bytes() * w.lanes());
         let place = |at: i64| Access::at(walk.sums, (at / vectors * row_bytes + at % vectors * vector_bytes) as i32);
         if let Some(tile) = self.byte_tile(w, unit, &walk.rows.0, height, vectors) {
             return tile.multiply(w, &walk.depth[0].extent, unit.panels, &place);
@@ -373,7 +377,8 @@ impl<'a> Multiplier<'a> {
                 scope.hoist(w, self.nest.flat.stage.value);
                 let mut waiting = Vec::new();
                 w.sweep(columns, (w.lanes(), together), &mut Values::new(), &mut |w, chunk, _| {
-                    let (pointer, offset) = (&(&(&row * self.tile_columns()) + &chunk.start) * 4).address(w, sums);
+                    let (pointer, offset) =
+                        (&(&(&row * self.tile_columns()) + &chunk.start) * self.sum_bytes()).address(w, sums);
                     let ty = self.sum_type(w);
                     let sum = w.load(ty, Access::at(pointer, offset));
                     let mut scope =
@@ -392,7 +397,7 @@ impl<'a> Multiplier<'a> {
             let columns = w.size(&self.columns.remainder(self.tile_columns()));
             finish(w, &columns, 1);
         };
-        w.when(full, |w| finish(w, &self.tile_columns().into(), 2), edge);
+        w.when(full, |w| finish(w, &self.tile_columns().into(), (self.width / w.lanes()).min(2)), edge);
     }
 }
 

@@ -81,7 +81,7 @@ impl Tile<'_> {
     }
 
     fn innermost(&self, w: &mut Writer<'_>, depth: &Depth, state: &mut Values) {
-        let group = 4 / self.dtype.bytes() as i64;
+        let group = (4 / self.dtype.bytes() as i64).max(1);
         let cells = depth.extent.over(w, &group.into());
         let unroll = self.unroll.unwrap_or(1);
         let trips = if self.unroll.is_some() { cells.over(w, &unroll.into()) } else { 0.into() };
@@ -103,7 +103,11 @@ impl Tile<'_> {
         let (left, right) = (state.len() - LEFT_OFFSET, state.len() - RIGHT_POINTER);
         let (along, panel) = (Index::from(state[left]), state[right]);
         let is_dense = stride.known() == Some(self.dtype.bytes() as i64);
-        if w.target.multiplies_by_lane && self.dtype != DType::I16 && is_dense && cells == w.lanes() {
+        if w.target.multiplies_by_lane
+            && !matches!(self.dtype, DType::I16 | DType::F64)
+            && is_dense
+            && cells == w.lanes()
+        {
             self.by_lanes(w, &along, panel, state);
         } else {
             // A cell that is decoded needs a register. One row has so many sums that there is room for only a few.

@@ -2,7 +2,7 @@
 
 use vitric_graph::Combine;
 use vitric_kernel::{Value, Values};
-use vitric_plan::{Expr, ExprId, Jam, fits_lanes};
+use vitric_plan::{Expr, ExprId, Jam};
 
 use super::Scope;
 use super::reduce::identity;
@@ -73,7 +73,7 @@ impl Group {
         let is_window = |id| flat.varies(id, self.jam.axis) && own.iter().any(|&axis| flat.varies(id, axis));
         for (position, sum) in (0..).zip(sums) {
             let mut scope = scope.at(self.jam.axis, Index::from(position));
-            for id in flat.formula().exprs.keys().filter(|&id| is_window(id) && fits_lanes(flat.formula().dtype(id))) {
+            for id in flat.formula().exprs.keys().filter(|&id| is_window(id)) {
                 let Some(place) = flat.formula().place(id) else { continue };
                 let offset = scope.size(w, &place.index[0]);
                 match loaded.iter().find(|it| it.0 == id && (&it.1 - &offset).known() == Some(0)) {

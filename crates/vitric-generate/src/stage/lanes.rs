@@ -1,8 +1,8 @@
-//! The way out for what has no vector form: strided accesses, indices from data, and 64-bit types.
+//! The way out for what has no vector form: strided accesses, indices from data, and integer division.
 
 use vitric_graph::DType;
 use vitric_kernel::{Expr as Operation, Type, Value};
-use vitric_plan::{Expr, ExprId, Product, fits_lanes};
+use vitric_plan::{Expr, ExprId, Product};
 
 use super::scope::{Scope, Vector};
 use crate::element;
@@ -19,8 +19,8 @@ struct Spill {
 impl Spill {
     fn new(w: &mut Writer<'_>, dtype: DType) -> Self {
         // Narrow floats stay wide, so that a lane is no more rounded than a vector would be.
-        let dtype = if dtype.is_float() { DType::F32 } else { dtype };
-        let bytes = 4 * u32::from(w.target.lanes);
+        let dtype = if dtype.is_half() { DType::F32 } else { dtype };
+        let bytes = dtype.bytes().max(4) as u32 * u32::from(w.target.lanes);
         Self { slot: w.slot(bytes), dtype }
     }
 
@@ -68,14 +68,10 @@ impl Scope<'_> {
     pub(super) fn store_lane_by_lane(&mut self, w: &mut Writer<'_>, vector: Vector) {
         let stage = &self.flat.stage;
         let dtype = stage.formula.dtype(stage.value);
-        let computed = fits_lanes(dtype).then(|| {
-            let value = self.wide_value(w, stage.value);
-            Spill::of(w, dtype, value)
-        });
+        let value = self.wide_value(w, stage.value);
+        let computed = Spill::of(w, dtype, value);
         self.each_lane(w, vector, |w, scope, lane| {
-            if let Some(computed) = computed {
-                scope.give(stage.value, computed.lane(w, lane));
-            }
+            scope.give(stage.value, computed.lane(w, lane));
             scope.store(w);
         });
     }

@@ -103,7 +103,7 @@ impl Reducer {
         };
         let ty = w.type_of(vector).with_lanes(1);
         let folded = w.define(ty, Operation::Fold(op, vector));
-        if self.dtype.is_integer() {
+        if self.dtype.is_integer() && ty == Type::I32 {
             return element::apply(w, MapOp::Cast, &[folded], DType::I32, self.dtype);
         }
         if !ty.is_float() || !matches!(op, Binary::Min | Binary::Max) {

@@ -3,8 +3,8 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 use vitric_graph::MapOp;
-use vitric_kernel::{Builder, Compare, Value};
-use vitric_plan::{Expr, ExprId, Flat, Nest, Place, fits_lanes};
+use vitric_kernel::{Binary, Builder, Compare, Convert, Expr as Operation, Scalar, Type, Value};
+use vitric_plan::{Expr, ExprId, Flat, Nest, Place};
 use vitric_size::{Size, Var};
 
 use crate::element;
@@ -92,8 +92,10 @@ impl<'a> Scope<'a> {
             {
                 continue;
             }
-            let has_value = self.vector_of(id).is_none() || fits_lanes(flat.formula().dtype(id));
-            if has_value && flat.axes_of(id).iter().all(|&axis| self.index(axis).is_some()) {
+            // A position from data is found again for each lane that reads by it.
+            if self.vector_of(id).is_some() && matches!(expr, Expr::Position { .. }) {
+                pending.extend(flat.inputs(id).into_iter().flat_map(|it| self.uniform_parts(it)));
+            } else if flat.axes_of(id).iter().all(|&axis| self.index(axis).is_some()) {
                 self.value(w, id);
             } else if !matches!(expr, Expr::Guard { .. })
                 && !expr.own_axes().iter().any(|&it| flat.formula().extent(it).is(0))
@@ -101,6 +103,20 @@ impl<'a> Scope<'a> {
                 pending.extend(flat.inputs(id));
             }
         }
+    }
+
+    /// The largest parts of an expression that are the same in all lanes, and that it always works out.
+    fn uniform_parts(&self, root: ExprId) -> Vec<ExprId> {
+        let (mut parts, mut seen, mut pending) = (Vec::new(), EntitySet::new(), vec![root]);
+        while let Some(id) = pending.pop() {
+            match self.flat.formula().expr(id) {
+                _ if !seen.insert(id) => {}
+                _ if self.vector_of(id).is_none() => parts.push(id),
+                Expr::Guard { .. } | Expr::Reduce { .. } => {}
+                _ => pending.extend(self.flat.inputs(id)),
+            }
+        }
+        parts
     }
 
     /// As wide as the scope's vectors, even if the expression does not vary along them.
@@ -126,7 +142,14 @@ impl<'a> Scope<'a> {
         let lanes = if vector.is_some() { w.target.lanes } else { 1 };
         match formula.expr(id) {
             Expr::Literal(literal) => element::constant(w, *literal, 1),
-            Expr::Size(size) => self.size(w, size).value(w),
+            Expr::Size(size) => {
+                let first = self.size(w, size).value(w);
+                let Some(stride) = vector.and_then(|it| self.flat.lane_stride(size, it.axis)) else { return first };
+                let numbers = w.define(Type::I32.with_lanes(lanes), Operation::LaneNumbers);
+                let steps = w.binary_with(Binary::Mul, numbers, stride);
+                let (first, steps) = (w.splat(first, lanes), w.convert(Convert::Numeric, steps, Scalar::I64));
+                w.add(first, steps)
+            }
             Expr::Position { index, end } => {
                 let (index, end) = (self.value(w, *index), w.size_value(end));
                 let inside = w.compare(Compare::LessUnsigned, index, end);
@@ -196,9 +219,8 @@ impl<'a> Scope<'a> {
     /// Evaluates the stage's value here, and stores it.
     pub fn store(&mut self, w: &mut Writer<'_>) {
         let stage = &self.flat.stage;
-        let dtype = stage.formula.dtype(stage.value);
         match self.vector {
-            Some(vector) if !fits_lanes(dtype) || !self.flat.is_contiguous(&stage.target, vector.axis) => {
+            Some(vector) if !self.flat.is_contiguous(&stage.target, vector.axis) => {
                 self.store_lane_by_lane(w, vector);
             }
             vector => {

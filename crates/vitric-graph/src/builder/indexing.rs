@@ -78,9 +78,25 @@ impl Builder<'_> {
     /// The `I64` positions that put each row along the axis in order.
     pub fn sort(&self, x: Value, axis: usize, descending: bool) -> Result<Value> {
         self.check_axis(x, axis)?;
+        self.sort_first(x, axis, descending, self.size(x, axis))
+    }
+
+    /// Only the first so many of those. The caller has required that the axis be no shorter.
+    pub fn sort_first(&self, x: Value, axis: usize, descending: bool, count: impl Into<Size>) -> Result<Value> {
+        self.check_axis(x, axis)?;
         ensure!(!self.dtype(x).is_storage_only(), "{} cannot be sorted", self.dtype(x));
         let x = if self.dtype(x) == DType::Bool { self.cast(x, DType::U8)? } else { x };
-        Ok(self.push(Op::Sort { axis, descending }, &[x], TensorType::new(DType::I64, self.shape(x))))
+        let mut shape = self.shape(x);
+        shape[axis] = self.resolve(count);
+        self.push_checked(Op::Sort { axis, descending }, &[x], TensorType::new(DType::I64, shape))
+    }
+
+    /// How often a `Bool` holds along an axis, which stays with size 1, as `I64`.
+    pub fn count(&self, mask: Value, axis: usize) -> Result<Value> {
+        self.check_axis(mask, axis)?;
+        // Narrow sums fill twice as many lanes.
+        let dtype = if self.size(mask, axis).at_most(i64::from(i32::MAX)) { DType::I32 } else { DType::I64 };
+        self.cast(self.sum(self.cast(mask, dtype)?, &[axis], true)?, DType::I64)
     }
 
     /// The positions, in ascending order, at which a `Bool` vector holds.

@@ -20,7 +20,8 @@ const REACH_BEFORE: i64 = 64;
 const REACH_AFTER: i64 = 256;
 
 /// The bytes that the end of a function fills with its values.
-const RESULT_BYTES: i32 = 8192;
+const RESULT_BYTES: i32 = 128 * MOST_VECTOR_BYTES;
+const MOST_VECTOR_BYTES: i32 = 128;
 
 /// No value in [`Generator::small`] is negative or above this.
 const SMALL: i64 = 8;

@@ -2,7 +2,7 @@
 
 use vitric_abi::Purpose;
 
-use super::{Generator, MOST_MOVEMENT, REACH_AFTER, REACH_BEFORE, RESULT_BYTES, Role, SMALL};
+use super::{Generator, MOST_MOVEMENT, MOST_VECTOR_BYTES, REACH_AFTER, REACH_BEFORE, RESULT_BYTES, Role, SMALL};
 use crate::{Access, Binary, Block, Compare, HostCall, Locality, Scalar, Statement, Type, Value, Values, Width};
 
 const DEEPEST: usize = 3;
@@ -76,7 +76,7 @@ impl Generator {
             if self.one_in(rarity) && offset < RESULT_BYTES {
                 let value = self.storable(value);
                 self.builder.store(value, Access::at(self.results, offset));
-                offset += 64;
+                offset += MOST_VECTOR_BYTES;
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Random types, operands and pure operations.
 
 use super::{Generator, MOST_MOVEMENT, SMALL};
-use crate::{Binary, Compare, Convert, Expr, Scalar, Signedness, Type, Unary, Value};
+use crate::{Binary, Compare, Convert, Expr, Scalar, Shuffle, Signedness, Type, Unary, Value};
 
 const INTEGERS: [i64; 20] =
     [0, 0, 1, 1, -1, -1, 2, 3, 4, -8, 7, 31, 32, 64, 255, 0x8000_8000, 0x7fff_ffff, -0x8000_0000, i64::MAX, i64::MIN];
@@ -12,7 +12,7 @@ impl Generator {
     pub(super) fn ty(&mut self) -> Type {
         use Scalar::*;
         let scalar = self.pick(&[Bool, I32, I32, I64, I64, F32, F32, F64]);
-        Type { scalar, lanes: if scalar.bits() <= 32 && self.rng.bool() { self.lanes } else { 1 } }
+        Type { scalar, lanes: if self.one_in(scalar.bits().div_ceil(32) * 2) { self.lanes } else { 1 } }
     }
 
     pub(super) fn constant(&mut self, ty: Type) -> Value {
@@ -94,10 +94,15 @@ impl Generator {
             1 | 2 => Expr::Select(self.operand(ty.with_scalar(Scalar::Bool)), self.operand(ty), self.operand(ty)),
             3 | 4 => Expr::Unary(self.unary(ty), self.operand(ty)),
             5 | 6 if ty.is_vector() => self.spread(ty),
-            5 | 6 if ty.scalar.bits() <= 32 && self.lanes > 1 => self.gather(ty),
+            5 | 6 if self.lanes > 1 && self.one_in(ty.scalar.bits().div_ceil(32)) => self.gather(ty),
             7..=12 if is_bool => return self.comparison(ty),
             7 | 8 => self.conversion(ty),
             9 if ty.is_float() => Expr::MulAdd(self.operand(ty), self.operand(ty), self.operand(ty)),
+            9 | 10 if ty.is_wide() => self.conversion(ty),
+            11 if ty.is_vector() && !ty.is_wide() => {
+                let how = self.pick(&[Shuffle::Even, Shuffle::Odd, Shuffle::Low, Shuffle::High]);
+                Expr::Shuffle(how, self.operand(ty), self.operand(ty))
+            }
             10 if ty.is_vector() => Expr::Permute(self.operand(ty), self.operand(ty.with_scalar(Scalar::I32))),
             9 if ty.is_vector() => match self.rng.u32(..5) {
                 0 => Expr::DotPairs(self.operand(ty), self.operand(ty), self.operand(ty)),
@@ -134,14 +139,15 @@ impl Generator {
 
     fn comparison(&mut self, ty: Type) -> Value {
         use {Compare::*, Scalar::*};
-        let scalar = self.pick(if ty.is_vector() { &[I32, F32] } else { &[I32, I64, I64, F32, F64, Ptr] });
+        let scalar =
+            self.pick(if ty.is_vector() { &[I32, I32, I64, F32, F32, F64] } else { &[I32, I64, I64, F32, F64, Ptr] });
         let operand = ty.with_scalar(scalar);
         let op = self.pick(match scalar {
             Ptr => &[Equal, NotEqual],
             F32 | F64 => &[Equal, NotEqual, Less, LessEqual],
             _ => &[Equal, NotEqual, Less, LessEqual, LessUnsigned],
         });
-        let small = scalar == I64 && self.rng.bool();
+        let small = operand == Type::I64 && self.rng.bool();
         let [a, b] = [(); 2].map(|()| if small { self.small() } else { self.operand(operand) });
         self.builder.compare(op, a, b)
     }
@@ -154,7 +160,7 @@ impl Generator {
             I64 => &[(Numeric, I32), (ZeroExtend, I32), (Numeric, F32), (Numeric, F64), (Bits, F64)],
             _ => &[(Numeric, I32), (Numeric, I64), (Numeric, F32), (Bits, I64)],
         };
-        let (how, from) = self.pick(if ty.is_vector() { &ways[..3] } else { ways });
+        let (how, from) = self.pick(ways);
         let from = ty.with_scalar(from);
         let mut operand = self.operand(from);
         if how != Numeric {
@@ -174,7 +180,7 @@ impl Generator {
         let element = ty.with_lanes(1);
         match (self.rng.u32(..4), ty.scalar) {
             (0, Scalar::I32) => Expr::LaneNumbers,
-            (1, Scalar::I32 | Scalar::F32) => Expr::Pack((0..ty.lanes).map(|_| self.operand(element)).collect()),
+            (1, _) if ty.scalar != Scalar::Bool => Expr::Pack((0..ty.lanes).map(|_| self.operand(element)).collect()),
             _ => Expr::Splat(self.operand(element)),
         }
     }

@@ -57,6 +57,6 @@ pub(super) fn value_of(editor: &Editor, ty: Type, expr: &Expr) -> Option<u64> {
     }
     let lane =
         |lane| evaluate::lane(expr, ty.scalar, lane, editor.types, |operand, _| editor.constant(operand).unwrap_or(0));
-    let lanes_may_differ = matches!(expr, Expr::Pack(_) | Expr::LaneNumbers);
+    let lanes_may_differ = matches!(expr, Expr::Pack(_) | Expr::LaneNumbers | Expr::Shuffle(..) | Expr::Doubles(..));
     lane(0).filter(|&first| !lanes_may_differ || (1..ty.lanes.into()).all(|other| lane(other) == Some(first)))
 }

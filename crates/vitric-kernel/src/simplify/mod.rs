@@ -42,6 +42,13 @@ pub fn round() -> Vec<Pass<'static, Function>> {
     ]
 }
 
+/// For code that a pass has written naively, after the rounds.
+pub(crate) fn tidy(function: &mut Function) {
+    for run in [dead::run, constants::run, algebra::run, available::run, dead::run] {
+        run(function);
+    }
+}
+
 /// `run` returns the number of its changes.
 fn pass(
     name: &'static str,

@@ -3,7 +3,7 @@
 use vitric_abi::Purpose;
 use vitric_abi::device::Request;
 
-use crate::{Binary, Compare, Convert, Locality, Scalar, Signedness, Unary, Width};
+use crate::{Binary, Compare, Convert, Doubles, Locality, Scalar, Shuffle, Signedness, Unary, Width};
 
 pub(super) trait Named: Sized {
     fn name(self) -> &'static str;
@@ -46,5 +46,30 @@ names! {
         ShiftLeft "shift_left", ShiftRight "shift_right", ShiftRightUnsigned "shift_right_unsigned"
     }
     Compare { Equal "equal", NotEqual "not_equal", Less "less", LessEqual "less_equal", LessUnsigned "less_unsigned" }
+    Shuffle { Even "shuffle.even", Odd "shuffle.odd", Low "shuffle.low", High "shuffle.high" }
     Convert { Numeric "convert", ZeroExtend "zero_extend", Bits "bits", ToHalf "to_half", FromHalf "from_half" }
+}
+
+impl Named for Doubles {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Unary(op) => op.name(),
+            Self::Binary(op) => op.name(),
+            Self::Compare(op) => op.name(),
+            Self::MulAdd => "mul_add",
+            Self::WidenLow => "widen_low",
+            Self::WidenHigh => "widen_high",
+            Self::Narrow => "narrow",
+            Self::Splat => "splat",
+            Self::Pack => "pack",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        let plain = [Self::MulAdd, Self::WidenLow, Self::WidenHigh, Self::Narrow, Self::Splat, Self::Pack];
+        (plain.into_iter().find(|it| it.name() == name))
+            .or(Named::named(name).map(Self::Unary))
+            .or(Named::named(name).map(Self::Binary))
+            .or(Named::named(name).map(Self::Compare))
+    }
 }

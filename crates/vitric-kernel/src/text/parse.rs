@@ -256,6 +256,10 @@ impl Parser<'_> {
                 Expr::DotQuads(left, self.value()?, self.after(",")?, self.after(",")?)
             }
             _ if let Some(op) = name.strip_prefix("fold.").and_then(Named::named) => Expr::Fold(op, self.value()?),
+            _ if let Some(op) = name.strip_prefix("doubles.").and_then(Named::named) => {
+                Expr::Doubles(op, self.list(Self::value)?.into())
+            }
+            _ if let Some(how) = Named::named(name) => Expr::Shuffle(how, self.value()?, self.after(",")?),
             _ if let Some(op) = Named::named(name) => Expr::Unary(op, self.value()?),
             _ if let Some(op) = Named::named(name) => Expr::Binary(op, self.value()?, self.after(",")?),
             _ if let Some(op) = Named::named(name) => Expr::Compare(op, self.value()?, self.after(",")?),

@@ -110,6 +110,8 @@ fn print_expr(f: &mut Formatter<'_>, expr: &Expr, scalar: Scalar) -> fmt::Result
         Expr::Pack(lanes) => write!(f, "pack {}", list(lanes.iter())),
         Expr::Extract(a, lane) => write!(f, "extract {a}, {lane}"),
         Expr::Opaque(op, operands) => write!(f, "{op}({})", list(operands.iter())),
+        Expr::Shuffle(how, a, b) => write!(f, "{} {a}, {b}", how.name()),
+        Expr::Doubles(op, operands) => write!(f, "doubles.{} {}", op.name(), list(operands.iter())),
         Expr::LaneNumbers => write!(f, "lane_numbers"),
         Expr::Fold(op, a) => write!(f, "fold.{} {a}", op.name()),
     }

@@ -168,6 +168,11 @@ forms! {
         V_FMIN 0x4ea0_f400 "fmin <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FABS 0x4ea0_f800 "fabs <Vd>.4s, <Vn>.4s";
         V_FNEG 0x6ea0_f800 "fneg <Vd>.4s, <Vn>.4s";
+        D_FADD 0x4e60_d400 "fadd <Vd>.2d, <Vn>.2d, <Vm>.2d";
+        D_FSUB 0x4ee0_d400 "fsub <Vd>.2d, <Vn>.2d, <Vm>.2d";
+        D_FCMEQ 0x4e60_e400 "fcmeq <Vd>.2d, <Vn>.2d, <Vm>.2d";
+        D_FCMGE 0x6e60_e400 "fcmge <Vd>.2d, <Vn>.2d, <Vm>.2d";
+        D_FCMGT 0x6ee0_e400 "fcmgt <Vd>.2d, <Vn>.2d, <Vm>.2d";
         V_FCMEQ 0x4e20_e400 "fcmeq <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FCMGE 0x6e20_e400 "fcmge <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FCMGT 0x6ea0_e400 "fcmgt <Vd>.4s, <Vn>.4s, <Vm>.4s";
@@ -199,6 +204,11 @@ forms! {
         V_SMAX_B 0x4e20_6400 "smax <Vd>.16b, <Vn>.16b, <Vm>.16b";
         V_SMIN_B 0x4e20_6c00 "smin <Vd>.16b, <Vn>.16b, <Vm>.16b";
         V_TBL 0x4e00_0000 "tbl <Vd>.16b, {<Vn>.16b}, <Vm>.16b";
+        V_UZP1 0x4e80_1800 "uzp1 <Vd>.4s, <Vn>.4s, <Vm>.4s";
+        V_UZP2 0x4e80_5800 "uzp2 <Vd>.4s, <Vn>.4s, <Vm>.4s";
+        V_ZIP1 0x4e80_3800 "zip1 <Vd>.4s, <Vn>.4s, <Vm>.4s";
+        V_ZIP2 0x4e80_7800 "zip2 <Vd>.4s, <Vn>.4s, <Vm>.4s";
+        D_ZIP1 0x4ec0_3800 "zip1 <Vd>.2d, <Vn>.2d, <Vm>.2d";
         V_EXT_8 0x6e00_4000 "ext <Vd>.16b, <Vn>.16b, <Vm>.16b, #8";
         V_DUP_LANE 0x4e04_0400 "dup <Vd>.4s, <Vn>.s[<lane>]";
         V_GET_LANE 0x5e04_0400 "mov <Sd>, <Vn>.s[<lane>]";
@@ -208,17 +218,21 @@ forms! {
     }
     Multiply {
         FMUL 0x1e20_0800 "fmul <Fd>, <Fn>, <Fm>";
+        D_FMUL 0x6e60_dc00 "fmul <Vd>.2d, <Vn>.2d, <Vm>.2d";
         V_FMUL 0x6e20_dc00 "fmul <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FMUL_LANE 0x4f80_9000 "fmul <Vd>.4s, <Vn>.4s, <Vm>.s[<element>]";
     }
     MultiplyAdd {
         FMADD 0x1f00_0000 "fmadd <Fd>, <Fn>, <Fm>, <Fa>";
+        D_FMLA 0x4e60_cc00 "fmla <Vd>.2d, <Vn>.2d, <Vm>.2d";
         V_FMLA 0x4e20_cc00 "fmla <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FMLA_LANE 0x4f80_1000 "fmla <Vd>.4s, <Vn>.4s, <Vm>.s[<element>]";
     }
     Divide {
         FDIV 0x1e20_1800 "fdiv <Fd>, <Fn>, <Fm>";
         FSQRT 0x1e21_c000 "fsqrt <Fd>, <Fn>";
+        D_FDIV 0x6e60_fc00 "fdiv <Vd>.2d, <Vn>.2d, <Vm>.2d";
+        D_FSQRT 0x6ee1_f800 "fsqrt <Vd>.2d, <Vn>.2d";
         V_FDIV 0x6e20_fc00 "fdiv <Vd>.4s, <Vn>.4s, <Vm>.4s";
         V_FSQRT 0x6ea1_f800 "fsqrt <Vd>.4s, <Vn>.4s";
     }
@@ -245,6 +259,15 @@ forms! {
         V_SMLAL2 0x4e60_8000 "smlal2 <Vd>.4s, <Vn>.8h, <Vm>.8h";
     }
     FirstPipeTwice {
+        D_FRINTN 0x4e61_8800 "frintn <Vd>.2d, <Vn>.2d";
+        D_FRINTP 0x4ee1_8800 "frintp <Vd>.2d, <Vn>.2d";
+        D_FRINTM 0x4e61_9800 "frintm <Vd>.2d, <Vn>.2d";
+        D_FRINTZ 0x4ee1_9800 "frintz <Vd>.2d, <Vn>.2d";
+        D_FCVTZS 0x4ee1_b800 "fcvtzs <Vd>.2d, <Vn>.2d";
+        D_SCVTF 0x4e61_d800 "scvtf <Vd>.2d, <Vn>.2d";
+        D_FCVTL 0x0e61_7800 "fcvtl <Vd>.2d, <Vn>.2s";
+        D_FCVTL2 0x4e61_7800 "fcvtl2 <Vd>.2d, <Vn>.4s";
+        D_FCVTN 0x0e61_6800 "fcvtn <Vd>.2s, <Vn>.2d";
         V_FRINTN 0x4e21_8800 "frintn <Vd>.4s, <Vn>.4s";
         V_FRINTP 0x4ea1_8800 "frintp <Vd>.4s, <Vn>.4s";
         V_FRINTM 0x4e21_9800 "frintm <Vd>.4s, <Vn>.4s";
@@ -262,6 +285,8 @@ forms! {
         V_SSHR_BY 0x4f20_0400 "sshr <Vd>.4s, <Vn>.4s, #<lanes_right>";
         V_USHR_BY 0x6f20_0400 "ushr <Vd>.4s, <Vn>.4s, #<lanes_right>";
         V_SHRN2_16 0x4f10_8400 "shrn2 <Vd>.8h, <Vn>.4s, #16";
+        D_SXTL 0x0f20_a400 "sxtl <Vd>.2d, <Vn>.2s";
+        D_SXTL2 0x4f20_a400 "sxtl2 <Vd>.2d, <Vn>.4s";
         V_SXTL_B 0x0f08_a400 "sxtl <Vd>.8h, <Vn>.8b";
         V_UXTL_B 0x2f08_a400 "uxtl <Vd>.8h, <Vn>.8b";
         V_SXTL_H 0x0f10_a400 "sxtl <Vd>.4s, <Vn>.4h";

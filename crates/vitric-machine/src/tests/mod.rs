@@ -49,6 +49,8 @@ pub(crate) fn allocated(
     policy: Option<Policy>,
     counts: &mut Counters,
 ) -> MachineFunction {
+    let mut function = verified(function);
+    (vitric_kernel::split_wide_vectors().run)(&mut function, counts);
     let mut machine = verified((select(target).run)(verified(function), counts));
     check_encodings(&machine);
     policy.map(|policy| schedule(&mut machine, policy, counts));

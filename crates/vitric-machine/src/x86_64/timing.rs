@@ -22,26 +22,27 @@ fn execution(mnemonic: Mnemonic, is_vector: bool, target: Target) -> Option<(Por
         Mov | Movzx | Movsx | Movsxd | Vmovups | Vmovss | Vmovsd | Prefetcht0 | Prefetcht1 => return None,
         Vmulps | Vmulss | Vmulsd | Vfmadd132ps | Vfmadd132ss | Vfmadd132sd | Vfmadd213ps | Vfmadd213ss
         | Vfmadd213sd | Vfmadd231ps | Vfmadd231ss | Vfmadd231sd => (Port::Multiply, 4, CYCLE / 2),
+        Vmulpd | Vfmadd132pd | Vfmadd213pd | Vfmadd231pd => (Port::Multiply, 4, CYCLE / 2),
         Vpmaddwd | Vpmaddubsw | Vpdpwssd | Vpdpbusd => {
             on((Port::Multiply, 3, CYCLE / 2), (Port::Multiply, 5, CYCLE / 2))
         }
         Vpmulld => on((Port::Multiply, 3, CYCLE / 2), (Port::Multiply, 10, CYCLE)),
-        Vaddps | Vaddss | Vaddsd | Vsubps | Vsubss | Vsubsd => add,
+        Vaddps | Vaddss | Vaddsd | Vsubps | Vsubss | Vsubsd | Vaddpd | Vsubpd => add,
+        Vcvtps2pd | Vcvtdq2pd | Vcvtpd2ps | Vcvttpd2dq | Vroundpd | Vrndscalepd => add,
         Vcvtdq2ps | Vcvttps2dq | Vcvtph2ps | Vcvtps2ph | Vcvtss2sd | Vcvtsd2ss | Vcvtsi2ss | Vcvtsi2sd | Vcvttss2si
         | Vcvttsd2si | Vroundps | Vroundss | Vroundsd | Vrndscaleps | Vrndscaless | Vrndscalesd => add,
-        Vminps | Vminss | Vminsd | Vmaxps | Vmaxss | Vmaxsd | Vcmpps | Vcmpss | Vcmpsd | Vblendvps => {
-            on((Port::Multiply, 1, CYCLE / 2), add)
-        }
+        Vminps | Vminss | Vminsd | Vmaxps | Vmaxss | Vmaxsd | Vcmpps | Vcmpss | Vcmpsd | Vblendvps | Vminpd
+        | Vmaxpd | Vcmppd => on((Port::Multiply, 1, CYCLE / 2), add),
         Vdivps => on((Port::Divide, 11, 3 * CYCLE), (Port::Divide, 18, 11 * CYCLE)),
-        Vsqrtps => on((Port::Divide, 14, 5 * CYCLE), (Port::Divide, 19, 12 * CYCLE)),
+        Vsqrtps | Vdivpd | Vsqrtpd => on((Port::Divide, 14, 5 * CYCLE), (Port::Divide, 19, 12 * CYCLE)),
         Vdivss | Vdivsd | Vsqrtss | Vsqrtsd | Div | Idiv => (Port::Divide, 14, 5 * CYCLE),
         Vpermilps | Vshufps | Vunpcklps | Vunpckhps | Vinsertps | Vinsertf128 | Vpshufb | Vpackssdw | Vpackusdw
         | Vpackuswb | Vpslld | Vpsrad | Vpsrld | Vpsllvd | Vpsravd | Vpsrlvd => {
             on((Port::Shuffle, 1, CYCLE / 2), (Port::Shuffle, 1, CYCLE))
         }
-        Vbroadcastss | Vpbroadcastd | Vperm2f128 | Vpermps | Vpermd | Vpermq | Vextractf128 | Vextractf32x4
-        | Vinsertf32x4 | Vextractps | Vpextrd | Vpinsrd | Vmovd | Vmovq | Vpmovsxbd | Vpmovzxbd | Vpmovsxwd
-        | Vpmovzxwd | Vpmovdb | Vpmovdw => (Port::Shuffle, 3, CYCLE),
+        Vbroadcastss | Vbroadcastsd | Vpermpd | Vpermt2ps | Vpbroadcastd | Vperm2f128 | Vpermps | Vpermd | Vpermq
+        | Vextractf128 | Vextractf32x4 | Vinsertf32x4 | Vextractps | Vpextrd | Vpinsrd | Vmovd | Vmovq | Vpmovsxbd
+        | Vpmovzxbd | Vpmovsxwd | Vpmovzxwd | Vpmovdb | Vpmovdw => (Port::Shuffle, 3, CYCLE),
         Imul | Mul | Mulx => (Port::Integer, 3, CYCLE),
         _ if is_vector => on((Port::Logic, 1, CYCLE / 4), (Port::Logic, 1, CYCLE / 2)),
         _ => (Port::Integer, 1, CYCLE / 4),
@@ -74,7 +75,7 @@ pub(super) fn cost(instruction: &Instruction, target: Target) -> Option<Cost> {
     };
     let is_vector = instruction.operands.iter().any(|operand| operand.class() != regalloc2::RegClass::Int);
     // The load ports broadcast by themselves.
-    let is_only_a_load = transfer.is_some() && matches!(mnemonic, Vbroadcastss | Vpbroadcastd);
+    let is_only_a_load = transfer.is_some() && matches!(mnemonic, Vbroadcastss | Vbroadcastsd | Vpbroadcastd);
     Some(match execution(mnemonic, is_vector, target).filter(|_| !is_only_a_load) {
         Some((port, cycles, busy)) => Cost { latency: cycles * CYCLE, ports: [Some((port, busy)), transfer] },
         None => Cost { latency: 0, ports: [None, transfer] },

@@ -2,6 +2,7 @@
 
 use vitric_graph::{Conv, Leeway};
 
+use super::atrous;
 use super::prelude::*;
 use super::window::{Window, pad_space};
 
@@ -15,8 +16,10 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
 /// By the node's attributes, with a border of zeros.
 pub fn convolve(b: &Builder, node: &Node, [x, weights]: [Value; 2], leeway: Leeway) -> Result<Value> {
     let window = Window::of_weights(b, node, weights)?;
-    let padded = pad_space(b, x, &window.border(&window.space(b, x)?), b.like(0, x)?)?;
-    b.conv(padded, weights, Conv { leeway, ..Conv::new(window.strides, window.dilations, node.get_or("group", 1)?) })
+    let border = window.border(&window.space(b, x)?);
+    let conv = Conv { leeway, ..Conv::new(window.strides, window.dilations, node.get_or("group", 1)?) };
+    let y = b.conv(pad_space(b, x, &border, b.like(0, x)?)?, weights, conv.clone())?;
+    Ok(atrous::tap_by_tap(b, [x, weights], &conv, &border.0, &b.shape(y))?.unwrap_or(y))
 }
 
 /// Adds a vector along the channels of `[batch, channels, space..]`.

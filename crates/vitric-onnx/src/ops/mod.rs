@@ -4,6 +4,7 @@
 
 mod activation;
 mod arg_extreme;
+mod atrous;
 mod attention;
 mod batch_normalization;
 mod binary;

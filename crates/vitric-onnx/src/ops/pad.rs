@@ -1,4 +1,4 @@
-//! Pad. A constant border is a view; the others read through an index along each padded axis.
+//! Pad. A constant border is a view; the others are gathered, and joined to the middle.
 
 use super::prelude::*;
 
@@ -16,7 +16,7 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
         [("constant", None), ("reflect", Some(reflect)), ("edge", Some(edge)), ("wrap", Some(wrap))];
     match node.choice("mode", &modes)? {
         None => b.pad(x, &before, &after, fill),
-        Some(source) => (0..b.rank(x)).try_fold(x, |x, axis| extend(b, x, axis, &before[axis], &after[axis], source)),
+        Some(source) => extend(b, x, (before, after), source),
     }
 }
 
@@ -37,16 +37,37 @@ fn amounts(b: &Builder, node: &Node, rank: usize) -> Result<(Shape, Shape)> {
     Ok((before, after))
 }
 
-/// Negative amounts crop first, and what is left is repeated.
-fn extend(b: &Builder, x: Value, axis: usize, before: &Size, after: &Size, source: Source) -> Result<Value> {
-    let (start, total) = (b.larger(0, -before), before + b.size(x, axis) + after);
-    let kept = b.size(x, axis) - &start + b.smaller(0, after);
-    let cropped = b.narrow(x, axis, &start, &kept)?;
-    if b.resolve(&kept) == b.resolve(&total) {
-        return Ok(cropped);
+/// What one axis gains, once negative amounts have cropped it.
+struct Extension {
+    axis: usize,
+    kept: Size,
+    before: Size,
+    after: Size,
+}
+
+fn extend(b: &Builder, mut x: Value, (before, after): (Shape, Shape), source: Source) -> Result<Value> {
+    let mut extensions = Vec::new();
+    for (axis, (before, after)) in before.iter().zip(&after).enumerate() {
+        let (start, total) = (b.larger(0, -before), before + b.size(x, axis) + after);
+        let kept = b.size(x, axis) - &start + b.smaller(0, after);
+        x = b.narrow(x, axis, &start, &kept)?;
+        if b.resolve(&kept) != b.resolve(&total) {
+            b.require_at_most(total.minimum(1), &kept, "an empty axis has nothing to repeat")?;
+            extensions.push(Extension { axis, kept, before: b.larger(0, before), after: b.larger(0, after) });
+        }
     }
-    b.require_at_most(total.minimum(1), &kept, "an empty axis has nothing to repeat")?;
-    b.gather_axis(cropped, axis, source(b, b.sub(b.iota(total)?, before + start)?, &kept)?)
+    let repeated = |x, it: &Extension, first: Size, count: Size| {
+        b.gather_axis(x, it.axis, source(b, b.add(b.iota(count)?, first)?, &it.kept)?)
+    };
+    // Each border is read from `x` itself, so that the middle is a single copy.
+    (0..extensions.len()).rev().try_fold(x, |middle, at| {
+        let own @ Extension { axis, kept, before, after } = &extensions[at];
+        let border = |first: Size, count: &Size| {
+            let whole = |slab, it: &Extension| repeated(slab, it, -&it.before, &it.before + &it.kept + &it.after);
+            extensions[at + 1..].iter().try_fold(repeated(x, own, first, count.clone())?, whole)
+        };
+        b.concat(&[border(-before, before)?, middle, border(kept.clone(), after)?], *axis)
+    })
 }
 
 fn edge(b: &Builder, position: Value, size: &Size) -> Result<Value> {

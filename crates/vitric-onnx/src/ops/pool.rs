@@ -4,6 +4,9 @@ use super::prelude::*;
 use super::reduce::lp_norm;
 use super::window::{AutoPad, Window, pad_space};
 
+/// What a further pass over the image costs, in taps.
+const PASS_TAPS: f64 = 6.0;
+
 struct Pool {
     window: Window,
     space: Shape,
@@ -29,11 +32,35 @@ impl Pool {
     }
 
     fn windows(&self, b: &Builder, x: Value, fill: Value) -> Result<Value> {
-        self.windows_within(b, pad_space(b, x, &self.border, fill)?)
+        let Window { taps, strides, dilations, .. } = &self.window;
+        b.windows(pad_space(b, x, &self.border, fill)?, taps, strides, dilations)
     }
 
-    fn windows_within(&self, b: &Builder, padded: Value) -> Result<Value> {
-        b.windows(padded, &self.window.taps, &self.window.strides, &self.window.dilations)
+    /// Combines each window of `x` within a border. A wide one is taken an axis at a time, the first axis first.
+    fn reduce(&self, b: &Builder, combine: Combine, x: Value, border: &(Shape, Shape), fill: Value) -> Result<Value> {
+        let (Window { taps, strides, dilations, .. }, axes) = (&self.window, self.space.len());
+        let along = |x: Value, chosen: &[usize]| {
+            let (mut own, mut amounts) = (vec![Size::ONE; axes], (vec![Size::ZERO; axes], vec![Size::ZERO; axes]));
+            let mut steps = vec![1; axes];
+            for &axis in chosen {
+                (own[axis], steps[axis]) = (taps[axis].clone(), strides[axis]);
+                (amounts.0[axis], amounts.1[axis]) = (border.0[axis].clone(), border.1[axis].clone());
+            }
+            let windows = b.windows(pad_space(b, x, &amounts, fill)?, &own, &steps, dilations)?;
+            b.reduce(combine, windows, &self.taps(b, windows), false)
+        };
+        Vec::from_iter(0..axes).chunks(if self.separates() { 1 } else { axes.max(1) }).try_fold(x, along)
+    }
+
+    /// A pass works at each position of the axes that it has yet to take.
+    fn separates(&self) -> bool {
+        let Window { taps, strides, .. } = &self.window;
+        let Some(taps) = taps.iter().map(|it| Some(it.known()? as f64)).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        let apart =
+            taps.iter().zip(strides).fold(0.0, |earlier, (taps, &stride)| earlier * stride as f64 + taps + PASS_TAPS);
+        apart < taps.iter().product()
     }
 
     fn taps(&self, b: &Builder, windows: Value) -> Vec<usize> {
@@ -51,10 +78,9 @@ impl Pool {
         if before.iter().chain(&after).all(|amount| amount.at_most(0)) {
             return b.typed(volume(&self.window.taps), dtype);
         }
-        let mask = pad_space(b, b.full(dtype, &counted, 1)?, &(before, after), b.typed(0, dtype)?)?;
-        let windows = self.windows_within(b, mask)?;
+        let counts = self.reduce(b, Combine::Add, b.full(dtype, &counted, 1)?, &(before, after), b.typed(0, dtype)?)?;
         // A dilated window can miss the image altogether, and then gives 0.
-        b.max(b.sum(windows, &self.taps(b, windows), false)?, 1)
+        b.max(counts, 1)
     }
 }
 
@@ -64,9 +90,9 @@ pub fn average(b: &Builder, node: &Node) -> Result<Value> {
 
 pub fn average_of(b: &Builder, node: &Node, input: Value) -> Result<Value> {
     let (pool, x) = (Pool::new(b, node, input)?, b.widen(input)?);
-    let windows = pool.windows(b, x, b.like(0, x)?)?;
+    let sums = pool.reduce(b, Combine::Add, x, &pool.border, b.like(0, x)?)?;
     let counts = pool.counts(b, b.dtype(x), node.get_or("count_include_pad", false)?)?;
-    b.like(b.div(b.sum(windows, &pool.taps(b, windows), false)?, counts)?, input)
+    b.like(b.div(sums, counts)?, input)
 }
 
 pub fn lp(b: &Builder, node: &Node) -> Result<Value> {
@@ -83,12 +109,13 @@ pub fn max(b: &Builder, node: &Node) -> Result<Vec<Value>> {
 pub fn max_of(b: &Builder, node: &Node, x: Value) -> Result<Vec<Value>> {
     let column_major = node.get_or("storage_order", false)?;
     let pool = Pool::new(b, node, x)?;
-    let windows = pool.windows(b, x, lowest(b, b.dtype(x))?)?;
-    let taps = pool.taps(b, windows);
-    let y = b.reduce(Combine::Max, windows, &taps, false)?;
+    let fill = lowest(b, b.dtype(x))?;
+    let y = pool.reduce(b, Combine::Max, x, &pool.border, fill)?;
     if !node.wants(1) {
         return Ok(vec![y]);
     }
+    let windows = pool.windows(b, x, fill)?;
+    let taps = pool.taps(b, windows);
     let (shape, nowhere) = (b.shape(x), b.size_value(i64::MAX));
     let positions = pool.windows(b, b.reshape(b.iota(volume(&shape))?, &shape)?, nowhere)?;
     let hit = b.or(b.equal(windows, b.unsqueeze(y, &taps)?)?, b.is_nan(windows)?)?;

@@ -41,9 +41,10 @@ fn candidates(b: &Builder, scores: Value, threshold: Option<Value>) -> Result<(V
         return Ok((b.sort(scores, 2, true)?, b.full(DType::Bool, &b.shape(scores), 1)?));
     };
     let passes = b.greater(scores, threshold)?;
-    let order = b.sort(b.select(passes, scores, f64::NEG_INFINITY)?, 2, true)?;
-    let counts = b.sum(b.cast(passes, DType::I64)?, &[2], true)?;
-    let order = b.narrow(order, 2, 0, b.measure(b.max(b.reduce_all(Combine::Max, counts)?, 0)?, 0)?)?;
+    let counts = b.count(passes, 2)?;
+    let most = b.measure(b.max(b.reduce_all(Combine::Max, counts)?, 0)?, 0)?;
+    // What lies below the threshold ties, and so costs the sort next to nothing. A NaN goes there too.
+    let order = b.sort_first(b.select(b.less_equal(threshold, scores)?, scores, f64::NEG_INFINITY)?, 2, true, most)?;
     Ok((order, b.less(b.iota_along(&b.shape(order), 2)?, counts)?))
 }
 

@@ -16,6 +16,9 @@ const DEEPEST_FORMULA: u32 = 48;
 /// The longest chain of index arithmetic that is repeated wherever it is read.
 const DEEPEST_INDEX: u8 = 6;
 
+/// For each element of a padded tensor.
+const MOST_BORDER_TESTS: i64 = 3;
+
 #[derive(Clone, Copy, Default)]
 enum Readers {
     #[default]
@@ -146,6 +149,9 @@ impl Analyzer<'_> {
                 if !is_plain_view(node) && self.found.stored.contains(node.results[0]) {
                     self.leave_with_product(node.operands[0]);
                 }
+                if self.tests_borders_often(node) {
+                    self.store(node.operands[0]);
+                }
                 self.read(node.operands[0], readers.through(id, repeats));
                 node.operands[1..].iter().for_each(|&fill| self.read(fill, readers.through(id, true)));
             }
@@ -169,8 +175,11 @@ impl Analyzer<'_> {
                 self.store(node.results[0]);
                 for (position, &operand) in node.operands.iter().enumerate() {
                     let step = if matches!(node.op, Op::Scatter(_)) { position.min(1) } else { position };
-                    // Serial steps take an element at a time, so costly work is better done beforehand.
-                    let repeated = !matches!(node.op, Op::Concat { .. });
+                    // Serial steps may take an element at a time, so costly work is better done beforehand.
+                    let repeated = match node.op {
+                        Op::Sort { .. } => graph.ty(operand).shape == graph.ty(node.results[0]).shape,
+                        _ => !matches!(node.op, Op::Concat { .. }),
+                    };
                     self.leave_with_product(operand);
                     self.read(operand, Readers::One(Reader { open: false, repeated, ..self.own_step(id, step) }));
                 }
@@ -185,6 +194,15 @@ impl Analyzer<'_> {
                 node.operands.iter().chain(results).for_each(|&value| self.store(value));
             }
         }
+    }
+
+    /// Whether windows overlap so much that a padded copy costs less than to test each tap.
+    fn tests_borders_often(&self, view: &Node) -> bool {
+        let (graph, padded) = (self.graph, view.operands[0]);
+        let elements = |value| estimate(&graph.facts, &volume(&graph.ty(value).shape));
+        matches!(view.op, Op::View(View::Windows { .. }))
+            && graph.producer(padded).is_some_and(|it| matches!(it.op, Op::View(View::Pad { .. })))
+            && elements(view.results[0]) / MOST_BORDER_TESTS >= elements(padded)
     }
 
     fn own_step(&self, id: NodeId, operand: usize) -> Reader {

@@ -13,7 +13,7 @@ mod steps;
 mod total;
 mod views;
 
-use vitric_graph::Graph;
+use vitric_graph::{DType, Graph};
 use vitric_pass::{Counter, Lowering};
 
 use crate::Plan;
@@ -29,12 +29,14 @@ pub struct Fusion {
     pub lanes: u8,
     /// Whether convolutions are marked with their hazards, which only `use-winograd` reads.
     pub finds_hazards: bool,
+    /// Whether products of `F64` get register tiles too.
+    pub tiles_doubles: bool,
 }
 
 impl Fusion {
-    /// Two vectors are a cache line or more, and every tile is a whole number of such panels wide.
-    fn panel_width(self) -> i64 {
-        2 * i64::from(self.lanes)
+    /// Two registers are a cache line or more, and every tile is a whole number of such panels wide.
+    fn panel_width(self, dtype: DType) -> i64 {
+        i64::from(self.lanes) * if dtype == DType::F64 { 1 } else { 2 }
     }
 }
 

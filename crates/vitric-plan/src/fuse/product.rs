@@ -14,6 +14,10 @@ use crate::{Action, Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_
 /// Up to here, a dot product for each element is quicker than to transpose the right side into panels.
 const MOST_ROWS_OF_DOTS: i64 = 8;
 
+const LONG_LINE: i64 = 512;
+/// Of a left side that lies across its rows. From here on, each step of the depth would miss the cache.
+const FEWEST_TRANSPOSED: i64 = 1 << 16;
+
 /// The axis of a right side along which whole vectors lie in memory.
 enum Along {
     Columns,
@@ -48,13 +52,15 @@ pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options
     let narrow = columns.at_most(if depthwise { i64::from(options.lanes) / 2 } else { 1 });
     let packing_repaid = constant.contains(right_side(graph, node))
         || match lies_along(graph, node, options) {
-            Some(Along::Columns) => true,
+            // One row does better to run along long lines, than down a panel's width of each.
+            Some(Along::Columns) => !(volume(&rows).is(1) && columns.at_least(LONG_LINE)),
             Some(Along::Depth) => !volume(&rows).at_most(MOST_ROWS_OF_DOTS),
             // Packing at run time costs as much as one row does.
             None => !rows.iter().all(|size| size.is(1)),
         };
     let fills_cells = match types {
         (DType::F32, DType::F32) | (DType::I16, DType::I32) => true,
+        (DType::F64, DType::F64) => options.tiles_doubles,
         (DType::I8 | DType::U8, DType::I32) => depth[depth.len() - 1].remainder(4).is(0),
         _ => false,
     };
@@ -79,7 +85,13 @@ pub fn left_to_store(graph: &Graph, node: &Node) -> Value {
         (value, at) = (node.operands[0], views::source(graph, view, node, &at));
     }
     let offset = linearize(&at, &graph.ty(value).shape);
-    if crate::passes::has_fixed_strides(&offset, &depth_axes) { value } else { node.operands[0] }
+    let is_across = |axis: &ExprId| offset.stride(axis.name()).is_some_and(|stride| stride.at_least(LONG_LINE / 8));
+    let is_transposed = matches!(node.op, Op::MatMul(_))
+        && depth_axes.last().is_some_and(is_across)
+        && volume(&geometry.extents.rows).at_least(FEWEST_TRANSPOSED.isqrt() / 4)
+        && geometry.extents.columns.at_least(LONG_LINE / 4)
+        && (volume(&geometry.extents.rows) * &geometry.extents.depth[0]).at_least(FEWEST_TRANSPOSED);
+    if crate::passes::has_fixed_strides(&offset, &depth_axes) && !is_transposed { value } else { node.operands[0] }
 }
 
 /// Whether a vector of neighbouring columns is still one after the views between a product and its epilogue's target.
@@ -152,7 +164,7 @@ impl Lowerer<'_> {
         let Extents { batch, depth, columns, .. } = &geometry.extents;
         let right = right_side(self.graph, geometry.node);
         let shape = [&batch[..], depth, std::slice::from_ref(columns)].concat();
-        let layout = Layout::Panels { batch: batch.len(), width: self.options.panel_width() };
+        let layout = Layout::Panels { batch: batch.len(), width: self.options.panel_width(self.graph.ty(right).dtype) };
         let panels =
             self.plan.buffers.push(Buffer { layout, ..Buffer::temporary(self.graph.ty(right).dtype, shape.clone()) });
 

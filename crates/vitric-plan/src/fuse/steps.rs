@@ -177,12 +177,14 @@ impl<'a> Lowerer<'a> {
     }
 
     fn sort(&mut self, node: &Node, axis: usize, descending: bool, target: BufferId) {
-        let operand = node.operands[0];
-        let shape = vec![4.into(), self.graph.ty(operand).shape[axis].clone()];
+        let (operand, count) = (node.operands[0], &self.graph.ty(node.results[0]).shape[axis]);
+        let shape = vec![4.into(), count + 1];
         let scratch = self.new_buffer(&TensorType { dtype: DType::I64, shape }, Storage::Scratch);
-        let (mut stage, axes, at) = along(self.graph, &self.stored, operand, axis, target);
+        let (mut stage, mut axes, mut at) = along(self.graph, &self.stored, operand, axis, target);
         let kind = Kind::Sort { descending, scratch: Call::slot_for(&mut stage.buffers, scratch) };
-        let key = stage.element(operand, &at);
+        let (key, rank) = (stage.element(operand, &at), stage.formula.axis(count.clone()));
+        axes.insert(axes.len() - 1, rank);
+        at[axis] = stage.formula.index(rank);
         self.block.push(stage.finish(&mut self.plan.kernels, kind, axes, at, key));
     }
 }

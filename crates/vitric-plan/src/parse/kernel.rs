@@ -63,7 +63,8 @@ fn suits(kind: &Kind, stage: &Stage) -> bool {
     match *kind {
         Kind::Nest { rows: count } | Kind::Serial { ordered: count } => count <= axes,
         Kind::Product { batch, .. } => batch < axes && stage.product().is_some(),
-        Kind::Pack | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) => axes > 0,
+        Kind::Pack | Kind::Quantize | Kind::Blocks(_) => axes > 0,
+        Kind::Sort { .. } => axes > 1,
         Kind::Transfer => true,
     }
 }

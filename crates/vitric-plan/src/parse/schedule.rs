@@ -16,7 +16,7 @@ const SHARINGS: [Sharing; 7] = {
 const VECTORS: [Vectors; 13] = {
     use Vectors::*;
     [
-        CheapestAxis, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, WideElements, Ordered, Sorted,
+        CheapestAxis, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, Ordered, Sorted, Screening,
         LeftToCompiler, InEachThread, OnlyThreads, Copied,
     ]
 };

@@ -6,7 +6,13 @@ use vitric_pass::{Counter, Pass};
 use vitric_size::{Size, volume};
 
 use super::{CLEAN_UP, counted};
-use crate::{Action, Buffer, BufferId, Call, Convolution, ExprId, Kind, Layout, Plan, Product, Stage, Storage};
+use crate::{
+    Action, Buffer, BufferId, Call, Convolution, Expr, ExprId, Kind, Layout, Place, Plan, Product, Stage, Storage,
+};
+
+/// Of each element, and of each pixel, for sampling to repay two conversions.
+const FEWEST_READS: i64 = 3;
+const FEWEST_CHANNELS: i64 = 8;
 
 /// Has each convolution work on copies of its images with the channels last. A pixel's channels are then the depth of a
 /// product, and its filters a vector of columns.
@@ -60,7 +66,7 @@ fn place(plan: &mut Plan) -> usize {
 /// The layouts that a convolution wants: the channel innermost on its left side, and the filter everywhere else.
 fn preferred_layouts(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
     let Some(Convolution { stage, product, filter, channel, .. }) = plan.kernel(call).convolution() else {
-        return Vec::new();
+        return for_sampling(plan, call).unwrap_or_default();
     };
     let mut preferred: Vec<(usize, Layout)> = Vec::new();
     for place in [product.left].into_iter().chain(stage.places().filter(|&it| it != product.right)) {
@@ -74,6 +80,33 @@ fn preferred_layouts(plan: &Plan, call: &Call) -> Vec<(usize, Layout)> {
         }
     }
     preferred
+}
+
+/// The same for a map that blends pixels from where data says, such as a warp. A pixel is then found once, and its
+/// channels are a vector.
+fn for_sampling(plan: &Plan, call: &Call) -> Option<Vec<(usize, Layout)>> {
+    let stage = plan.kernel(call).as_map()?;
+    let formula = &stage.formula;
+    let positions =
+        Vec::from_iter(formula.exprs.keys().filter(|&id| matches!(formula.expr(id), Expr::Position { .. })));
+    let is_sampled =
+        |place: &&Place| place.index.last().is_some_and(|it| positions.iter().any(|id| it.mentions(id.name())));
+    let image =
+        formula.loads().filter(is_sampled).max_by_key(|it| plan.estimate(&plan.buffers[call.buffer(it)].bytes()))?;
+    let reads =
+        stage.estimated_trips(plan).saturating_mul(formula.loads().filter(|it| it.slot == image.slot).count() as i64);
+    let [pixels, results] =
+        [image, &stage.target].map(|it| plan.estimate(&volume(&plan.buffers[call.buffer(it)].shape)));
+    let for_channel = |at: usize| {
+        let channel = stage.axes[at];
+        let is_apart = !positions.iter().any(|&id| formula.reads(id, channel));
+        (is_apart && plan.estimate(formula.extent(channel)) >= FEWEST_CHANNELS).then_some(())?;
+        let last = |place: &Place| {
+            Some((place.slot.as_u32() as usize, Layout::with_last(place.index.len(), stage.runs_along(at, place)?)))
+        };
+        Some(vec![last(image)?, last(&stage.target)?])
+    };
+    (reads / FEWEST_READS >= pixels.max(results)).then(|| (0..stage.axes.len()).rev().find_map(for_channel))?
 }
 
 /// Whether a call could still be generated, and well, with one of its buffers laid out otherwise.

@@ -79,37 +79,39 @@ impl Flat {
         self.lane_stride(&place.index[0], axis) == Some(1)
     }
 
+    /// Whether an expression's own code has 64-bit numbers, whose vectors take two registers.
+    pub fn is_wide(&self, id: ExprId) -> bool {
+        let (formula, is_wide) = (self.formula(), |id| self.formula().dtype(id).bytes() > 4);
+        match formula.expr(id) {
+            Expr::Map(op, operands) if let Some(&last) = operands.last() => {
+                is_wide(id) || is_wide(last) || map_needs_doubles(*op, formula.dtype(last), formula.dtype(id))
+            }
+            _ => is_wide(id),
+        }
+    }
+
     /// Whether an expression that varies along `axis` has a vector form. Otherwise it is worked out lane by lane.
     pub fn vectorizes(&self, id: ExprId, axis: ExprId) -> bool {
         let formula = self.formula();
-        fits_lanes(formula.dtype(id))
-            && match formula.expr(id) {
-                Expr::Load(place) => matches!(self.lane_stride(&place.index[0], axis), Some(0 | 1)),
-                Expr::Map(op, operands) => {
-                    map_vectorizes(*op, formula.dtype(operands[operands.len() - 1]), formula.dtype(id))
-                }
-                Expr::Guard { ranges, .. } => ranges.iter().all(|(index, _)| self.lane_stride(index, axis).is_some()),
-                // All lanes make the same trips.
-                Expr::Reduce { axes, .. } => !axes.iter().any(|&own| formula.extent(own).mentions(axis.name())),
-                Expr::Choice { .. } | Expr::Product { .. } | Expr::Codes(_) | Expr::Literal(_) => true,
-                Expr::Axis(_) | Expr::Position { .. } | Expr::Size(_) => false,
-            }
+        match formula.expr(id) {
+            Expr::Load(place) => matches!(self.lane_stride(&place.index[0], axis), Some(0 | 1)),
+            Expr::Map(op, _) => map_vectorizes(*op, formula.dtype(id)),
+            Expr::Guard { ranges, .. } => ranges.iter().all(|(index, _)| self.lane_stride(index, axis).is_some()),
+            // All lanes make the same trips.
+            Expr::Reduce { axes, .. } => !axes.iter().any(|&own| formula.extent(own).mentions(axis.name())),
+            Expr::Choice { .. } | Expr::Product { .. } | Expr::Codes(_) | Expr::Literal(_) => true,
+            Expr::Size(size) => self.lane_stride(size, axis).is_some_and(|it| i32::try_from(it * self.lanes).is_ok()),
+            Expr::Axis(_) | Expr::Position { .. } => false,
+        }
     }
 }
 
-/// Whether there are vectors of this type.
-pub fn fits_lanes(dtype: DType) -> bool {
-    dtype.bytes() <= 4
-}
-
-/// `operand` is the type of the last operand.
-pub fn map_vectorizes(op: MapOp, operand: DType, result: DType) -> bool {
-    let needs_scalars = match op {
-        MapOp::Rem | MapOp::Pow => true,
-        MapOp::Div => operand.is_integer(),
-        _ => map_needs_doubles(op, operand, result),
-    };
-    fits_lanes(operand) && fits_lanes(result) && !needs_scalars
+pub fn map_vectorizes(op: MapOp, dtype: DType) -> bool {
+    match op {
+        MapOp::Rem => false,
+        MapOp::Div | MapOp::Pow => dtype.is_float(),
+        _ => true,
+    }
 }
 
 /// Whether a map's code has 64-bit floats, though neither its operands nor its result is one.

@@ -10,7 +10,7 @@ use cranelift_entity::entity_impl;
 use vitric_size::Size;
 
 pub use self::decisions::{Decision, Decisions};
-pub use self::flat::{Flat, fits_lanes, map_needs_doubles, map_vectorizes};
+pub use self::flat::{Flat, map_needs_doubles, map_vectorizes};
 pub use self::tiling::{DepthLoop, Tiling, depth_loops};
 pub use self::workgroup::{SharedTile, Workgroup};
 use crate::ExprId;
@@ -73,9 +73,9 @@ pub enum Vectors {
     WithinGroups,
     ScalarsCheaper,
     OneElement,
-    WideElements,
     Ordered,
     Sorted,
+    Screening,
     LeftToCompiler,
     InEachThread,
     OnlyThreads,
@@ -122,7 +122,7 @@ pub struct Reduction {
 impl Vectors {
     pub fn are_used(self) -> bool {
         use Vectors::*;
-        matches!(self, CheapestAxis | TileColumns | PanelColumns | WithinGroups | InEachThread)
+        matches!(self, CheapestAxis | TileColumns | PanelColumns | WithinGroups | Screening | InEachThread)
     }
 }
 

@@ -44,6 +44,8 @@ fn for_processor() -> Vec<Pass<'static, Plan>> {
         update_state(&[Carry { input: 0, output: 0 }], true),
         skip_packing(TARGET),
         arrange_constants(),
+        grow_in_place(),
+        split_reductions(TARGET),
         merge_rows(TARGET),
         keep_codes(TARGET),
         quantize_activations(TARGET),
@@ -98,10 +100,8 @@ fn read<T: Ir + std::str::FromStr<Err = String>>(path: &Path) -> T {
 }
 
 fn fused(graph: Graph) -> Plan {
-    (vitric_plan::fuse(Fusion { enabled: true, lanes: TARGET.layout_lanes, finds_hazards: true }).run)(
-        graph,
-        &mut Counters::default(),
-    )
+    (vitric_plan::fuse(Fusion { enabled: true, lanes: TARGET.layout_lanes, finds_hazards: true, tiles_doubles: true })
+        .run)(graph, &mut Counters::default())
 }
 
 /// The plan that this one's text parses to, which must be valid and print the same.

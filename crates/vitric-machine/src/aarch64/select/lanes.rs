@@ -1,7 +1,7 @@
 //! Between scalars and vectors.
 
 use regalloc2::{RegClass, VReg};
-use vitric_kernel::{Binary, Expr, Scalar, Value};
+use vitric_kernel::{Binary, Expr, Scalar, Shuffle, Value};
 
 use super::Selector;
 use super::emit::Arg::{Number, Read};
@@ -72,6 +72,16 @@ impl Selector<'_> {
         }
         let table = self.register(vector);
         self.on_registers(forms::V_TBL, [table, bytes])
+    }
+
+    pub(super) fn shuffle(&mut self, how: Shuffle, a: Value, b: Value) -> VReg {
+        let opcode = match how {
+            Shuffle::Even => forms::V_UZP1,
+            Shuffle::Odd => forms::V_UZP2,
+            Shuffle::Low => forms::V_ZIP1,
+            Shuffle::High => forms::V_ZIP2,
+        };
+        self.on_values(opcode, [a, b])
     }
 
     fn take_lane(&mut self, vector: VReg, lane: u8, scalar: Scalar) -> VReg {

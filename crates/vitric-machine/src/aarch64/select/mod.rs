@@ -5,6 +5,7 @@
 
 mod condition;
 mod convert;
+mod doubles;
 mod emit;
 mod integer;
 mod lanes;
@@ -149,6 +150,8 @@ impl Selector<'_> {
             Expr::Splat(a) => self.splat(a),
             Expr::Pack(ref lanes) => self.pack(lanes),
             Expr::Extract(a, lane) => self.extract(a, lane),
+            Expr::Shuffle(how, a, b) => self.shuffle(how, a, b),
+            Expr::Doubles(op, ref operands) => self.doubles(result, op, operands),
             Expr::Fold(op, a) => self.fold(op, a),
         }
     }

@@ -156,6 +156,6 @@ impl Selector<'_> {
 }
 
 /// The order in which the first is greater just when a minimum or a maximum takes its left operand.
-fn greater_first(op: Binary, [a, b]: [VReg; 2]) -> [VReg; 2] {
+pub(super) fn greater_first(op: Binary, [a, b]: [VReg; 2]) -> [VReg; 2] {
     if op == Binary::Min { [b, a] } else { [a, b] }
 }

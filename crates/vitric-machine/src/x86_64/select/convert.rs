@@ -99,7 +99,7 @@ impl Selector<'_> {
         self.avx(forms::VCVTPH2PS, self.vector(), &[halves])
     }
 
-    fn half_vector(&self) -> Size {
+    pub(super) fn half_vector(&self) -> Size {
         if self.is_avx512() { Size::Ymm } else { Size::Xmm }
     }
 

@@ -2,7 +2,7 @@
 
 use iced_x86::Code;
 use regalloc2::VReg;
-use vitric_kernel::{Access, Binary, Expr, Scalar, Value, Width};
+use vitric_kernel::{Access, Binary, Expr, Scalar, Shuffle, Value, Width};
 
 use super::Selector;
 use super::emit::{Arg, byte};
@@ -100,6 +100,30 @@ impl Selector<'_> {
     pub(super) fn permute(&mut self, vector: Value, lanes: Value) -> VReg {
         let sources = [self.read(lanes), self.source(vector)];
         self.avx(forms::VPERMPS, self.vector(), &sources)
+    }
+
+    pub(super) fn shuffle(&mut self, how: Shuffle, a: Value, b: Value) -> VReg {
+        let (size, lanes, first) = (self.vector(), self.target.lanes.into(), self.register(a));
+        let sources = [Arg::Read(first, size), self.read(b)];
+        if self.is_avx512() {
+            let order = Arg::Memory(self.pool_lanes((0..lanes).map(|lane| how.source(lane, lanes) as u32)));
+            let order = Arg::Read(self.avx(forms::VLOAD.0, size, &[order]), size);
+            return self.update(Code::EVEX_Vpermt2ps_zmm_k1z_zmm_zmmm512b32, size, first, &[order, sources[1]]);
+        }
+        // The first step works within each quad, and the second puts the pieces in order.
+        if let Shuffle::Even | Shuffle::Odd = how {
+            let chosen = byte(if how == Shuffle::Even { 0b10_00_10_00 } else { 0b11_01_11_01 });
+            let pairs = self.compute(Code::VEX_Vshufps_ymm_ymm_ymmm256_imm8, size, &[sources[0], sources[1], chosen]);
+            return self.compute(
+                Code::VEX_Vpermpd_ymm_ymmm256_imm8,
+                size,
+                &[Arg::Read(pairs, size), byte(0b11_01_10_00)],
+            );
+        }
+        let [low, high] = [Code::VEX_Vunpcklps_ymm_ymm_ymmm256, Code::VEX_Vunpckhps_ymm_ymm_ymmm256]
+            .map(|code| Arg::Read(self.compute(code, size, &sources), size));
+        let quads = byte(if how == Shuffle::Low { 0x20 } else { 0x31 });
+        self.compute(Code::VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, size, &[low, high, quads])
     }
 
     pub(super) fn extract_quad(&mut self, vector: VReg, number: u8) -> VReg {

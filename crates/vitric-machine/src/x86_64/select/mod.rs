@@ -5,6 +5,7 @@ mod condition;
 mod convert;
 mod divide;
 mod dot;
+mod doubles;
 mod emit;
 mod integer;
 mod lanes;
@@ -129,7 +130,10 @@ impl Selector<'_> {
             (&Expr::Select(condition, a, b), RegClass::Float) => self.blend(condition, a, b),
             (&Expr::Select(condition, a, b), RegClass::Vector) => self.mask_select(condition, a, b),
             (&Expr::Convert(how, a), _) => self.convert(how, a, self.defs.ty(result)),
-            (&Expr::MulAdd(a, b, c), _) => self.mul_add(result, a, b, c),
+            (&Expr::MulAdd(a, b, c), _) => {
+                let forms = [forms::VFMADD132, forms::VFMADD213, forms::VFMADD231];
+                self.mul_add(result, [a, b, c], forms.map(|it| it.typed(self.defs.ty(result))), self.is_avx512())
+            }
             (&Expr::DotPairs(a, b, c), _) => self.dot_pairs(result, a, b, c),
             (&Expr::DotQuads(left, a, b, c), _) => self.dot_quads(result, left, a, b, c),
             (&Expr::DotBytes(a, b, c), _) => self.dot_bytes(result, a, b, c),
@@ -139,6 +143,8 @@ impl Selector<'_> {
             (Expr::Pack(lanes), _) => self.pack(result, lanes),
             (&Expr::Extract(a, lane), _) => self.extract(a, lane),
             (&Expr::Permute(a, lanes), _) => self.permute(a, lanes),
+            (&Expr::Shuffle(how, a, b), _) => self.shuffle(how, a, b),
+            (Expr::Doubles(op, operands), _) => self.doubles(result, *op, operands),
             (&Expr::Fold(op, a), _) => self.fold(op, a),
             (Expr::Opaque(op, _), _) => unreachable!("{op} is for source code only"),
         }

@@ -10,7 +10,7 @@ use crate::x86_64::forms::{self, Avx, Float};
 use crate::x86_64::registers::Size;
 
 /// Added to a rounding mode, this keeps the instruction from signalling an inexact result.
-const QUIETLY: u8 = 8;
+pub(super) const QUIETLY: u8 = 8;
 
 pub(super) fn binary_form(op: Binary, ty: Type) -> Avx {
     let either = |float: Float, integer| if ty.is_float() { float.typed(ty) } else { integer };
@@ -115,7 +115,13 @@ impl Selector<'_> {
     }
 
     /// The instruction overwrites one operand and may take one other from memory. Its three forms allow any choice.
-    pub(super) fn mul_add(&mut self, result: Value, a: Value, b: Value, c: Value) -> VReg {
+    pub(super) fn mul_add(
+        &mut self,
+        result: Value,
+        [a, b, c]: [Value; 3],
+        [on_132, on_213, on_231]: [Avx; 3],
+        may_broadcast: bool,
+    ) -> VReg {
         let in_memory = [a, b, c].into_iter().filter(|&value| self.is_in_memory(value)).count();
         let fitness_to_overwrite = |value| match value {
             _ if self.is_in_memory(value) => {
@@ -131,15 +137,15 @@ impl Selector<'_> {
         };
         let (a, b) = if fitness_to_overwrite(b) > fitness_to_overwrite(a) { (b, a) } else { (a, b) };
         let (form, overwritten, second, third) = match fitness_to_overwrite(c) >= fitness_to_overwrite(a) {
-            true if self.is_in_memory(a) => (forms::VFMADD231, c, b, a),
-            true => (forms::VFMADD231, c, a, b),
-            false if self.is_in_memory(b) => (forms::VFMADD132, a, c, b),
-            false => (forms::VFMADD213, a, b, c),
+            true if self.is_in_memory(a) => (on_231, c, b, a),
+            true => (on_231, c, a, b),
+            false if self.is_in_memory(b) => (on_132, a, c, b),
+            false => (on_213, a, b, c),
         };
         if self.is_carried(overwritten) {
             self.carried.insert(result);
         }
-        let (from, sources) = (self.register(overwritten), [self.read(second), self.source(third)]);
-        self.update(form.typed(self.defs.ty(result)).on(self.target), self.size(result), from, &sources)
+        let (from, sources) = (self.register(overwritten), [self.read(second), self.source_with(third, may_broadcast)]);
+        self.update(form.on(self.target), self.size(result), from, &sources)
     }
 }

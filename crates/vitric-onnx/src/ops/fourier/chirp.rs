@@ -1,5 +1,5 @@
-//! The transform of a length that is known only at run time. Bluestein's algorithm turns it into a cyclic convolution
-//! whose length is a power of two, and Stockham's FFT does that in a loop over its stages.
+//! The transform of a length that has no small factor, or is known only at run time. Bluestein's algorithm turns it
+//! into a cyclic convolution whose length is a power of two. Where that is unknown, Stockham's FFT loops over its stages.
 
 use std::f64::consts::PI;
 
@@ -13,9 +13,7 @@ impl Complex {
     pub(super) fn by_chirp(self, b: &Builder, sign: f64) -> Result<Self> {
         let last = b.rank(self.real) - 1;
         let length = b.size(self.real, last);
-        let powers = b.shift_left(1, b.iota(i64::from(Var::LIMIT.ilog2()))?)?;
-        let stages = b.sum(b.cast(b.less(powers, &length * 2 - 1)?, DType::I64)?, &[0], false)?;
-        let (period, stages) = (b.measure(b.shift_left(1, stages)?, 1)?, b.measure(stages, 0)?);
+        let (period, stages) = period(b, &length)?;
 
         // Squares are reduced exactly, so no angle is large.
         let chirp = |positions: Value, sign: f64| {
@@ -36,6 +34,9 @@ impl Complex {
     fn in_stages(self, b: &Builder, stages: &Size, sign: f64) -> Result<Self> {
         let last = b.rank(self.real) - 1;
         let period = b.size(self.real, last);
+        if period.known().is_some() {
+            return self.transform(b, sign);
+        }
         let parts = b.repeat(Some(stages.clone()), false, &self.parts(), |stage, parts| {
             // Runs of this length are transformed already, and each two of them become one.
             let (run, positions) = (b.shift_left(1, &stage)?, b.iota(&period)?);
@@ -53,6 +54,17 @@ impl Complex {
         })?;
         Ok(Complex { real: parts[0], imaginary: Some(parts[1]) })
     }
+}
+
+/// The least power of two that holds the convolution, and its exponent.
+fn period(b: &Builder, length: &Size) -> Result<(Size, Size)> {
+    if let Some(length) = length.known() {
+        let stages = i64::from((2 * length - 2).ilog2()) + 1;
+        return Ok(((1 << stages).into(), stages.into()));
+    }
+    let powers = b.shift_left(1, b.iota(i64::from(Var::LIMIT.ilog2()))?)?;
+    let stages = b.sum(b.cast(b.less(powers, length * 2 - 1)?, DType::I64)?, &[0], false)?;
+    Ok((b.measure(b.shift_left(1, stages)?, 1)?, b.measure(stages, 0)?))
 }
 
 /// The cosine and sine of this many half turns.

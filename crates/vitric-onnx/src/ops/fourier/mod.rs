@@ -10,6 +10,8 @@ use super::prelude::*;
 
 /// The largest transform that is one product, unless its length is prime.
 const RADIX: i64 = 16;
+/// A longer one with no shorter factor is done as a convolution.
+const LONGEST_PRODUCT: i64 = 256;
 
 /// Signals along the last axis.
 #[derive(Clone, Copy)]
@@ -139,6 +141,9 @@ impl Complex {
         let length = b.size(self.real, last);
         let Some(number) = length.known() else { return self.by_chirp(b, sign) };
         let Some(radix) = radix(number).map(Size::from) else {
+            if number > LONGEST_PRODUCT {
+                return self.by_chirp(b, sign);
+            }
             return self.times(b, roots(b, &length, &length, &length, sign)?, |x, root| b.matmul(x, root));
         };
         let rest = length.floor_div(&radix);
@@ -164,7 +169,7 @@ impl Complex {
 
 /// A factor to split off: the largest up to [`RADIX`], or else the smallest.
 fn radix(length: i64) -> Option<i64> {
-    let candidates = (2..=RADIX).rev().chain(RADIX + 1..=length.isqrt());
+    let candidates = (2..=RADIX).rev().chain(RADIX + 1..=length.isqrt().min(LONGEST_PRODUCT));
     candidates.take_while(|_| length > RADIX).find(|factor| length % factor == 0)
 }
 

@@ -10,6 +10,9 @@ use super::quantize::{centre, dynamic_of};
 use super::reverse_sequence::checked_lengths;
 use activations::Activations;
 
+/// So many are all taken, whatever the sequences' lengths, which keeps every size known.
+const FEW_STEPS: i64 = 8;
+
 /// What sets one recurrent operator apart from the others.
 struct Cell {
     gates: i64,
@@ -88,12 +91,12 @@ fn expand(
     let (reversals, batch_first) = (node.choice("direction", &choices)?, node.get_or("layout", false)?);
     let inputs = Inputs::read(b, node, cell, reversals.len() as i64, batch_first)?;
     let activations = Activations::read(node, cell.activations, reversals.len())?;
-    let mut results = Vec::new();
+    let (mut results, given_steps) = (Vec::new(), b.size(inputs.x, 0));
+    let steps = inputs.longest(b)?;
     for ((number, &backward), activations) in (0..).zip(reversals).zip(activations) {
-        let (direction, projected) = inputs.direction(b, cell, number, activations)?;
+        let (direction, projected) = inputs.direction(b, cell, number, &steps, activations)?;
         let initial = inputs.initial.iter().map(|&it| b.index_axis(it, 0, number)).collect::<Result<Vec<_>>>()?;
         let orient = |x| if backward { b.reverse(x, 0) } else { Ok(x) };
-        let steps = b.size(projected, 0);
         let mut outputs = iterate(b, &steps, &initial, |trip, state| {
             let time = if backward { &steps - 1 - trip } else { trip };
             masked(b, inputs.lengths, &time, state, step(&direction, b.index_axis(projected, 0, &time)?, state)?)
@@ -102,7 +105,7 @@ fn expand(
             *state = unless_empty(b, inputs.lengths, &steps, *state)?;
         }
         outputs.rotate_right(1);
-        outputs[0] = orient(outputs[0])?;
+        outputs[0] = b.pad_axis(orient(outputs[0])?, 0, 0, &given_steps - &steps, 0)?;
         results.push(outputs);
     }
     let output = |at: usize| {
@@ -189,17 +192,30 @@ impl Inputs {
         })
     }
 
-    /// Also gives the input product of all steps, with the biases that can be added to it.
+    /// The steps that any sequence takes.
+    fn longest(&self, b: &Builder) -> Result<Size> {
+        let steps = b.size(self.x, 0);
+        let is_full = |lengths| b.proved_elements(lengths).is_some_and(|all| all.iter().all(|it| *it == steps));
+        let Some(lengths) = self.lengths.filter(|&it| !is_full(it) && !steps.at_most(FEW_STEPS)) else {
+            return Ok(steps);
+        };
+        Ok(b.measure(b.max(b.reduce_all(Combine::Max, b.cast(lengths, DType::I64)?)?, 0)?, 0)?.minimum(steps))
+    }
+
+    /// Also gives the input product of the first so many steps, with the biases that can be added to it.
     fn direction<'a>(
         &self,
         b: &'a Builder,
         cell: &Cell,
         number: i64,
+        steps: &Size,
         activations: Activations<'a>,
     ) -> Result<(Direction<'a>, Value)> {
         let (recurrent, hidden) = (self.recurrent.of_direction(b, number)?, b.size(self.recurrent.weights, 2));
         let mut direction = Direction { b, number, hidden, recurrent, recurrent_bias: None, activations };
-        let mut projected = self.weights.of_direction(b, number)?.apply(b, self.x)?;
+        // Bytes take their scale from all of the input.
+        let x = if cell.is_quantized { self.x } else { b.narrow(self.x, 0, 0, steps)? };
+        let mut projected = self.weights.of_direction(b, number)?.apply(b, x)?;
         if let Some(biases) = self.biases {
             let own = b.index_axis(biases, 0, number)?;
             let recurrent_bias = direction.gates(own, cell.gates..2 * cell.gates)?;

@@ -133,8 +133,11 @@ impl Method {
 
     fn resample(&self, b: &Builder, x: Value, extents: &[Extent]) -> Result<Value> {
         let mut y = if self.filter.is_some() { blendable(b, x)? } else { x };
-        // The last axis goes first: it is the dearest to gather along, and an image that grows is then smallest.
-        for extent in extents.iter().rev() {
+        // The last axis is the dearest to gather along, so it goes when the image is smallest.
+        let mut extents = Vec::from_iter(extents.iter().rev());
+        let is_order_free = !(self.antialias && b.dtype(x).is_integer()) && self.mapping != Mapping::Crop;
+        extents.sort_by_key(|it| !(is_order_free && it.axis + 1 < b.rank(x) && it.to.at_most(&it.from)));
+        for extent in extents {
             let at = self.coordinates(b, extent)?;
             y = match self.filter {
                 // Pillow, PyTorch and onnxruntime round an image of integers after each axis, with halves up.

@@ -6,7 +6,7 @@ use vitric_size::volume;
 use vitric_target::Tuning;
 
 use super::Chooser;
-use crate::{Expr, ExprId, Flat, Plan, fits_lanes};
+use crate::{Expr, ExprId, Flat, Plan};
 
 #[derive(Clone, Copy)]
 pub struct Instructions<'a> {
@@ -25,7 +25,6 @@ impl Instructions<'_> {
     /// The best of `axes` for the stage's own vectors, if any beats scalars, and the instructions for each element.
     pub fn of_stage(self, axes: &[ExprId]) -> (Option<ExprId>, f32) {
         let stage = &self.flat.stage;
-        let fits = fits_lanes(stage.formula.dtype(stage.value));
         let along = |&axis: &ExprId| {
             let (vectors, extent) = self.vectors(axis);
             let store = if self.flat.is_contiguous(&stage.target, axis) { 1.0 } else { 3.0 * self.flat.lanes as f32 };
@@ -36,7 +35,7 @@ impl Instructions<'_> {
             };
             (Some(axis), (vectors * (self.of(stage.value, Some(axis)) + store) + tail) / extent)
         };
-        cheapest((None, self.of(stage.value, None) + 1.0), axes.iter().filter(|_| fits).map(along))
+        cheapest((None, self.of(stage.value, None) + 1.0), axes.iter().map(along))
     }
 
     /// The same for a reduction whose result is a scalar, with the instructions for all of it.
@@ -45,13 +44,14 @@ impl Instructions<'_> {
         let Expr::Reduce { combine, axes, body } = formula.expr(id) else { unreachable!("{id} is a reduction") };
         let dtype = formula.dtype(id);
         // Lanes are compared as signed.
-        let fits = fits_lanes(dtype) && !(dtype == DType::U32 && matches!(combine, Combine::Min | Combine::Max));
+        let fits = !(matches!(dtype, DType::U32 | DType::U64) && matches!(combine, Combine::Min | Combine::Max));
         let trips = self.trips(axes);
         let along = |&axis: &ExprId| {
             let (vectors, extent) = self.vectors(axis);
             (
                 Some(axis),
-                trips * vectors / extent * (self.of(*body, Some(axis)) + 1.0) + self.tuning.fold_instructions as f32,
+                trips * vectors / extent * (self.of(*body, Some(axis)) + self.width(id))
+                    + self.tuning.fold_instructions as f32 * self.width(id),
             )
         };
         cheapest((None, trips * (self.of(*body, None) + 1.0)), axes.iter().filter(|_| fits).map(along))
@@ -83,7 +83,16 @@ impl Instructions<'_> {
         };
         let inputs =
             self.flat.inputs(id).into_iter().filter(|&it| !matches!(self.flat.formula().expr(it), Expr::Axis(_)));
-        own + inputs.map(|input| self.unseen(input, axis, seen)).sum::<f32>()
+        own * axis.map_or(1.0, |_| self.width(id)) + inputs.map(|input| self.unseen(input, axis, seen)).sum::<f32>()
+    }
+
+    /// A vector's instructions for each of a scalar's. 64-bit integers need carries, too.
+    fn width(self, id: ExprId) -> f32 {
+        match self.flat.formula().expr(id) {
+            _ if !self.flat.is_wide(id) => 1.0,
+            Expr::Map(..) | Expr::Reduce { .. } if !self.flat.formula().dtype(id).is_float() => 4.0,
+            _ => 2.0,
+        }
     }
 
     fn trips(self, axes: &[ExprId]) -> f32 {

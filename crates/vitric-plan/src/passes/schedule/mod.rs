@@ -3,10 +3,12 @@
 mod instructions;
 mod jam;
 mod nest;
+mod ordered;
 mod plain;
 mod reductions;
 mod reshape;
 mod shared_tile;
+mod strided;
 mod tiling;
 mod workgroups;
 
@@ -24,8 +26,6 @@ use crate::{
     Vectors,
 };
 
-/// For each element that is sorted, over the ten or so rounds of a long row.
-const SORT_INSTRUCTIONS: f32 = 150.0;
 /// For each vector that is rounded to bytes, with its share of its group's scale and sum.
 const QUANTIZE_INSTRUCTIONS: f32 = 16.0;
 
@@ -103,6 +103,7 @@ impl<'a> Chooser<'a> {
             Kind::Nest { rows } if is_plain => self.plain_nests(stages, rows),
             Kind::Product { batch, .. } if is_plain => self.plain_product(&stages[0], batch),
             Kind::Pack if is_plain => self.plain_pack(&stages[0]),
+            Kind::Serial { ordered } if is_plain => self.in_order(&stages[0], ordered),
             Kind::Nest { rows } => self.nests(stages, rows, is_shared),
             Kind::Serial { ordered } => self.serial(&stages[0], ordered),
             Kind::Product { batch, .. } => self.product(&stages[0], batch),
@@ -112,10 +113,7 @@ impl<'a> Chooser<'a> {
                 let nest = Nest::new(self.flat(stage), stages[0].axes.len() - 1, Vectors::WithinGroups);
                 Loops::of(self.cycles(&nest.flat, QUANTIZE_INSTRUCTIONS / self.model.lanes() as f32), vec![nest])
             }
-            Kind::Sort { .. } => {
-                let nest = Nest::new(self.flat(self.flatten(&stages[0])), stages[0].axes.len() - 1, Vectors::Sorted);
-                Loops::of(self.cycles(&nest.flat, SORT_INSTRUCTIONS), vec![nest])
-            }
+            Kind::Sort { .. } => self.sort(&stages[0]),
             Kind::Blocks(ref blocks) => self.blocks(blocks, stages),
             Kind::Transfer => Loops::of(Size::ONE, vec![Nest::new(self.flat(stages[0].clone()), 0, Vectors::Copied)]),
         }

@@ -1,4 +1,4 @@
-//! The loops of maps, reductions, scans and scatters.
+//! The loops of maps and reductions.
 
 use vitric_size::{Size, volume};
 use vitric_target::LINE_BYTES;
@@ -6,7 +6,7 @@ use vitric_target::LINE_BYTES;
 use super::reshape::cut_axis;
 use super::{Chooser, Loops};
 use crate::passes::reuse::{Stream, stream};
-use crate::{Fetch, Nest, Stage, Storage, Vectors, fits_lanes};
+use crate::{Fetch, Nest, Stage, Storage, Vectors};
 
 /// Instructions in one piece of a long axis that is dealt out.
 const INSTRUCTIONS_PER_PIECE: f32 = 2048.0;
@@ -30,9 +30,12 @@ impl Chooser<'_> {
             // It goes innermost and is written out, so that its positions share their loads.
             let sharing = stream.and_then(|it| it.sharing).filter(|axis| nest.flat.stage.axes[rows..].contains(axis));
             nest.flat.stage.axes.retain(|&axis| Some(axis) != sharing);
-            if is_shared && rows == 0 && stages.len() == 1 {
-                nest = self.with_rows(nest, instructions);
-            }
+            let has_units = is_shared && rows == 0 && stages.len() == 1;
+            nest = match self.in_tiles(&nest, has_units) {
+                Some(tiled) if sharing.is_none() && nest.fetch.is_none() => tiled,
+                _ if has_units => self.with_rows(nest, instructions),
+                _ => nest,
+            };
             nest.flat.stage.axes.extend(sharing);
             nests.push(match sharing.and_then(|axis| nest.flat.formula().extent(axis).known()) {
                 Some(unroll) => Nest { unroll, ..nest },
@@ -40,12 +43,6 @@ impl Chooser<'_> {
             });
         }
         Loops::of(cycles, nests)
-    }
-
-    pub(super) fn serial(self, stage: &Stage, ordered: usize) -> Loops {
-        let nest = Nest::new(self.flat(self.flatten(stage)), stage.axes.len() - ordered, Vectors::Ordered);
-        let (_, instructions) = self.instructions(&nest.flat).of_stage(&[]);
-        Loops::of(self.cycles(&nest.flat, instructions), vec![unrolled(nest, instructions)])
     }
 
     /// Short sums take so many instructions that the processor, left to itself, would not look far enough ahead. What a
@@ -74,7 +71,6 @@ impl Chooser<'_> {
         let vectors = match vector {
             Some(_) => Vectors::CheapestAxis,
             None if volume(&flat.formula().extents(&flat.stage.axes)).at_most(1) => Vectors::OneElement,
-            None if !fits_lanes(flat.formula().dtype(flat.stage.value)) => Vectors::WideElements,
             None => Vectors::ScalarsCheaper,
         };
         (Nest::new(flat, rows, vectors), instructions)
@@ -98,7 +94,7 @@ impl Chooser<'_> {
     }
 }
 
-fn unrolled(nest: Nest, instructions: f32) -> Nest {
+pub(super) fn unrolled(nest: Nest, instructions: f32) -> Nest {
     let innermost = nest.flat.stage.axes[nest.rows..].last().filter(|_| !nest.vectors.are_used());
     let trips = innermost.and_then(|&axis| nest.flat.formula().extent(axis).known());
     let short = trips.filter(|it| (1..=LONGEST_UNROLLED).contains(it) && instructions < LIGHT_BODY);

@@ -31,7 +31,11 @@ impl Chooser<'_> {
 }
 
 fn arrange(plan: &Plan, stage: &mut Stage, fixed: usize, joins: bool) {
-    let (free, target) = (stage.axes.split_off(fixed), stage.target.clone());
+    let (mut free, target) = (stage.axes.split_off(fixed), stage.target.clone());
+    // Blocks leave such axes. No place tells their strides, so they would end up innermost.
+    let is_idle =
+        |axis: &ExprId| stage.formula.extent(*axis).is(1) && !stage.sizes().any(|it| it.mentions(axis.name()));
+    free.retain(|axis| !joins || !is_idle(axis));
     let free = simplify(plan, stage, free, joins, |stage| {
         stage.places().find(|it| it.slot == target.slot).map(|it| it.index[0].clone())
     });

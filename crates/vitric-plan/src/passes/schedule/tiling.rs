@@ -71,9 +71,9 @@ impl Chooser<'_> {
 
         let depth = self.plan.estimate(&size.depth).max(1);
         // Codes are decoded for each block, which costs as much as to fetch them.
-        let has_codes = right.groups().is_some();
-        let stays_cached = !has_codes && depth * self.plan.estimate(&size.columns) * 4 <= budget;
-        let tiles_within = |bytes: i64| bytes / (rows * depth * 4);
+        let (has_codes, bytes) = (right.groups().is_some(), right.dtype.bytes().max(4) as i64);
+        let stays_cached = !has_codes && depth * self.plan.estimate(&size.columns) * bytes <= budget;
+        let tiles_within = |room: i64| room / (rows * depth * bytes);
         let block_tiles = match stays_cached {
             true => tiles_within(i64::from(tuning.l1_bytes) / 2).clamp(1, MOST_TILES_NEARBY),
             // The right side is fetched several times anyway, so the left side had better stay near.
@@ -83,7 +83,7 @@ impl Chooser<'_> {
             false => tuning.most_tiles_per_fetch,
         };
         let is_one_tile = row_tiles.at_most(1);
-        let row_bytes = panels * right.panel_width() * 4;
+        let row_bytes = panels * right.panel_width() * bytes;
         let is_shared = block_tiles.min(self.plan.estimate(&row_tiles)) >= tuning.tiles_per_decoding;
         let decoded = (has_codes || (right.encoding != Encoding::Plain && is_shared))
             .then(|| self.decoded_trips(row_bytes, right, loops));

@@ -8,9 +8,7 @@ use vitric_target::Gpu;
 use super::Chooser;
 use super::reshape::as_one_axis;
 use super::shared_tile::{Problem, best_tile};
-use crate::{
-    Expr, ExprId, Flat, Kind, Nest, Reduction, Schedule, Sharing, Space, Stage, Vectors, Workgroup, fits_lanes,
-};
+use crate::{Expr, ExprId, Flat, Kind, Nest, Reduction, Schedule, Sharing, Space, Stage, Vectors, Workgroup};
 
 const LANES: i64 = Gpu::LANES as i64;
 /// In a workgroup of a nest. More would only make its barriers slower.
@@ -165,10 +163,10 @@ fn has_vectors(flat: &Flat) -> bool {
     let is_vector = |id: ExprId| match formula.expr(id) {
         Expr::Axis(_) => true,
         Expr::Guard { ranges, .. } if ranges.iter().any(|(index, _)| flat.lane_stride(index, axis) != Some(0)) => false,
-        _ => flat.vectorizes(id, axis),
+        _ => flat.vectorizes(id, axis) && !flat.is_wide(id),
     };
     formula.extent(axis).remainder(LANES).is(0)
-        && fits_lanes(formula.dtype(flat.stage.value))
+        && !flat.is_wide(flat.stage.value)
         && flat.is_contiguous(&flat.stage.target, axis)
         && reached(flat, |_| true).iter().filter(|&id| flat.varies(id, axis)).all(is_vector)
 }

@@ -1,0 +1,50 @@
+//! Tiles for a nest that transposes, so that each line of memory is used up while it is at hand.
+
+use vitric_size::volume;
+use vitric_target::LINE_BYTES;
+
+use super::Chooser;
+use super::reshape::cut_axis;
+use crate::{ExprId, Nest, Place};
+
+/// Along the axis that the strided access is contiguous on.
+const LINES: i64 = 8;
+/// A tile is one vector wide, as more lines at once might all fall in one set of the cache.
+const FEWEST_COLUMNS: i64 = 8;
+
+impl Chooser<'_> {
+    /// If the innermost loop takes a line for each element of some place, whose neighbours an outer loop comes to.
+    pub(super) fn in_tiles(self, nest: &Nest, has_units: bool) -> Option<Nest> {
+        let (flat, formula) = (&nest.flat, nest.flat.formula());
+        let (&inner, outer) = flat.stage.axes[nest.rows..].split_last().filter(|_| nest.jam.is_none())?;
+        let length = |axis: ExprId| self.plan.estimate(formula.extent(axis));
+        let across = |place: &Place| {
+            let bytes = self.buffer(place).stored_type().bytes() as i64;
+            let stride = self.plan.estimate(&place.index[0].stride(inner.name())?).abs() * bytes;
+            let at = outer.iter().position(|&axis| flat.is_contiguous(place, axis))?;
+            let is_cached = length(inner) * stride <= self.model.target.tuning.l1_bytes.into();
+            (stride >= LINE_BYTES && !is_cached).then_some((nest.rows + at, LINES * LINE_BYTES / bytes))
+        };
+        let (at, height) = flat.stage.places().find_map(across)?;
+        let width = self.model.lanes().max(FEWEST_COLUMNS);
+        let is_fixed = |&axis: &ExprId| !formula.extent(axis).any_var(&mut |var| var.is_index());
+        if length(inner) <= width || !flat.stage.axes.iter().all(is_fixed) {
+            return None;
+        }
+        let mut stage = flat.stage.clone();
+        let last = stage.axes.len() - 1;
+        cut_axis(&mut stage, last, width);
+        if !stage.formula.extent(stage.axes[at]).at_most(height) {
+            cut_axis(&mut stage, at, height);
+            stage.axes[at + 1..].rotate_left(1);
+        } else {
+            stage.axes[at..].rotate_left(1);
+        }
+        let tiles = stage.axes.len() - 2;
+        stage.axes.swap(tiles, tiles + 1);
+        let bands = self.plan.estimate(&volume(&stage.formula.extents(&stage.axes[..tiles - 1])));
+        let rows =
+            if has_units { tiles - usize::from(bands >= self.model.target.tuning.enough_rows) } else { nest.rows };
+        Some(Nest::new(self.flat(stage), rows, nest.vectors))
+    }
+}
