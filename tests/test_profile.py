@@ -162,13 +162,13 @@ def test_a_benchmarks_log_becomes_a_report(tmp_path):
 def test_the_opt_report_gives_reasons(tmp_path):
     graph = """(float[512, 512] x, int64[64] n, float[9] s) => (float[512, 512] big, int64[64] wide, float[9] sums) {
         big = Exp(x)
-        wide = Abs(n)
+        wide = Div(n, seven)
         sums = CumSum(s, zero)
     }"""
-    log = vitric("run", save(parse(graph, zero=np.int64(0)), tmp_path), "--opt-report").stderr
+    log = vitric("run", save(parse(graph, zero=np.int64(0), seven=7), tmp_path), "--opt-report").stderr
     assert re.search(r"^==SIMD-REPORT==, vitric.Exp-simd, big, along the cheapest axis, (8|16), \d+$", log, re.M)
     assert re.search(r"^==PAR-REPORT==, vitric.Exp-par, big, the work repays sharing, 0, \d+$", log, re.M)
-    assert "==SIMD-REPORT==, vitric.Abs, wide, 64-bit elements have no vectors, 0, 64\n" in log
+    assert "==SIMD-REPORT==, vitric.Div, wide, scalars are cheaper here, 0, 64\n" in log
     assert "==SIMD-REPORT==, vitric.CumSum, sums, an element may depend on the one before, 0, 9\n" in log
     assert "==PAR-REPORT==, vitric.CumSum, sums, its one row must go in order, 0, 1\n" in log
     (tmp_path / "log").write_text(log)

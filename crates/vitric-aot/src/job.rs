@@ -19,6 +19,9 @@ use crate::inputs::Inputs;
 use crate::versions::Search;
 use crate::{Request, source};
 
+/// What a file's work is cut up for.
+const USUAL_THREADS: usize = 8;
+
 const PROGRAMS: Counter = Counter::new("ahead", "programs", "Number of programs, each for some of the sizes");
 const WEIGHT_BYTES: Counter = Counter::new("ahead", "weight_bytes", "Number of bytes of packed weights");
 
@@ -49,6 +52,8 @@ impl Job<'_> {
 
         let recipe = Recipe {
             target: self.target,
+            // A file does not depend on the machine that wrote it.
+            threads: USUAL_THREADS,
             has_workspace: true,
             copies_constants: true,
             carries,

@@ -102,6 +102,7 @@ impl Compiler {
     pub fn recipe(&self) -> Recipe<'_> {
         Recipe {
             target: self.settings.target,
+            threads: self.pool.threads(),
             effort: self.settings.effort,
             winograd: self.settings.winograd,
             quantize: self.settings.quantize.map(|bits| (bits, &*self.spares)),

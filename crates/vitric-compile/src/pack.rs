@@ -59,7 +59,7 @@ impl Compiler {
         let target = Target { lanes, vector_registers: here.vector_registers, ..target };
         let mut only_setup =
             Plan { body: Vec::new(), outputs: Vec::new(), workspace: Some(Vec::new()), ..plan.clone() };
-        (schedule_steps(target, &self.pool).run)(&mut only_setup, &mut Counters::default());
+        (schedule_steps(target, self.pool.threads(), &self.pool).run)(&mut only_setup, &mut Counters::default());
         let generated = (generate(target, &self.pool).run)(only_setup, &mut Counters::default());
         let finishing = checked(self.recipe().finishing(Pipeline::new()));
         let mut executable =

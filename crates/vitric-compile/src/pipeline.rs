@@ -24,6 +24,8 @@ pub const IMPORT: &str = "import";
 #[derive(Clone, Copy)]
 pub struct Recipe<'a> {
     pub target: Target,
+    /// Those that will share a run.
+    pub threads: usize,
     pub effort: Effort,
     pub winograd: bool,
     pub quantize: Option<(Bits, &'a Spares)>,
@@ -114,7 +116,7 @@ impl<'a> Recipe<'a> {
             self.probes.map(passes::name_probes),
             self.probes.map(|_| passes::clean_up_probes()),
             target.gpu.map(|_| passes::place_waits()),
-            Some(passes::schedule_steps(target, self.pool)),
+            Some(passes::schedule_steps(target, self.threads, self.pool)),
         ];
         all.into_iter().flatten().collect()
     }

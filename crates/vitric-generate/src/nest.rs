@@ -1,10 +1,10 @@
 //! Loop nests: maps, reductions, scans and scatters.
 
 use vitric_kernel::Values;
-use vitric_plan::{ExprId, Fetch, Nest};
+use vitric_plan::{ExprId, Fetch, Nest, Vectors};
 
-use crate::stage::{Scope, store_group};
-use crate::writer::Writer;
+use crate::stage::{Scope, store_group, store_packed};
+use crate::writer::{Chunk, Writer};
 
 /// The nests share their rows.
 pub fn nests(w: &mut Writer<'_>, nests: &[Nest]) {
@@ -28,7 +28,10 @@ pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
     }
     scope.hoist(w, nest.flat.stage.value);
     if nest.vector_axis() == Some(axis) {
-        w.sweep(&extent, (w.lanes(), 1), &mut Values::new(), &mut |w, chunk, _| store(w, scope.across(axis, chunk)));
+        let done = if nest.vectors == Vectors::PackedBytes { store_packed(w, &scope, axis, &extent) } else { 0.into() };
+        w.sweep(&(&extent - &done), (w.lanes(), 1), &mut Values::new(), &mut |w, chunk, _| {
+            store(w, scope.across(axis, Chunk { start: &done + &chunk.start, ..chunk }));
+        });
     } else {
         let unroll = if inner.is_empty() { nest.unroll } else { 1 };
         w.sweep(&extent, (1, unroll), &mut Values::new(), &mut |w, chunk, _| {

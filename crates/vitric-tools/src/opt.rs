@@ -8,14 +8,21 @@ use vitric_graph::Graph;
 use vitric_kernel::{Function, Module};
 use vitric_pass::{CheckedPipeline, Counters, Ir, Pass, Pipeline, STEPS, Snapshot, check_disabled, in_turn};
 use vitric_plan::Plan;
+use vitric_target::Target;
 
 /// Stands for all of a level's passes, repeated to a fixed point.
 const SIMPLIFY: &str = "simplify";
 
 /// Gives the result, printed. With no passes, a reproducer is replayed.
 pub fn run_passes(settings: &Settings, text: &str, names: &[&str]) -> Result<(String, Counters)> {
-    let compiler = &Compiler::without_model(Settings { threads: Some(1), ..settings.clone() })?;
-    let mut job = Job { compiler, counters: Counters::default() };
+    // Nothing is run but what folds constants, so the target may be another machine's.
+    let foreign = settings.target.here().is_none().then_some(settings.target);
+    let target = foreign.map_or(settings.target, |_| Target::native());
+    let compiler = &Compiler::without_model(Settings { threads: Some(1), target, ..settings.clone() })?;
+    let own = compiler.recipe();
+    let (target, threads) = (foreign.unwrap_or(own.target), settings.threads.unwrap_or(1));
+    let recipe = Recipe { effort: Effort::O2, winograd: true, target, threads, ..own };
+    let mut job = Job { compiler, recipe, counters: Counters::default() };
     // Headings and comments become blank, so that line numbers stay true.
     let is_code = |line: &&str| !["//", "***"].iter().any(|start| line.trim_start().starts_with(start));
     let whole = text.trim_start_matches('\u{feff}');
@@ -39,6 +46,8 @@ pub fn run_passes(settings: &Settings, text: &str, names: &[&str]) -> Result<(St
 
 struct Job<'a> {
     compiler: &'a Compiler,
+    /// With every pass.
+    recipe: Recipe<'a>,
     counters: Counters,
 }
 
@@ -47,7 +56,7 @@ impl Job<'_> {
     fn graph(&mut self, graph: Graph, names: &[&str]) -> Result<String> {
         graph.verify().map_err(invalid)?;
         let compiler = self.compiler;
-        let planning = fullest(compiler).planning().build()?;
+        let planning = self.recipe.planning().build()?;
         let lowering = planning.passes().iter().find(|pass| pass.leaves::<Plan>()).expect("it ends with a plan").name;
         let (own, later) = names.split_at(names.iter().position(|name| *name == lowering).unwrap_or(names.len()));
         let pipeline = chosen(own, "a graph", &[lowering], || vitric_graph::passes::round(compiler))?;
@@ -86,7 +95,7 @@ impl Job<'_> {
     /// Only the named passes run. What each needs of earlier ones is taken to be in the text.
     fn plan(&mut self, plan: Plan, names: &[&str]) -> Result<String> {
         plan.verify().map_err(invalid)?;
-        let (recipe, mut pipeline) = (fullest(self.compiler), Pipeline::new());
+        let (recipe, mut pipeline) = (self.recipe, Pipeline::new());
         for &name in names {
             let known = Vec::from_iter(recipe.plan_passes().iter().map(|pass| pass.name));
             let pass = recipe.plan_passes().into_iter().find(|pass| pass.name == name);
@@ -117,10 +126,6 @@ impl Job<'_> {
         let checked = pipeline.build()?.limited(self.compiler.limits.clone());
         Ok(checked.run(ir, &mut self.counters, self.compiler.observer.as_deref()))
     }
-}
-
-fn fullest(compiler: &Compiler) -> Recipe<'_> {
-    Recipe { effort: Effort::O2, winograd: true, ..compiler.recipe() }
 }
 
 fn chosen<'a, T: Ir + 'a>(

@@ -2,9 +2,11 @@
 
 mod jam;
 mod lanes;
+mod packed;
 mod reduce;
 mod scope;
 
 pub use jam::store_group;
+pub use packed::store_packed;
 pub use reduce::identity;
 pub use scope::Scope;

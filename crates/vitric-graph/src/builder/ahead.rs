@@ -28,6 +28,10 @@ impl Builder<'_> {
         Self { ahead: Some(ahead), ..self }
     }
 
+    pub fn is_ahead_of_time(&self) -> bool {
+        self.ahead.is_some()
+    }
+
     /// This outlasts the refusal that it caused, which a branch would put off until it is taken.
     pub fn need(&self) -> Option<Need> {
         self.notes.borrow().need

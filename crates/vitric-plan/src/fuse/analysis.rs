@@ -7,6 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Graph, MapOp, Node, NodeId, Op, Order, RegionId, Value, View};
 use vitric_size::volume;
 
+use super::affine::Affine;
 use super::geometry::right_side;
 use super::{Fusion, product, total};
 use crate::cost::estimate;
@@ -110,7 +111,7 @@ impl Analyzer<'_> {
         self.notes.index_depth[result] = match &node.op {
             _ if ty.dtype != DType::I64 => None,
             Op::Iota | Op::Size(_) => Some(0),
-            Op::Constant(tensor) => tensor.single().map(|_| 0),
+            Op::Constant(tensor) => (tensor.single().is_some() || Affine::of(tensor).is_some()).then_some(0),
             Op::View(View::Pad { .. }) => None,
             Op::View(_) => deepest,
             Op::Map(MapOp::Add | MapOp::Sub | MapOp::Mul) => deepest.map(|it| it + 1).filter(|&it| it <= DEEPEST_INDEX),

@@ -3,6 +3,7 @@
 //! [`analysis`] decides which values are stored. Each of those becomes a step, whose formula takes in everything
 //! between it and the stored values before it.
 
+mod affine;
 mod analysis;
 mod control;
 mod geometry;

@@ -6,6 +6,7 @@ use vitric_graph::{DType, Graph, Literal, MapOp, Node, Op, Value};
 use vitric_pass::Origin;
 use vitric_size::{Shape, Size, Var};
 
+use super::affine::Affine;
 use super::{product, views};
 use crate::{Action, BufferId, Call, Expr, ExprId, Formula, Kernel, Kernels, Kind, Place, Stage, Step};
 
@@ -121,6 +122,7 @@ impl<'a> StageBuilder<'a> {
 
     fn without_memory(&mut self, node: &Node, at: &[Size]) -> Option<ExprId> {
         let expr = match &node.op {
+            Op::Constant(tensor) if let Some(affine) = Affine::of(tensor) => Expr::Size(affine.at(at)),
             Op::Constant(tensor) => Expr::Literal(tensor.single().filter(|&it| !looks_trained(it))?),
             Op::Size(size) => Expr::Size(size.clone()),
             Op::Iota => Expr::Size(at[0].clone()),

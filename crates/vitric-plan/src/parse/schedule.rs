@@ -13,10 +13,10 @@ const SHARINGS: [Sharing; 7] = {
 };
 
 #[rustfmt::skip]
-const VECTORS: [Vectors; 13] = {
+const VECTORS: [Vectors; 14] = {
     use Vectors::*;
     [
-        CheapestAxis, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, Ordered, Sorted, Screening,
+        CheapestAxis, PackedBytes, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, Ordered, Sorted, Screening,
         LeftToCompiler, InEachThread, OnlyThreads, Copied,
     ]
 };

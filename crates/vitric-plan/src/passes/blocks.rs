@@ -51,9 +51,15 @@ struct Chain {
 }
 
 /// The shared axes before `axis` are taken one index at a time, and that one `length` at a time.
+#[derive(Clone, Copy)]
 struct Cut {
     axis: usize,
     length: i64,
+}
+
+/// Up to `longest`, and one that divides the extent if any is near.
+fn even_length(extent: &Size, longest: i64) -> i64 {
+    (longest * 2 / 3 + 1..=longest).rev().find(|&it| extent.remainder(it).is(0)).unwrap_or(longest)
 }
 
 impl Chain {
@@ -182,8 +188,7 @@ impl Merger<'_> {
         let plentiful = indices.map_or((USUAL_ROWS / rows_within).max(1), |indices| indices / enough_blocks);
         let longest =
             fitting.min(plentiful).max((FEWEST_ROWS + rows_within - 1) / rows_within).min(extents[axis].range().1);
-        let even = (longest * 2 / 3 + 1..=longest).rev().find(|&it| extents[axis].remainder(it).is(0));
-        let length = even.unwrap_or(longest);
+        let length = even_length(&extents[axis], longest);
 
         let positions = |number: usize| Vec::from_iter(chain.shared[..=axis].iter().map(|it| it[number]));
         let refetched = chain.calls().enumerate().filter_map(|(number, call)| self.refetched(call, &positions(number)));
@@ -192,7 +197,31 @@ impl Merger<'_> {
         let saved = self.model.round_trip(length * self.plan.estimate(&per_index(axis)));
         let weights_repaid = weights <= budget || self.model.read(weights, Level::Memory) <= saved;
         let enough = indices.is_none_or(|indices| indices >= length * enough_blocks / 2);
-        (length > 0 && !bytes.at_most(budget) && weights_repaid && enough).then_some(Cut { axis, length })
+        (length > 0 && !bytes.at_most(budget) && weights_repaid && enough).then_some(())?;
+        let cut = Cut { axis, length };
+        Some(if weights <= 2 * budget { self.finer(&extents, cut) } else { cut })
+    }
+
+    /// Where the weights stay cached, smaller blocks cost next to nothing, and serve many more cores. They do not follow
+    /// the threads at hand, since a block's length has a say in the order of its sums.
+    fn finer(&self, extents: &[Size], coarse: Cut) -> Cut {
+        let (mut cut, wanted) = (coarse, self.model.target.tuning.most_tasks);
+        for axis in coarse.axis..extents.len() {
+            let sizes = [&extents[..=axis], &extents[axis + 1..]].map(|part| volume(part).known());
+            let [Some(indices @ 1..), Some(rows_within @ 1..)] = sizes else { break };
+            let fewest = (USUAL_ROWS / 2 + rows_within - 1) / rows_within;
+            let most = if axis == coarse.axis { coarse.length } else { extents[axis].range().1 / 2 };
+            if fewest > most {
+                break;
+            }
+            let shortest = (indices / wanted).clamp(fewest, most);
+            let even = (shortest..=most.min(shortest * 3 / 2)).find(|&it| extents[axis].remainder(it).is(0));
+            cut = Cut { axis, length: even.unwrap_or(shortest) };
+            if cut.length > 1 || indices >= wanted / 2 {
+                break;
+            }
+        }
+        cut
     }
 
     /// The bytes of a product's right side that blocks cost it, where it is cut along the axes at these positions.

@@ -9,7 +9,7 @@ use super::{CLEAN_UP, counted, past_probes};
 use crate::{Action, Buffer, BufferId, Call, Expr, ExprId, Kernel, Kind, Place, Plan, Stage, Step};
 
 /// The terms of a partial result: enough to repay storing it, and few enough rows for the processor to prefetch each.
-const FEWEST_TERMS: i64 = 16;
+const FEWEST_TERMS: i64 = 8;
 const MOST_TERMS: i64 = 256;
 /// A reduction with fewer blocks than this stays whole.
 const FEWEST_BLOCKS: i64 = 4;

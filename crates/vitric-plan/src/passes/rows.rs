@@ -56,7 +56,8 @@ fn join(plan: &mut Plan, target: Target, first: &Call, second: &Call) -> Option<
     let counterpart = |row| (0..stage.axes.len()).find(|&at| follows(plan, first, row, second, at));
     let mut shared: Vec<(usize, ExprId)> =
         (0..candidates).filter_map(|row| Some((row, stage.axes[counterpart(row)?]))).collect();
-    keep_vector_axes_free(plan, (first, lead), (second, stage), &mut shared);
+    // An axis that leaves the rows makes further accesses long.
+    while keep_vector_axes_free(plan, (first, lead), (second, stage), &mut shared) {}
 
     let count = volume(&stage.formula.extents(&shared.iter().map(|it| it.1).collect::<Vec<_>>()));
     let distinct = shared.iter().all(|a| shared.iter().filter(|b| a.1 == b.1).count() == 1);
@@ -81,12 +82,13 @@ fn join(plan: &mut Plan, target: Target, first: &Call, second: &Call) -> Option<
 }
 
 /// Takes out of the rows any axis along which a stage's long accesses are contiguous, since vectors run along it.
+/// Says whether there was one.
 fn keep_vector_axes_free(
     plan: &Plan,
     first: (&Call, &Stage),
     second: (&Call, &Stage),
     shared: &mut Vec<(usize, ExprId)>,
-) {
+) -> bool {
     let rows: [Vec<ExprId>; 2] =
         [shared.iter().map(|it| first.1.axes[it.0]).collect(), shared.iter().map(|it| it.1).collect()];
     let offsets = |(call, stage): (&Call, &Stage)| -> Vec<Size> {
@@ -105,6 +107,7 @@ fn keep_vector_axes_free(
             offsets.iter().filter(contiguous).any(|offset| !any_long || is_long(offset, rows))
         })
     });
+    shared.len() < rows[0].len()
 }
 
 fn reduces(stage: &Stage) -> bool {

@@ -48,10 +48,11 @@ fn vectors(nest: &Nest) -> Decision {
     }
     let reason = match nest.vectors {
         Vectors::CheapestAxis => "along the cheapest axis",
+        Vectors::PackedBytes => "four bytes to a lane",
         Vectors::TileColumns => "register tiles along the columns",
         Vectors::PanelColumns => "along the columns of a panel",
         Vectors::WithinGroups => "within each group that shares a scale",
-        Vectors::ScalarsCheaper => "scalars are cheaper on these short or strided axes",
+        Vectors::ScalarsCheaper => "scalars are cheaper here",
         Vectors::OneElement => "there is only one element",
         Vectors::Ordered => "an element may depend on the one before",
         Vectors::Screening => "to pass over what cannot be among the first",

@@ -68,6 +68,7 @@ pub struct Nest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vectors {
     CheapestAxis,
+    PackedBytes,
     TileColumns,
     PanelColumns,
     WithinGroups,
@@ -122,7 +123,7 @@ pub struct Reduction {
 impl Vectors {
     pub fn are_used(self) -> bool {
         use Vectors::*;
-        matches!(self, CheapestAxis | TileColumns | PanelColumns | WithinGroups | Screening | InEachThread)
+        matches!(self, CheapestAxis | PackedBytes | TileColumns | PanelColumns | WithinGroups | Screening | InEachThread)
     }
 }
 

@@ -192,11 +192,11 @@ impl Inputs {
         })
     }
 
-    /// The steps that any sequence takes.
+    /// The steps that any sequence takes. A compiled file takes all, as a size from data would have it need an allocator.
     fn longest(&self, b: &Builder) -> Result<Size> {
         let steps = b.size(self.x, 0);
         let is_full = |lengths| b.proved_elements(lengths).is_some_and(|all| all.iter().all(|it| *it == steps));
-        let Some(lengths) = self.lengths.filter(|&it| !is_full(it) && !steps.at_most(FEW_STEPS)) else {
+        let Some(lengths) = self.lengths.filter(|&it| !is_full(it) && !steps.at_most(FEW_STEPS) && !b.is_ahead_of_time()) else {
             return Ok(steps);
         };
         Ok(b.measure(b.max(b.reduce_all(Combine::Max, b.cast(lengths, DType::I64)?)?, 0)?, 0)?.minimum(steps))

@@ -4,6 +4,7 @@ mod instructions;
 mod jam;
 mod nest;
 mod ordered;
+mod packed;
 mod plain;
 mod reductions;
 mod reshape;
@@ -26,11 +27,18 @@ use crate::{
     Vectors,
 };
 
+/// With fewer, the last units would leave many threads idle.
+const UNITS_PER_THREAD: i64 = 4;
 /// For each vector that is rounded to bytes, with its share of its group's scale and sum.
 const QUANTIZE_INSTRUCTIONS: f32 = 16.0;
 
 /// Calls of one kernel on buffers of the same form share a schedule. Any earlier schedules are dropped.
-pub fn schedule_steps(target: Target, pool: &Pool) -> Pass<'_, Plan> {
+///
+/// The `threads` that will share a run decide how finely work is dealt out, but never the order of a sum.
+pub fn schedule_steps(mut target: Target, threads: usize, pool: &Pool) -> Pass<'_, Plan> {
+    let enough_units = if threads > 1 { UNITS_PER_THREAD * threads as i64 } else { 1 };
+    target.tuning.enough_rows = target.tuning.enough_rows.max(enough_units);
+    target.tuning.most_tasks = target.tuning.most_tasks.max(2 * enough_units);
     const CHOSEN: Counter = Counter::new("schedule-steps", "schedules", "Number of distinct schedules chosen");
     let choose = move |plan: &mut Plan, counters: &mut vitric_pass::Counters| {
         let (mut numbers, mut distinct) = (FxHashMap::default(), Vec::new());
@@ -41,7 +49,7 @@ pub fn schedule_steps(target: Target, pool: &Pool) -> Pass<'_, Plan> {
             })
         };
         let mut ids = plan.calls().map(&mut number).collect::<Vec<_>>().into_iter();
-        let schedules = pool.map(distinct, |call| Chooser { plan, call, model: CostModel { target } }.schedule());
+        let schedules = pool.map(distinct, |call| Chooser { plan, call, model: CostModel { target }, enough_units }.schedule());
         plan.schedules = schedules.into_iter().collect();
         for block in [&mut plan.setup, &mut plan.body] {
             walk_mut(block, &mut |step| {
@@ -61,6 +69,8 @@ struct Chooser<'a> {
     plan: &'a Plan,
     call: &'a Call,
     model: CostModel,
+    /// For the threads at hand.
+    enough_units: i64,
 }
 
 /// The loops of a kernel, or of one part of its blocks.
@@ -106,7 +116,7 @@ impl<'a> Chooser<'a> {
             Kind::Serial { ordered } if is_plain => self.in_order(&stages[0], ordered),
             Kind::Nest { rows } => self.nests(stages, rows, is_shared),
             Kind::Serial { ordered } => self.serial(&stages[0], ordered),
-            Kind::Product { batch, .. } => self.product(&stages[0], batch),
+            Kind::Product { batch, .. } => self.product(&stages[0], batch, is_shared),
             Kind::Pack => self.pack(&stages[0]),
             Kind::Quantize => {
                 let stage = self.flatten(&stages[0]);

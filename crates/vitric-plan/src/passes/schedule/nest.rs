@@ -37,6 +37,9 @@ impl Chooser<'_> {
                 _ => nest,
             };
             nest.flat.stage.axes.extend(sharing);
+            if self.packs_bytes(&nest) {
+                nest.vectors = Vectors::PackedBytes;
+            }
             nests.push(match sharing.and_then(|axis| nest.flat.formula().extent(axis).known()) {
                 Some(unroll) => Nest { unroll, ..nest },
                 None => unrolled(nest, instructions),

@@ -5,7 +5,7 @@ use vitric_size::{Size, volume};
 use vitric_target::Dot;
 
 use super::reshape::as_one_axis;
-use super::{Chooser, Loops};
+use super::{Chooser, Loops, UNITS_PER_THREAD};
 use crate::cost::{Level, ProductSize};
 use crate::{Buffer, DepthLoop, Encoding, Layout, Nest, Stage, Tiling, Vectors, depth_loops};
 
@@ -20,7 +20,7 @@ const BYTE_TILE_REGISTERS: i64 = 8;
 
 impl Chooser<'_> {
     /// All the row axes become one.
-    pub(super) fn product(self, stage: &Stage, batch: usize) -> Loops {
+    pub(super) fn product(self, stage: &Stage, batch: usize, is_shared: bool) -> Loops {
         let mut stage = self.flatten(stage);
         let column = stage.axes.pop().expect("a product has columns");
         let rows = stage.axes.split_off(batch);
@@ -45,10 +45,27 @@ impl Chooser<'_> {
             _ if !panels.is_packed() => self.unpacked_tiling(&size, width),
             _ => self.tiling(&size, panels, &depth_loops(&nest.flat, panels)),
         };
+        let tiling = if is_shared { self.for_threads(tiling, &size, width) } else { tiling };
         nest.tiling = Some(tiling);
         let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, width));
         // Tasks must repay themselves even when the panels are at hand.
         Loops { nests: vec![nest], units, cycles: self.model.product(&size, Level::Cache) }
+    }
+
+    /// With shorter blocks, and then narrower tiles, until there are enough of them. Shorter blocks read the panels more
+    /// often, so they are only for work that repays the tasks.
+    fn for_threads(self, mut tiling: Tiling, size: &ProductSize, width: i64) -> Tiling {
+        let repaid = self.plan.estimate(&self.model.product(size, Level::Cache)) / self.model.target.tuning.cycles_per_task;
+        let units = |it: &Tiling| self.plan.estimate(&(&size.batch * volume(&it.blocks(&size.rows, &size.columns, width))));
+        let (tiles, wanted) = (self.plan.estimate(&tiling.row_tiles(&size.rows)), self.enough_units.min(repaid));
+        while units(&tiling) < wanted {
+            match tiling.block_tiles.min(tiles) {
+                tiles @ 2.. => tiling.block_tiles = tiles - div_ceil(tiles, 4),
+                _ if tiling.panels > 1 && units(&tiling) < wanted / UNITS_PER_THREAD => tiling.panels /= 2,
+                _ => break,
+            }
+        }
+        tiling
     }
 
     /// Each panel is a unit.
