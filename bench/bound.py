@@ -52,7 +52,9 @@ def times(log: Path) -> list[float]:
 def bounds(vitric: Path, folder: Path, target: str, seconds: float, scratch: Path) -> str:
     model, inputs, log, plan = folder / "model.onnx", folder / "test_data_set_0", scratch / "log", scratch / "plan"
     flags = [f"--target={target}", "--print-after=plan-memory"]
-    done = command(vitric, "bench", model, "--inputs", inputs, "--threads=1", f"--seconds={seconds}", f"--profile={log}", *flags)
+    done = command(
+        vitric, "bench", model, "--inputs", inputs, "--threads=1", f"--seconds={seconds}", f"--profile={log}", *flags
+    )
     is_timed = done.returncode == 0
     if not is_timed:
         graph = command(vitric, "run", model, "--inputs", inputs, "--print-after=fuse").stderr

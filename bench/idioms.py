@@ -38,11 +38,14 @@ def build(ports: str, nodes: str) -> tuple[onnx.ModelProto, dict[str, Any]]:
     for name, sign, text in re.findall(r"(\w+)([:=])(\S+)", ports):
         array = array_of(text)
         if sign == "=":
-            model.graph.initializer.append(numpy_helper.from_array(array, name))
+            # Large weights would make a recurrent layer chaotic.
+            model.graph.initializer.append(numpy_helper.from_array(array / 32 if text[0] == "f" else array, name))
             continue
         # Few channels or coordinates are a part of the model.
         sizes = [size if size < 8 else None for size in array.shape]
-        model.graph.input.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), sizes))
+        model.graph.input.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), sizes)
+        )
         feeds[name] = array
     return model, feeds
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, parse, run, run_counting
+from harness import Refusal, assert_same, parse, run, run_counting
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from peer import answers_of_onnxruntime
@@ -187,6 +187,47 @@ def test_logic_on_bytes(check):
     body = """some = Cast <to = 9> (x)  none = Not(some)  either = Or(a, b)  y = Xor(either, none)
         flipped = BitwiseNot(x)  z = Where(a, x, flipped)  same = Equal(x, least)"""
     check(model_of(body, inputs, "y z same", least=np.int8(-128)), inputs, oracle=by_the_standard)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_every_pair_of_bytes(check, dtype):
+    a, b = (it.astype(dtype) for it in np.mgrid[:256, :256])
+    functions = {"Add": np.add, "Sub": np.subtract, "Min": np.minimum, "Max": np.maximum, "Less": np.less}
+    functions |= {"LessOrEqual": np.less_equal, "Equal": np.equal}
+    inputs, body = {"a": a, "b": b}, "  ".join(f"y{name} = {name}(a, b)" for name in functions)
+    check(
+        model_of(body, inputs, " ".join(f"y{it}" for it in functions)), inputs, [it(a, b) for it in functions.values()]
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_remainders_are_exact(check, dtype):
+    b = RANDOM.standard_normal(9001).astype(dtype)
+    near_multiples = np.nextafter(
+        b * RANDOM.integers(0, 1 << 22, b.size).astype(dtype), RANDOM.choice(dtype([0, np.inf]), b.size)
+    )
+    a = np.concatenate([near_multiples, b * np.exp(RANDOM.uniform(-3, 60, b.size)).astype(dtype)])
+    inputs = {"a": a, "b": np.tile(b, 2)}
+    check(model_of("y = Mod <fmod = 1> (a, b)", inputs), inputs, [np.fmod(*inputs.values())], 0)
+
+
+def test_only_a_divisor_that_is_there_can_be_zero(check):
+    a, b = RANDOM.integers(-(2**31), 2**31, (2, 1003)) >> RANDOM.integers(0, 30, (2, 1003))
+    a[0], b[0], b[b == 0] = -(2**31), -1, 1
+    inputs = {"a": np.int32(a), "b": np.int32(b)}
+    model = model_of("y = Div(a, b)  z = Mod(a, b)", inputs, "y z")
+    check(model, inputs, [(np.sign(a * b) * (abs(a) // abs(b))).astype(np.int32), np.int32(a % b)])
+    inputs["b"][-1] = 0
+    with pytest.raises(Refusal, match="divided by zero"):
+        check(model, inputs)
+
+
+@pytest.mark.parametrize("step", [-1, 2, 3, 7])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8])
+def test_a_short_stride_reads_nothing_past_its_last_element(check, step, dtype):
+    x = RANDOM.integers(0, 256, 63 * abs(step) + 1).astype(dtype)
+    ends = {"start": np.int64([min(step, 0)]), "end": np.int64([step * 999]), "step": np.int64([step])}
+    check(model_of("y = Slice(x, start, end, , step)", {"x": x}, **ends), {"x": x}, [x[::step]], 0)
 
 
 GROWING = """y = Loop(trips, , x) <body = step (int64 i, bool go, float[n, 9] old) => (bool on, float[m, 9] new) {

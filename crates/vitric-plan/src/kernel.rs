@@ -37,7 +37,7 @@ pub enum Kind {
     /// The target has [`crate::Encoding::Bytes`], and the axes are its own.
     Quantize,
     /// Along the axis before the last, the target gets the first of the positions that sort the values along the last.
-    /// `scratch` has four `I64` for each that it gets, and for one more.
+    /// `scratch` has the size of [`sort_scratch`].
     Sort { descending: bool, scratch: Slot },
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.
     Blocks(Arc<Blocks>),
@@ -69,6 +69,14 @@ pub struct Stage {
     pub axes: Vec<ExprId>,
     pub target: Place,
     pub value: ExprId,
+}
+
+/// A sort that keeps at least one element in so many puts them all in order. Any other picks its few with a heap.
+pub const SORTED_SHARE: i64 = 4;
+
+/// The `I64` that a sort needs for each row: two pairs for each element that it holds, and for one more.
+pub fn sort_scratch(count: &Size, length: &Size) -> Shape {
+    vec![4.into(), length.minimum(count * SORTED_SHARE) + 1]
 }
 
 impl Stage {

@@ -28,7 +28,7 @@ pub use extent::Extent;
 pub use formula::{Expr, ExprId, Formula, Place, Slot, lane_stride};
 pub use fuse::{Fusion, fuse};
 pub use hazard::Hazard;
-pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, Stage};
+pub use kernel::{Blocks, Kernel, KernelId, Kernels, Kind, SORTED_SHARE, Stage};
 pub use placement::Placement;
 pub use plan::{Action, Call, Plan, Probe, Step};
 pub use product::{Convolution, Product};

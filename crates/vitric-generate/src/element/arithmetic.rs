@@ -1,7 +1,7 @@
 //! The exact maps that take more than one operation.
 
 use vitric_graph::DType;
-use vitric_kernel::{Binary, Compare};
+use vitric_kernel::{Binary, Compare, Scalar};
 
 use crate::math::Term;
 
@@ -36,21 +36,34 @@ fn extreme<'a>(op: Binary, a: Term<'a>, b: Term<'a>) -> Term<'a> {
 }
 
 pub(super) fn quotient<'a>(a: Term<'a>, b: Term<'a>, dtype: DType) -> Term<'a> {
+    // There are no vectors of integer quotients, but that of two doubles has the same whole part.
+    if a.ty().is_vector() && dtype.is_integer() {
+        return (a.to(Scalar::F64) / b.to(Scalar::F64)).to(Scalar::I32);
+    }
     a.binary(if is_unsigned(dtype) { Binary::DivUnsigned } else { Binary::Div }, b)
 }
 
-/// Long division in binary, where every subtraction is exact.
+/// While the quotient is far from filling a float, one multiply-add leaves an exact remainder, if perhaps a negative one.
 pub(super) fn float_remainder<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
-    let at_most = |a: Term<'a>, b| a.compare(Compare::LessEqual, b);
     let divisor = b.abs();
     let dividend = a.like(f64::NAN).unless(a.abs().below(f64::INFINITY) & divisor.above(0.0), a.abs());
+    let quotient = (dividend / divisor).round();
+    let rest = (-quotient).mul_add(divisor, dividend);
+    let rest = rest.unless(rest.below(0.0), rest + divisor).unless(dividend.below(divisor), dividend);
+    let [rest] = quotient.above(f64::from(1 << 20)).rarely([rest], || [long_remainder(dividend, divisor)]);
+    rest.times_sign_of(a)
+}
+
+/// Long division in binary, where every subtraction is exact.
+fn long_remainder<'a>(dividend: Term<'a>, divisor: Term<'a>) -> Term<'a> {
+    let at_most = |a: Term<'a>, b| a.compare(Compare::LessEqual, b);
     let [multiple] = Term::repeat([divisor], |[multiple]| at_most(multiple + multiple, dividend), |[it]| [it + it]);
     let [rest, _] = Term::repeat(
         [dividend, multiple],
         |[rest, _]| at_most(divisor, rest),
         |[rest, multiple]| [rest.unless(at_most(multiple, rest), rest - multiple), multiple * 0.5],
     );
-    rest.times_sign_of(a)
+    rest
 }
 
 /// By squaring. A negative exponent leaves something only of 1 and -1, and for those its lowest bit decides.

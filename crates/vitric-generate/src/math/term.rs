@@ -162,10 +162,14 @@ impl<'a> Term<'a> {
         terms.reduce(|sum, coefficient| sum.mul_add(self, coefficient)).expect("a polynomial has a coefficient")
     }
 
+    fn in_any_lane(self) -> Self {
+        let fold = |builder: &mut Builder| builder.define(Type::BOOL, Expr::Fold(Binary::Or, self.value));
+        if self.ty().is_vector() { self.emit(fold) } else { self }
+    }
+
     /// `usual`, but `rare` in the lanes where this condition holds. `rare` runs only if there is such a lane.
     pub(crate) fn rarely<const N: usize>(self, usual: [Self; N], rare: impl FnOnce() -> [Self; N]) -> [Self; N] {
-        let fold = |builder: &mut Builder| builder.define(Type::BOOL, Expr::Fold(Binary::Or, self.value));
-        let any = if self.ty().is_vector() { self.emit(fold) } else { self };
+        let any = self.in_any_lane();
         let open = self.shared.builder().open_block();
         let rare = rare();
         let merged: [Value; N] = std::array::from_fn(|i| usual[i].unless(self, rare[i]).value);
@@ -177,10 +181,10 @@ impl<'a> Term<'a> {
         std::array::from_fn(|i| Self::new(self.shared, results[i]))
     }
 
-    /// A `While` over scalars.
+    /// A `While`. A lane of a vector stays as it is once its condition has failed.
     pub(crate) fn repeat<const N: usize>(
         initial: [Self; N],
-        goes_on: impl FnOnce([Self; N]) -> Self,
+        goes_on: impl Fn([Self; N]) -> Self,
         step: impl FnOnce([Self; N]) -> [Self; N],
     ) -> [Self; N] {
         let (shared, initial) = (initial[0].shared, initial.map(|term| term.value));
@@ -188,9 +192,15 @@ impl<'a> Term<'a> {
         let current = shared.builder().fresh_like(&initial);
         let open = shared.builder().open_block();
         let condition = goes_on(terms(&current));
-        let test = shared.builder().close_block(open, &[condition.value]);
+        let any = condition.in_any_lane();
+        let test = shared.builder().close_block(open, &[any.value]);
         let open = shared.builder().open_block();
-        let next = step(terms(&current)).map(|term| term.value);
+        let (old, mut next) = (terms(&current), step(terms(&current)));
+        if condition.ty().is_vector() {
+            let is_active = goes_on(old);
+            next = std::array::from_fn(|i| old[i].unless(is_active, next[i]));
+        }
+        let next = next.map(|term| term.value);
         let body = shared.builder().close_block(open, &next);
         terms(&shared.builder().repeat_while(&initial, &current, test, body))
     }

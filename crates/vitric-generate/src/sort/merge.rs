@@ -7,14 +7,14 @@ use crate::index::Index;
 use crate::writer::Writer;
 
 impl Row<'_> {
-    pub(super) fn sort_all(&self, w: &mut Writer<'_>, length: &Index) {
+    pub(super) fn sort_all(&self, w: &mut Writer<'_>, count: &Index, length: &Index) {
         w.each(&0.into(), length, |w, position| {
             let element = self.element(w, &position);
             let pair = self.pair(w, element, &position);
             store_pair(w, self.pairs, &position, pair);
         });
         let sorted = merge_sort(w, self.pairs, length);
-        w.each(&0.into(), length, |w, rank| {
+        w.each(&0.into(), count, |w, rank| {
             let [_, position] = load_pair(w, sorted, &rank);
             self.emit(w, rank, position);
         });

@@ -5,12 +5,12 @@ mod merge;
 
 use vitric_graph::{DType, MapOp};
 use vitric_kernel::{Access, Binary, Compare, Convert, Scalar, Type, Unary, Value};
-use vitric_plan::{ExprId, Nest, Slot};
+use vitric_plan::{ExprId, Nest, SORTED_SHARE, Slot};
 
 use crate::element;
 use crate::index::Index;
 use crate::stage::Scope;
-use crate::writer::Writer;
+use crate::writer::{Condition, Writer};
 
 const PAIR_BYTES: i64 = 16;
 
@@ -30,11 +30,11 @@ pub fn sort(w: &mut Writer<'_>, nest: &Nest, descending: bool, scratch: Slot) {
         let (scope, pairs) = (Scope::new(nest).at_all(rows, position), w.pointer(scratch));
         let (mut row, formula) = (Row { scope, rank, along, descending, pairs }, nest.flat.formula());
         let [count, length] = [rank, along].map(|axis| row.scope.extent(w, axis));
-        if formula.extent(rank) == formula.extent(along) {
-            row.sort_all(w, &length)
-        } else {
-            row.select(w, &count, &length)
-        }
+        let keeps_few = match formula.extent(rank) == formula.extent(along) {
+            true => Condition::Known(false),
+            false => w.less(&(&count * SORTED_SHARE), &length),
+        };
+        w.when(keeps_few, |w| row.select(w, &count, &length), |w| row.sort_all(w, &count, &length));
     });
 }
 

@@ -1,7 +1,7 @@
-//! The way out for what has no vector form: strided accesses, indices from data, and integer division.
+//! The way out for what has no vector form: strided accesses, indices from data, and 64-bit quotients.
 
 use vitric_graph::DType;
-use vitric_kernel::{Expr as Operation, Type, Value};
+use vitric_kernel::{Compare, Expr as Operation, Scalar, Type, Value};
 use vitric_plan::{Expr, ExprId, Product};
 
 use super::scope::{Scope, Vector};
@@ -45,6 +45,9 @@ impl Scope<'_> {
     pub(super) fn lane_by_lane(&self, w: &mut Writer<'_>, id: ExprId, vector: Vector) -> Value {
         let (formula, lanes) = (self.flat.formula(), w.target.lanes);
         let dtype = formula.dtype(id);
+        if let Some(loaded) = self.nearly_contiguous(w, id, vector) {
+            return loaded;
+        }
         let from_data = self.flat.inputs(id).iter().any(|&it| it != vector.axis && self.flat.varies(it, vector.axis));
         if matches!(formula.expr(id), Expr::Load(_)) && dtype != DType::Bool && !from_data {
             let first = self.index(vector.axis).expect("the vector axis is bound");
@@ -63,6 +66,31 @@ impl Scope<'_> {
             element::store(w, result.dtype, value, pointer, offset, None);
         });
         element::load(w, result.dtype, lanes, result.slot, 0, vector.count)
+    }
+
+    /// A whole vector whose lanes lie backward or a little apart comes from a few plain ones, which end where it does.
+    fn nearly_contiguous(&self, w: &mut Writer<'_>, id: ExprId, vector: Vector) -> Option<Value> {
+        let (place, lanes) = (self.flat.formula().place(id)?, w.lanes());
+        let (stride, stored) =
+            (self.flat.lane_stride(&place.index[0], vector.axis)?, w.buffer(place.slot).stored_type());
+        let is_short = stride == -1 || (2..=(lanes / 2 - 1).max(2)).contains(&stride);
+        (is_short && vector.count.is_none() && stored != DType::Bool && stored.bytes() <= 4).then_some(())?;
+        let (pointer, offset) = self.clone().address(w, place);
+        let (first, last) = (0.min(stride * (lanes - 1)), 0.max(stride * (lanes - 1)));
+        let starts = (first..=last).step_by(lanes as usize).map(|start| start.min(last + 1 - lanes));
+        let table = |w: &mut Writer<'_>, start: i64| {
+            let numbers = (0..lanes).map(|lane| w.integer(Type::I32, lane * stride - start)).collect();
+            w.define(Type::I32.with_lanes(lanes as u8), Operation::Pack(numbers))
+        };
+        starts.fold(None, |earlier, start| {
+            let loaded =
+                element::load(w, stored, lanes as u8, pointer, offset + start as i32 * stored.bytes() as i32, None);
+            let (sources, ty) = (table(w, start), w.type_of(loaded));
+            let picked = w.define(ty, Operation::Permute(loaded, sources));
+            let zero = w.integer(ty.with_scalar(Scalar::I32), 0);
+            let is_earlier = w.compare(Compare::Less, sources, zero);
+            Some(earlier.map_or(picked, |earlier| w.select(is_earlier, earlier, picked)))
+        })
     }
 
     pub(super) fn store_lane_by_lane(&mut self, w: &mut Writer<'_>, vector: Vector) {

@@ -1,4 +1,4 @@
-//! Logic on bytes, four to a lane. A `Bool` is a byte of 0 or 1 here.
+//! Logic and sums of bytes, four to a lane. A `Bool` is a byte of 0 or 1 here.
 
 use cranelift_entity::SecondaryMap;
 use vitric_graph::{DType, MapOp};
@@ -53,7 +53,7 @@ impl Packed<'_> {
             }
             Expr::Map(op, operands) => {
                 let values: Values = operands.iter().map(|&operand| self.value(w, operand)).collect();
-                map(w, *op, &values, dtype)
+                map(w, *op, &values, flat.formula().dtype(operands[operands.len() - 1]), dtype)
             }
             other => unreachable!("{other:?} does not go byte by byte"),
         };
@@ -61,7 +61,7 @@ impl Packed<'_> {
     }
 }
 
-fn map(w: &mut Writer<'_>, op: MapOp, operands: &[Value], dtype: DType) -> Value {
+fn map(w: &mut Writer<'_>, op: MapOp, operands: &[Value], operand: DType, dtype: DType) -> Value {
     let (a, b) = (operands[0], operands[operands.len() - 1]);
     match op {
         MapOp::Cast if dtype == DType::Bool => is_nonzero(w, a),
@@ -76,13 +76,56 @@ fn map(w: &mut Writer<'_>, op: MapOp, operands: &[Value], dtype: DType) -> Value
             let differs = is_nonzero(w, difference);
             w.binary_with(Binary::Xor, differs, ONES)
         }
-        MapOp::Select => {
-            let (mask, difference) = (w.binary_with(Binary::Mul, a, 0xff), w.binary(Binary::Xor, operands[1], b));
-            let change = w.binary(Binary::And, mask, difference);
-            w.binary(Binary::Xor, b, change)
+        MapOp::Select => select(w, a, operands[1], b),
+        MapOp::Add | MapOp::Sub => sum(w, op, a, b),
+        MapOp::LessEqual => is_at_most(w, a, b, operand),
+        MapOp::Less => {
+            let is_at_least = is_at_most(w, b, a, operand);
+            w.binary_with(Binary::Xor, is_at_least, ONES)
+        }
+        MapOp::Min | MapOp::Max => {
+            let first_is_less = is_at_most(w, a, b, operand);
+            if op == MapOp::Min { select(w, first_is_less, a, b) } else { select(w, first_is_less, b, a) }
         }
         _ => unreachable!("{op:?} does not go byte by byte"),
     }
+}
+
+fn select(w: &mut Writer<'_>, condition: Value, then: Value, otherwise: Value) -> Value {
+    let (mask, difference) = (w.binary_with(Binary::Mul, condition, 0xff), w.binary(Binary::Xor, then, otherwise));
+    let change = w.binary(Binary::And, mask, difference);
+    w.binary(Binary::Xor, otherwise, change)
+}
+
+/// The low seven bits of each are added or subtracted, with the top bit set aside to take the carry or give the borrow.
+fn low_sum(w: &mut Writer<'_>, op: MapOp, a: Value, b: Value) -> Value {
+    let (how, mask, op) = match op {
+        MapOp::Add => (Binary::And, 0x7f, Binary::Add),
+        _ => (Binary::Or, 0x80, Binary::Sub),
+    };
+    let (a, b) = (w.binary_with(how, a, mask * ONES), w.binary_with(Binary::And, b, 0x7f * ONES));
+    w.binary(op, a, b)
+}
+
+fn sum(w: &mut Writer<'_>, op: MapOp, a: Value, b: Value) -> Value {
+    let (low, differs) = (low_sum(w, op, a, b), w.binary(Binary::Xor, a, b));
+    let flips = if op == MapOp::Add { differs } else { w.unary(Unary::Not, differs) };
+    let tops = w.binary_with(Binary::And, flips, 0x80 * ONES);
+    w.binary(Binary::Xor, low, tops)
+}
+
+/// The top bits decide where they differ, and the borrow does elsewhere.
+fn is_at_most(w: &mut Writer<'_>, a: Value, b: Value, dtype: DType) -> Value {
+    let (by_low, differs) = (low_sum(w, MapOp::Sub, b, a), w.binary(Binary::Xor, a, b));
+    let disagrees = w.binary(Binary::Xor, by_low, if dtype.is_signed() { a } else { b });
+    let change = w.binary(Binary::And, differs, disagrees);
+    let tops = w.binary(Binary::Xor, by_low, change);
+    top_bits(w, tops)
+}
+
+fn top_bits(w: &mut Writer<'_>, bytes: Value) -> Value {
+    let lowered = w.binary_with(Binary::ShiftRightUnsigned, bytes, 7);
+    w.binary_with(Binary::And, lowered, ONES)
 }
 
 /// The low seven bits of a byte carry into its top one, and no further.
@@ -90,6 +133,5 @@ fn is_nonzero(w: &mut Writer<'_>, bytes: Value) -> Value {
     let low = w.binary_with(Binary::And, bytes, 0x7f * ONES);
     let carried = w.binary_with(Binary::Add, low, 0x7f * ONES);
     let tops = w.binary(Binary::Or, carried, bytes);
-    let lowered = w.binary_with(Binary::ShiftRightUnsigned, tops, 7);
-    w.binary_with(Binary::And, lowered, ONES)
+    top_bits(w, tops)
 }

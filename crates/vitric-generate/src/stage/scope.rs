@@ -187,7 +187,12 @@ impl<'a> Scope<'a> {
         if formula.is_checked(id) {
             let ty = w.type_of(values[1]);
             let zero = w.integer(ty, 0);
-            let nonzero = w.compare(Compare::NotEqual, values[1], zero);
+            let mut nonzero = w.compare(Compare::NotEqual, values[1], zero);
+            if let Some(vector) = self.vector_of(id) {
+                let spare = w.integer(Type::BOOL.with_lanes(lanes), 1);
+                let used = vector.count.map_or(nonzero, |count| w.first_lanes(nonzero, count, spare));
+                nonzero = w.define(Type::BOOL, Operation::Fold(Binary::And, used));
+            }
             w.check(nonzero, Fault::DivisionByZero as u32);
         }
         if let Some(call) = crate::plain::library_call(w, op, &values) {

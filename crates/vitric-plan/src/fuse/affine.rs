@@ -17,7 +17,8 @@ impl Affine {
         let count = tensor.elements().len();
         (tensor.dtype == DType::I64 && (2..=MOST_ELEMENTS).contains(&count)).then_some(())?;
         let element = |at: usize| i32::try_from(tensor.elements().nth(at)?.to_i64()).ok().map(i64::from);
-        let strides = Vec::from_iter((1..=tensor.shape.len()).map(|inner| tensor.shape[inner..].iter().product::<usize>()));
+        let strides =
+            Vec::from_iter((1..=tensor.shape.len()).map(|inner| tensor.shape[inner..].iter().product::<usize>()));
         let axes = || strides.iter().zip(&tensor.shape);
         let first = element(0)?;
         let step = |(&stride, &size)| Some(if size == 1 { 0 } else { element(stride)? - first });

@@ -18,7 +18,7 @@ const DEEPEST_FORMULA: u32 = 48;
 const DEEPEST_INDEX: u8 = 6;
 
 /// For each element of a padded tensor.
-const MOST_BORDER_TESTS: i64 = 3;
+const MOST_BORDER_TESTS: i64 = 2;
 
 #[derive(Clone, Copy, Default)]
 enum Readers {

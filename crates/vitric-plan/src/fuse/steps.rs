@@ -8,6 +8,7 @@ use vitric_size::{Shape, Size};
 use super::analysis::Analysis;
 use super::stage::StageBuilder;
 use super::{Fusion, total};
+use crate::kernel::sort_scratch;
 use crate::{Action, Buffer, BufferId, Call, Hazard, Kind, Plan, Step, Storage};
 
 pub struct Lowerer<'a> {
@@ -178,7 +179,7 @@ impl<'a> Lowerer<'a> {
 
     fn sort(&mut self, node: &Node, axis: usize, descending: bool, target: BufferId) {
         let (operand, count) = (node.operands[0], &self.graph.ty(node.results[0]).shape[axis]);
-        let shape = vec![4.into(), count + 1];
+        let shape = sort_scratch(count, &self.graph.ty(operand).shape[axis]);
         let scratch = self.new_buffer(&TensorType { dtype: DType::I64, shape }, Storage::Scratch);
         let (mut stage, mut axes, mut at) = along(self.graph, &self.stored, operand, axis, target);
         let kind = Kind::Sort { descending, scratch: Call::slot_for(&mut stage.buffers, scratch) };

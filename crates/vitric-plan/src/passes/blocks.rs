@@ -24,6 +24,8 @@ const LONGEST_CHAIN: usize = 4;
 /// Rows of a product that repay fetching its panels, and that suit any length of row.
 const FEWEST_ROWS: i64 = 12;
 const USUAL_ROWS: i64 = 48;
+/// Where a block is made smaller only for the sake of more cores.
+const FEWEST_FINE_ROWS: i64 = 18;
 
 pub fn merge_blocks(target: Target) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-blocks", "merged", "Number of steps merged into a chain of blocks");
@@ -209,7 +211,7 @@ impl Merger<'_> {
         for axis in coarse.axis..extents.len() {
             let sizes = [&extents[..=axis], &extents[axis + 1..]].map(|part| volume(part).known());
             let [Some(indices @ 1..), Some(rows_within @ 1..)] = sizes else { break };
-            let fewest = (USUAL_ROWS / 2 + rows_within - 1) / rows_within;
+            let fewest = (FEWEST_FINE_ROWS + rows_within - 1) / rows_within;
             let most = if axis == coarse.axis { coarse.length } else { extents[axis].range().1 / 2 };
             if fewest > most {
                 break;

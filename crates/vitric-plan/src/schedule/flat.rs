@@ -83,6 +83,7 @@ impl Flat {
     pub fn is_wide(&self, id: ExprId) -> bool {
         let (formula, is_wide) = (self.formula(), |id| self.formula().dtype(id).bytes() > 4);
         match formula.expr(id) {
+            Expr::Map(MapOp::Div | MapOp::Rem, _) if formula.dtype(id).is_integer() => true,
             Expr::Map(op, operands) if let Some(&last) = operands.last() => {
                 is_wide(id) || is_wide(last) || map_needs_doubles(*op, formula.dtype(last), formula.dtype(id))
             }
@@ -107,11 +108,8 @@ impl Flat {
 }
 
 pub fn map_vectorizes(op: MapOp, dtype: DType) -> bool {
-    match op {
-        MapOp::Rem => false,
-        MapOp::Div | MapOp::Pow => dtype.is_float(),
-        _ => true,
-    }
+    // Integers are divided as doubles.
+    !matches!(op, MapOp::Div | MapOp::Rem) || !matches!(dtype, DType::U32 | DType::I64 | DType::U64)
 }
 
 /// Whether a map's code has 64-bit floats, though neither its operands nor its result is one.

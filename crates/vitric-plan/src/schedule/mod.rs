@@ -123,7 +123,10 @@ pub struct Reduction {
 impl Vectors {
     pub fn are_used(self) -> bool {
         use Vectors::*;
-        matches!(self, CheapestAxis | PackedBytes | TileColumns | PanelColumns | WithinGroups | Screening | InEachThread)
+        matches!(
+            self,
+            CheapestAxis | PackedBytes | TileColumns | PanelColumns | WithinGroups | Screening | InEachThread
+        )
     }
 }
 

@@ -196,7 +196,9 @@ impl Inputs {
     fn longest(&self, b: &Builder) -> Result<Size> {
         let steps = b.size(self.x, 0);
         let is_full = |lengths| b.proved_elements(lengths).is_some_and(|all| all.iter().all(|it| *it == steps));
-        let Some(lengths) = self.lengths.filter(|&it| !is_full(it) && !steps.at_most(FEW_STEPS) && !b.is_ahead_of_time()) else {
+        let Some(lengths) =
+            self.lengths.filter(|&it| !is_full(it) && !steps.at_most(FEW_STEPS) && !b.is_ahead_of_time())
+        else {
             return Ok(steps);
         };
         Ok(b.measure(b.max(b.reduce_all(Combine::Max, b.cast(lengths, DType::I64)?)?, 0)?, 0)?.minimum(steps))

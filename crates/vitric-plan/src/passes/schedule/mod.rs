@@ -49,7 +49,8 @@ pub fn schedule_steps(mut target: Target, threads: usize, pool: &Pool) -> Pass<'
             })
         };
         let mut ids = plan.calls().map(&mut number).collect::<Vec<_>>().into_iter();
-        let schedules = pool.map(distinct, |call| Chooser { plan, call, model: CostModel { target }, enough_units }.schedule());
+        let schedules =
+            pool.map(distinct, |call| Chooser { plan, call, model: CostModel { target }, enough_units }.schedule());
         plan.schedules = schedules.into_iter().collect();
         for block in [&mut plan.setup, &mut plan.body] {
             walk_mut(block, &mut |step| {
@@ -138,6 +139,7 @@ impl<'a> Chooser<'a> {
         }
         // As if the last block were as long as the others.
         let full = blocks.length.iter().fold(each, |each, (length, _)| each.with(length.name, &(&length.end - 1)));
+        let full = blocks.numbers.iter().fold(full, |each, number| each.with(number.name, &Size::ZERO));
         let units = volume(&blocks.counts());
         Loops { nests, cycles: &units * full, units }
     }

@@ -1,4 +1,4 @@
-//! Logic on bytes, and copies of them, four to a lane.
+//! Logic and sums of bytes, and copies of them, four to a lane.
 
 use vitric_graph::{DType, MapOp};
 
@@ -16,7 +16,8 @@ impl Chooser<'_> {
             _ if !flat.varies(id, axis) => true,
             Expr::Load(place) => place.index[0].stride(axis.name()).is_some_and(|it| it.is(1)),
             Expr::Map(op, _) => {
-                matches!(op, MapOp::Not | MapOp::And | MapOp::Or | MapOp::Xor | MapOp::Select | MapOp::Cast | MapOp::Equal)
+                use MapOp::*;
+                matches!(op, Not | And | Or | Xor | Select | Cast | Equal | Less | LessEqual | Add | Sub | Min | Max)
             }
             _ => false,
         };

@@ -55,8 +55,10 @@ impl Chooser<'_> {
     /// With shorter blocks, and then narrower tiles, until there are enough of them. Shorter blocks read the panels more
     /// often, so they are only for work that repays the tasks.
     fn for_threads(self, mut tiling: Tiling, size: &ProductSize, width: i64) -> Tiling {
-        let repaid = self.plan.estimate(&self.model.product(size, Level::Cache)) / self.model.target.tuning.cycles_per_task;
-        let units = |it: &Tiling| self.plan.estimate(&(&size.batch * volume(&it.blocks(&size.rows, &size.columns, width))));
+        let repaid =
+            self.plan.estimate(&self.model.product(size, Level::Cache)) / self.model.target.tuning.cycles_per_task;
+        let units =
+            |it: &Tiling| self.plan.estimate(&(&size.batch * volume(&it.blocks(&size.rows, &size.columns, width))));
         let (tiles, wanted) = (self.plan.estimate(&tiling.row_tiles(&size.rows)), self.enough_units.min(repaid));
         while units(&tiling) < wanted {
             match tiling.block_tiles.min(tiles) {
