@@ -2,9 +2,9 @@
 
     python3 bench/bound.py target/release/vitric models/resnet50
 
-Each step's time on one thread is shared out as its tasks allow, when it is scheduled for so many threads. Memory, caches
-and the cost of waking threads are left out. For a target that this machine cannot run, the cost model's cycles stand in
-for the times. Each folder is in ONNX's test layout, and the model must have no branch or loop.
+Each step's time on one thread is shared out as its tasks allow, when it is scheduled for so many threads. Memory,
+caches and the cost of waking threads are left out. For a target that this machine cannot run, the cost model's cycles
+stand in for the times. Each folder is in ONNX's test layout. The model must have no branch or loop.
 """
 
 import math

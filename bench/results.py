@@ -55,9 +55,9 @@ class Race:
                 ratios[model] = min(theirs) / ours
         return ratios
 
-    def geomean(self, figure: str) -> float | None:
-        ratios = self.ratios(figure)
-        return statistics.geometric_mean(ratios.values()) if ratios else None
+    def geomean(self, figure: str, without: str = "") -> float | None:
+        ratios = [ratio for model, ratio in self.ratios(figure).items() if model != without]
+        return statistics.geometric_mean(ratios) if ratios else None
 
     def setting(self) -> str:
         return f"{self.processor}, {self.threads} thread{'s' * (self.threads != 1)}"

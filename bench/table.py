@@ -5,6 +5,9 @@ import re
 
 from results import ENGINES, FIGURES, Race, digits
 
+# Its ratio is mostly what a call from Python costs the peers.
+MOSTLY_OVERHEAD = "silero-vad"
+
 
 def table(race: Race) -> str:
     header = ["Model"] + [cell for title, unit in FIGURES.values() for cell in (f"{title}, {unit}", "Ratio")]
@@ -15,7 +18,11 @@ def table(race: Race) -> str:
     means = {figure: race.geomean(figure) for figure in FIGURES}
     worst = {figure: min(race.ratios(figure).values(), default=None) for figure in FIGURES}
     timed = len(race.ratios("median_ms"))
-    for label, ratios in [(f"Geometric mean of {timed}", means), ("Worst", worst)]:
+    summaries = [(f"Geometric mean of {timed}", means), ("Worst", worst)]
+    if MOSTLY_OVERHEAD in race.samples:
+        others = {figure: race.geomean(figure, without=MOSTLY_OVERHEAD) for figure in FIGURES}
+        summaries.insert(1, (f"The same without {MOSTLY_OVERHEAD}", others))
+    for label, ratios in summaries:
         rows.append([label] + [cell for ratio in ratios.values() for cell in ("", shown_ratio(ratio))])
 
     engines = " / ".join(f"{title} {race.versions[engine]}" for engine, title in ENGINES.items())

@@ -40,6 +40,11 @@ impl DType {
         ]
     };
 
+    /// `I32` where that is enough, as it takes half the registers.
+    pub fn counting_to(most: &vitric_size::Size) -> Self {
+        if most.at_most(i64::from(i32::MAX)) { DType::I32 } else { DType::I64 }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             DType::I64 | DType::U64 | DType::F64 => 8,

@@ -38,7 +38,7 @@ fn extreme<'a>(op: Binary, a: Term<'a>, b: Term<'a>) -> Term<'a> {
 pub(super) fn quotient<'a>(a: Term<'a>, b: Term<'a>, dtype: DType) -> Term<'a> {
     // There are no vectors of integer quotients, but that of two doubles has the same whole part.
     if a.ty().is_vector() && dtype.is_integer() {
-        return (a.to(Scalar::F64) / b.to(Scalar::F64)).to(Scalar::I32);
+        return (a.to(Scalar::F64) / b.to(Scalar::F64)).to(Scalar::I32).unless(b.equal(0), 0);
     }
     a.binary(if is_unsigned(dtype) { Binary::DivUnsigned } else { Binary::Div }, b)
 }

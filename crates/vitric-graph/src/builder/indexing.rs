@@ -94,8 +94,7 @@ impl Builder<'_> {
     /// How often a `Bool` holds along an axis, which stays with size 1, as `I64`.
     pub fn count(&self, mask: Value, axis: usize) -> Result<Value> {
         self.check_axis(mask, axis)?;
-        // Narrow sums fill twice as many lanes.
-        let dtype = if self.size(mask, axis).at_most(i64::from(i32::MAX)) { DType::I32 } else { DType::I64 };
+        let dtype = DType::counting_to(&self.size(mask, axis));
         self.cast(self.sum(self.cast(mask, dtype)?, &[axis], true)?, DType::I64)
     }
 

@@ -18,8 +18,7 @@ pub fn position(b: &Builder, extreme: Combine, x: Value, axis: usize, last: bool
     if b.dtype(x).is_float() {
         hit = b.or(hit, b.is_nan(x)?)?;
     }
-    // Narrow positions fill twice as many lanes.
-    let dtype = if b.size(x, axis).at_most(i64::from(i32::MAX)) { DType::I32 } else { DType::I64 };
+    let dtype = DType::counting_to(&b.size(x, axis));
     let positions = b.cast(b.iota_along(&b.shape(x), axis)?, dtype)?;
     let (combine, miss) = if last { (Combine::Max, Size::ZERO) } else { (Combine::Min, b.size(x, axis)) };
     b.cast(b.reduce(combine, b.select(hit, positions, miss)?, &[axis], true)?, DType::I64)

@@ -20,8 +20,9 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let spans = spans(b, boxes, order, node.get_or("center_point_box", false)?)?;
     let overlap = scalar(3, b.dtype(boxes))?.map_or_else(|| b.like(0, boxes), Ok)?;
     let most = b.measure(b.clamp(scalar(2, DType::I64)?.unwrap_or(b.size_value(0)), 0, &shape[2])?, 0)?;
+    let ranks = DType::counting_to(&b.size(scores, 2));
     let results = b.repeat(Some(most), true, &[b.reduce_all(Combine::Max, alive)?, alive], |_, state| {
-        let (alive, rank) = (state[1], b.iota_along(&shape, 2)?);
+        let (alive, rank) = (state[1], b.cast(b.iota_along(&shape, 2)?, ranks)?);
         let first = b.reduce(Combine::Min, b.select(alive, rank, &shape[2] - 1)?, &[2], true)?;
         let pick = b.select(b.gather_elements(alive, 2, first)?, b.gather_elements(order, 2, first)?, -1)?;
         let beaten = b.or(b.equal(rank, first)?, overlaps(b, spans, first, overlap)?)?;

@@ -64,7 +64,7 @@ operators! {
     "Crop", 1, All, experimental::crop;
     "CumProd", 26, Numbers, cumulative::expand(Combine::Mul);
     "CumSum", 11, Numbers, cumulative::expand(Combine::Add);
-    "DFT", 17, Floats, fourier::dft, "Time and memory grow with the square of the largest prime factor of a length that is known when compiling.";
+    "DFT", 17, Floats, fourier::dft;
     "DeformConv", 19, Floats, deform_conv::expand, "At most 4 spatial axes.";
     "DepthToSpace", 1, All, blocks::depth_to_space;
     "DequantizeLinear", 10, All, quantize::dequantize;
@@ -221,7 +221,7 @@ operators! {
     "Tan", 7, Floats, unary::map(MapOp::Tan);
     "Tanh", 6, Floats, unary::map(MapOp::Tanh);
     "TensorScatter", 24, All, tensor_scatter::expand;
-    "TfIdfVectorizer", 9, Integers, ngrams::expand, "No strings; at most 255 skips. Time grows with the size of the pool.";
+    "TfIdfVectorizer", 9, Integers, ngrams::expand, "No strings; at most 255 skips.";
     "ThresholdedRelu", 1, Floats, activation::wide(activation::thresholded_relu);
     "Tile", 6, All, expand::tile;
     "TopK", 1, Numbers, top_k::expand;

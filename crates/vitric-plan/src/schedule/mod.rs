@@ -26,7 +26,7 @@ pub struct Schedule {
     pub cycles: Size,
     /// The pieces of work that can run in any order.
     pub units: Size,
-    /// Each takes a run of the units. Their number depends on sizes alone, and is 0 where there is no work.
+    /// Each takes a run of the units. Their number is 0 where there is no work.
     pub tasks: Size,
     pub sharing: Sharing,
     /// On a device, where each task is one.

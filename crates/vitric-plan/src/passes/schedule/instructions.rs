@@ -68,7 +68,11 @@ impl Instructions<'_> {
         }
         match axis {
             Some(axis) if !self.flat.varies(id, axis) => return self.unseen(id, None, seen) / self.vectors(axis).0,
-            Some(axis) if !self.flat.vectorizes(id, axis) => return self.flat.lanes as f32 * (self.of(id, None) + 0.5),
+            Some(axis) if !self.flat.vectorizes(id, axis) => {
+                // A load goes straight into its lane. A map's result passes through the stack, in a loop.
+                let gathering = if matches!(self.flat.formula().expr(id), Expr::Map(..)) { 1.5 } else { 0.5 };
+                return self.flat.lanes as f32 * (self.of(id, None) + gathering);
+            }
             _ => {}
         }
         let own = match self.flat.formula().expr(id) {
