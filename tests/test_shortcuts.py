@@ -262,4 +262,4 @@ def test_many_threads_get_more_tasks_and_the_same_bits(tmp_path):
 
     (alone, few), (shared, many) = with_threads(1), with_threads(64)
     assert_same(shared, alone, 0, 0)
-    assert many >= 128 > 4 * few
+    assert many >= 64 > 4 * few

@@ -133,6 +133,13 @@ def test_open_sizes_and_indices_from_data(tmp_path, compiler):
         caller.run([np.array([[3, 11]])], [])
 
 
+def test_a_sort_may_keep_nothing(tmp_path):
+    model = parse("(float[40] x, int64[1] k) => (float[] top) { top, order = TopK(x, k) }")
+    caller, x = Caller(source(model, tmp_path)[0], *SANITIZED), normal(40)
+    for k in (0, 3, 30):
+        assert_same(caller.run([x, np.array([k])], [x.dtype], threads=1), [np.sort(x)[::-1][:k]], 0, 0)
+
+
 def test_control_flow_sorting_and_sizes_from_data(tmp_path):
     graph = """(float[6] x, bool flag, int64 trips) => (float[] chosen, int64[] places, float[] top, float[] rows) {
         chosen = If(flag) <

@@ -14,11 +14,8 @@ const FIRST: [i64; 2] = [i64::MIN, -1];
 const LAST: [i64; 2] = [i64::MAX; 2];
 
 impl Row<'_> {
-    /// A run whose `count` is 0 has no task.
+    /// `count` is not 0.
     pub(super) fn select(&self, w: &mut Writer<'_>, count: &Index, length: &Index) {
-        if count.known() == Some(0) {
-            return;
-        }
         let [first, last] = [FIRST, LAST].map(|pair| pair.map(|it| w.index(it)));
         w.each(&0.into(), count, |w, place| store_pair(w, self.pairs, &place, last));
         // These stand for any child that is missing.

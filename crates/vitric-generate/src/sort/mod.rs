@@ -34,7 +34,11 @@ pub fn sort(w: &mut Writer<'_>, nest: &Nest, descending: bool, scratch: Slot) {
             true => Condition::Known(false),
             false => w.less(&(&count * SORTED_SHARE), &length),
         };
-        w.when(keeps_few, |w| row.select(w, &count, &length), |w| row.sort_all(w, &count, &length));
+        let keeps_any = w.less(&0.into(), &count);
+        let sort = |w: &mut Writer<'_>| {
+            w.when(keeps_few, |w| row.select(w, &count, &length), |w| row.sort_all(w, &count, &length));
+        };
+        w.when(keeps_any, sort, |_| {});
     });
 }
 

@@ -76,7 +76,9 @@ fn insert_allocations(plan: &mut Plan, lifetimes: &Lifetimes, buffers: &[BufferI
         match step.action {
             Action::Allocate(id) => supplied.extend([id]),
             Action::Move { from, to } => {
+                // A state that grows is taken and handed back.
                 taken.insert(from);
+                taken.remove(to);
                 supplied.insert(to);
             }
             _ => {}
