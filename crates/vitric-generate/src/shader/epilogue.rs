@@ -4,10 +4,10 @@
 use vitric_kernel::{Access, Value, Values};
 
 use super::product::Part;
-use super::threads::{barrier, cell};
+use super::threads::{barrier, cell, has_cell};
 use crate::index::{Index, Variables};
 use crate::stage::Scope;
-use crate::writer::{Chunk, Condition, Writer};
+use crate::writer::{Chunk, Writer};
 
 /// Slices that are added in one trip.
 const SLICES_UNROLLED: i64 = 8;
@@ -58,9 +58,8 @@ impl<'a> Part<'a> {
                 }
             });
         };
-        let thread = Index::from(w.worker());
-        let has_cell = if cells < self.threads { w.less(&thread, &cells.into()) } else { Condition::Known(true) };
-        w.when(has_cell, each_round, |_| {});
+        let takes_part = has_cell(w, self.threads, cells);
+        w.when(takes_part, each_round, |_| {});
     }
 
     /// The scope at a place in the tile, with its sum. Past an edge, that is the last place before the edge.

@@ -6,10 +6,10 @@ use vitric_kernel::{Access, Compare, Expr, Value, Values};
 use vitric_plan::{ExprId, Groups};
 
 use super::product::{Part, Span};
-use super::threads::{cell, divide};
+use super::threads::{cell, divide, has_cell};
 use crate::index::Index;
 use crate::stage::Scope;
-use crate::writer::{Chunk, Condition, Writer};
+use crate::writer::{Chunk, Writer};
 use crate::{element, product};
 
 /// A thread's share of one side of a stage.
@@ -84,10 +84,8 @@ impl Part<'_> {
                     }
                 }
             };
-            let thread = Index::from(w.worker());
-            let has_cell =
-                if *cells < self.threads { w.less(&thread, &(*cells).into()) } else { Condition::Known(true) };
-            w.when(has_cell, store, |_| {});
+            let takes_part = has_cell(w, self.threads, *cells);
+            w.when(takes_part, store, |_| {});
         }
     }
 }

@@ -5,7 +5,7 @@ use vitric_kernel::{Binary, Collective, Statement, Values};
 use vitric_size::Size;
 
 use crate::index::{Index, Variables};
-use crate::writer::Writer;
+use crate::writer::{Condition, Writer};
 
 /// The workgroup's number, of which there are so many.
 pub fn workgroup(w: &mut Writer<'_>, count: &Size) -> Index {
@@ -48,6 +48,12 @@ pub fn cell(w: &mut Writer<'_>, threads: i64, round: &Index, columns: i64) -> (I
     }
     let (row, part) = divide(w, round, &(columns / threads).into());
     (row, &thread + &(&part * threads))
+}
+
+/// Whether a grid of so many cells has one for this thread.
+pub fn has_cell(w: &mut Writer<'_>, threads: i64, cells: i64) -> Condition {
+    let thread = Index::from(w.worker());
+    if cells < threads { w.less(&thread, &cells.into()) } else { Condition::Known(true) }
 }
 
 /// Some neighbouring threads, which share a row.

@@ -14,9 +14,14 @@ use crate::{Action, Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_
 /// Up to here, a dot product for each element is quicker than to transpose the right side into panels.
 const MOST_ROWS_OF_DOTS: i64 = 8;
 
+/// The columns from which one row does better to run along each line, than down a panel's width of each.
 const LONG_LINE: i64 = 512;
 /// Of a left side that lies across its rows. From here on, each step of the depth would miss the cache.
 const FEWEST_TRANSPOSED: i64 = 1 << 16;
+/// A copy of such a side is repaid only if its steps lie this far apart, and the product is this tall and wide.
+const LEAST_STRIDE_ACROSS: i64 = 64;
+const FEWEST_TRANSPOSED_ROWS: i64 = 64;
+const FEWEST_COLUMNS_TO_REPAY: i64 = 128;
 
 /// The axis of a right side along which whole vectors lie in memory.
 enum Along {
@@ -52,7 +57,6 @@ pub fn is_tiled(graph: &Graph, node: &Node, constant: &EntitySet<Value>, options
     let narrow = columns.at_most(if depthwise { i64::from(options.lanes) / 2 } else { 1 });
     let packing_repaid = constant.contains(right_side(graph, node))
         || match lies_along(graph, node, options) {
-            // One row does better to run along long lines, than down a panel's width of each.
             Some(Along::Columns) => !(volume(&rows).is(1) && columns.at_least(LONG_LINE)),
             Some(Along::Depth) => !volume(&rows).at_most(MOST_ROWS_OF_DOTS),
             // Packing at run time costs as much as one row does.
@@ -85,11 +89,12 @@ pub fn left_to_store(graph: &Graph, node: &Node) -> Value {
         (value, at) = (node.operands[0], views::source(graph, view, node, &at));
     }
     let offset = linearize(&at, &graph.ty(value).shape);
-    let is_across = |axis: &ExprId| offset.stride(axis.name()).is_some_and(|stride| stride.at_least(LONG_LINE / 8));
+    let is_across =
+        |axis: &ExprId| offset.stride(axis.name()).is_some_and(|stride| stride.at_least(LEAST_STRIDE_ACROSS));
     let is_transposed = matches!(node.op, Op::MatMul(_))
         && depth_axes.last().is_some_and(is_across)
-        && volume(&geometry.extents.rows).at_least(FEWEST_TRANSPOSED.isqrt() / 4)
-        && geometry.extents.columns.at_least(LONG_LINE / 4)
+        && volume(&geometry.extents.rows).at_least(FEWEST_TRANSPOSED_ROWS)
+        && geometry.extents.columns.at_least(FEWEST_COLUMNS_TO_REPAY)
         && (volume(&geometry.extents.rows) * &geometry.extents.depth[0]).at_least(FEWEST_TRANSPOSED);
     if crate::passes::has_fixed_strides(&offset, &depth_axes) && !is_transposed { value } else { node.operands[0] }
 }

@@ -31,10 +31,11 @@ impl Chooser<'_> {
             let sharing = stream.and_then(|it| it.sharing).filter(|axis| nest.flat.stage.axes[rows..].contains(axis));
             nest.flat.stage.axes.retain(|&axis| Some(axis) != sharing);
             let has_units = is_shared && rows == 0 && stages.len() == 1;
-            nest = match self.in_tiles(&nest, has_units) {
-                Some(tiled) if sharing.is_none() && nest.fetch.is_none() => tiled,
-                _ if has_units => self.with_rows(nest, instructions),
-                _ => nest,
+            let tiled = if sharing.is_none() && nest.fetch.is_none() { self.in_tiles(&nest, has_units) } else { None };
+            nest = match tiled {
+                Some(tiled) => tiled,
+                None if has_units => self.with_rows(nest, instructions),
+                None => nest,
             };
             nest.flat.stage.axes.extend(sharing);
             if self.packs_bytes(&nest) {

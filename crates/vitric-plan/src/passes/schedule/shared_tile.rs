@@ -40,9 +40,8 @@ pub struct Problem {
 /// With the threads of its workgroup.
 pub fn best_tile(problem: &Problem) -> (SharedTile, i64) {
     let fitting = candidates(problem).into_iter().filter_map(|tile| problem.with_bands(tile));
-    let mut all: Vec<_> = fitting.map(|tile| (problem.cycles(&tile), tile)).collect();
-    all.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let tile = all.first().expect("the smallest tile fits any device").1;
+    let quickest = fitting.map(|tile| (problem.cycles(&tile), tile)).min_by(|a, b| a.0.total_cmp(&b.0));
+    let (_, tile) = quickest.expect("the smallest tile fits any device");
     (tile, problem.threads(&tile))
 }
 
