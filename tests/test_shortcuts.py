@@ -80,6 +80,23 @@ def test_suppression_passes_over_scores_up_to_the_threshold(check):
     check(model_of("y = NonMaxSuppression(boxes, scores, most, overlap, least)", inputs, **limits), inputs)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 3, 9), (2, 1, 700), (3, 4, 130)])
+@pytest.mark.parametrize("most", [0, 1, 20, 2**62])
+@pytest.mark.parametrize("least", ["", ", least"])
+def test_suppression_of_few_and_of_many(check, shape, most, least):
+    batch, _, count = shape
+    boxes = RANDOM.random((batch, count, 4), np.float32) * np.float32([1, 1, 0.2, 0.2])
+    inputs = {"boxes": boxes, "scores": np.round(floats(*shape), 1)}
+    limits = {"most": np.int64([most]), "overlap": np.float32([0.3]), "least": np.float32([-0.5])}
+    node = f"y = NonMaxSuppression <center_point_box = {count % 2}> (boxes, scores, most, overlap{least})"
+    check(model_of(node, inputs, **limits), inputs)
+
+
+def test_a_softmax_gives_no_denormals_from_scores_far_below_the_largest(check):
+    x = np.float32([[0, -80, -89, -100, -1e30, -np.inf]])
+    check(model_of("p = Softmax(x) y = Log(p)", {"x": x}), {"x": x}, [np.float32([[0, -80, *[-np.inf] * 4]])])
+
+
 @pytest.mark.parametrize("node", ["MaxPool <", "AveragePool <", "AveragePool <count_include_pad = 1,"])
 @pytest.mark.parametrize("window", ["pads = [4, 3, 4, 5]", "strides = [2, 3], ceil_mode = 1", "dilations = [2, 1]"])
 def test_wide_pools(check, node, window):

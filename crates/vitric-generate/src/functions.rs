@@ -149,6 +149,7 @@ fn write_kernel(w: &mut Writer<'_>, kind: &Kind, nests: &[Nest]) {
         Kind::Pack => product::pack(w, &nests[0]),
         Kind::Quantize => product::quantize(w, &nests[0]),
         Kind::Sort { descending, scratch } => sort::sort(w, &nests[0], descending, scratch),
+        Kind::Suppress { scratch } => sort::suppress(w, nests, scratch),
         Kind::Blocks(ref blocks) => write_blocks(w, blocks, nests),
         Kind::Transfer => unreachable!("a transfer has no code"),
     }
@@ -160,9 +161,12 @@ fn write_plainly(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage], nests: &[Nes
         Kind::Nest { .. } => plain::nests(w, stages, nests),
         Kind::Product { .. } => plain::product(w, &stages[0], &nests[0]),
         Kind::Pack => plain::pack(w, &stages[0], &nests[0]),
-        Kind::Serial { .. } | Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) | Kind::Transfer => {
-            write_kernel(w, kind, nests)
-        }
+        Kind::Serial { .. }
+        | Kind::Quantize
+        | Kind::Sort { .. }
+        | Kind::Suppress { .. }
+        | Kind::Blocks(_)
+        | Kind::Transfer => write_kernel(w, kind, nests),
     }
 }
 

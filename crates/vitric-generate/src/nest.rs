@@ -3,6 +3,7 @@
 use vitric_kernel::Values;
 use vitric_plan::{ExprId, Fetch, Nest, Vectors};
 
+use crate::index::Index;
 use crate::stage::{Scope, store_group, store_packed};
 use crate::writer::{Chunk, Writer};
 
@@ -29,6 +30,7 @@ pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
     scope.hoist(w, nest.flat.stage.value);
     if nest.vector_axis() == Some(axis) {
         let done = if nest.vectors == Vectors::PackedBytes { store_packed(w, &scope, axis, &extent) } else { 0.into() };
+        let done = if nest.unroll > 1 { store_interleaved(w, &scope, axis, &extent) } else { done };
         w.sweep(&(&extent - &done), (w.lanes(), 1), &mut Values::new(), &mut |w, chunk, _| {
             store(w, scope.across(axis, Chunk { start: &done + &chunk.start, ..chunk }));
         });
@@ -40,6 +42,21 @@ pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
             loops(w, scope, inner);
         });
     }
+}
+
+/// Takes several vectors at a time. Returns how far it came.
+fn store_interleaved(w: &mut Writer<'_>, scope: &Scope<'_>, axis: ExprId, extent: &Index) -> Index {
+    let step = w.lanes() * scope.nest.unroll;
+    let end = &extent.over(w, &step.into()) * step;
+    w.repeat(&0.into(), &end, step, &mut Values::new(), |w, at, _| {
+        let work_out = |w: &mut Writer<'_>, copy: i64| {
+            let mut scope = scope.across(axis, Chunk { start: &at + copy * w.lanes(), count: None, copy: 0 });
+            scope.value(w, scope.flat.stage.value);
+            scope
+        };
+        w.interleave(scope.nest.unroll, work_out).into_iter().for_each(|mut scope| scope.store(w));
+    });
+    end
 }
 
 fn fetch_ahead(w: &mut Writer<'_>, scope: &Scope<'_>, Fetch { load, summed }: Fetch) {

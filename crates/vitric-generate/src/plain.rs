@@ -23,7 +23,11 @@ pub fn library_call(w: &mut Writer<'_>, op: MapOp, operands: &[Value]) -> Option
     // The setup is run by the compiler, not printed.
     let is_printed = w.target.style == Style::PlainLoops && !w.buffers.iter().all(|buffer| buffer.is_constant());
     let ty = Some(w.type_of(operands[0])).filter(|ty| is_printed && ty.is_float())?;
-    let function = Opaque::function(&if op == MapOp::Rem { "fmod".into() } else { format!("{op:?}").to_lowercase() })?;
+    let function = Opaque::function(&match op {
+        MapOp::Rem => "fmod".into(),
+        MapOp::Decay => "exp".into(),
+        _ => format!("{op:?}").to_lowercase(),
+    })?;
     Some(w.define(ty, Expr::Opaque(function, operands.into())))
 }
 

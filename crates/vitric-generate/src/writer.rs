@@ -174,6 +174,21 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Writes independent pieces of code a statement of each in turn. A processor looks only so far ahead, and would
+    /// otherwise wait for one long chain with the next out of its sight.
+    pub fn interleave<T>(&mut self, count: i64, mut piece: impl FnMut(&mut Self, i64) -> T) -> Vec<T> {
+        let write = |number| {
+            let open = self.open_block();
+            let result = piece(self, number);
+            (self.close_block(open, &[]).statements.into_iter(), result)
+        };
+        let (mut pieces, results): (Vec<_>, _) = (0..count).map(write).unzip();
+        for _ in 0..pieces.iter().map(|it| it.len()).max().unwrap_or(0) {
+            pieces.iter_mut().filter_map(Iterator::next).for_each(|statement| self.push(statement));
+        }
+        results
+    }
+
     /// For a stream of which so many bytes are about to be read here.
     pub fn fetch_ahead(&mut self, pointer: Value, offset: i32, bytes: i64) {
         for line in (0..bytes).step_by(LINE_BYTES as usize) {

@@ -57,9 +57,14 @@ pub(crate) fn is_followed(graph: &Graph, node: &Node) -> bool {
         Op::Constant(_) | Op::Size(_) | Op::Iota | Op::Map(_) | Op::Reduce { .. } | Op::Scan { .. } => true,
         Op::View(ref view) => !matches!(view, View::Windows { .. }),
         Op::Gather | Op::Scatter(_) | Op::Concat { .. } => true,
-        Op::MatMul(_) | Op::Conv(_) | Op::Sort { .. } | Op::Measure(_) | Op::Assert(_) | Op::If(_) | Op::Loop(_) => {
-            false
-        }
+        Op::MatMul(_)
+        | Op::Conv(_)
+        | Op::Sort { .. }
+        | Op::Suppress
+        | Op::Measure(_)
+        | Op::Assert(_)
+        | Op::If(_)
+        | Op::Loop(_) => false,
     };
     plain && node.results.iter().chain(&node.operands).all(|&value| followed_volume(graph.ty(value)).is_some())
 }

@@ -31,7 +31,7 @@ pub use graph::{Definition, Graph, Node, NodeId, Region, RegionId, TensorType, V
 pub use guard::{Guard, Inputs};
 pub use links::{Link, Links};
 pub use map::MapOp;
-pub use op::{Combine, Conv, If, Leeway, Loop, Op};
+pub use op::{BOX_NUMBERS, Combine, Conv, If, Leeway, Loop, Op};
 pub use order::Order;
 pub use reader::{Parsed, Reader};
 pub use tensor::{Literal, Tensor};

@@ -53,6 +53,8 @@ pub enum MapOp {
     Round,
     Sqrt,
     Exp,
+    /// `Exp` of a number that is at most 0, for a softmax. What would be a denormal float32 may be 0.
+    Decay,
     Expm1,
     Log,
     Log1p,
@@ -74,11 +76,11 @@ pub enum MapOp {
 
 impl MapOp {
     #[rustfmt::skip]
-    pub const ALL: [MapOp; 45] = {
+    pub const ALL: [MapOp; 46] = {
         use MapOp::*;
         [
             Cast, Narrow, Bitcast, Select, Neg, Abs, Add, Sub, Mul, Div, Rem, Pow, Min, Max, Equal, Less, LessEqual,
-            Not, And, Or, Xor, ShiftLeft, ShiftRight, Floor, Ceil, Round, Sqrt, Exp, Expm1, Log, Log1p, Sigmoid, Tanh,
+            Not, And, Or, Xor, ShiftLeft, ShiftRight, Floor, Ceil, Round, Sqrt, Exp, Decay, Expm1, Log, Log1p, Sigmoid, Tanh,
             Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh,
         ]
     };
@@ -109,8 +111,8 @@ impl MapOp {
             }
             Not | And | Or | Xor => dtype.is_integer() || dtype == DType::Bool,
             ShiftLeft | ShiftRight => dtype.is_integer(),
-            Floor | Ceil | Round | Sqrt | Exp | Expm1 | Log | Log1p | Sigmoid | Tanh | Erf | Sin | Cos | Tan | Asin
-            | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh => dtype.is_float(),
+            Floor | Ceil | Round | Sqrt | Exp | Decay | Expm1 | Log | Log1p | Sigmoid | Tanh | Erf | Sin | Cos
+            | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh => dtype.is_float(),
         }
     }
 
@@ -122,6 +124,7 @@ impl MapOp {
             Cast | Select | Neg | Abs | Add | Sub | Mul | Min | Max | Equal | Less | LessEqual | Not | And | Or
             | Xor | ShiftLeft | ShiftRight | Floor | Ceil | Round => 1,
             Div | Sqrt => 6,
+            Decay => 16,
             Exp | Sigmoid | Tanh | Erf | Log => 20,
             Rem | Pow | Expm1 | Log1p | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh => {
                 60

@@ -47,6 +47,10 @@ pub enum Op {
         axis: usize,
         descending: bool,
     },
+    /// Non-maximum suppression. It takes scores `[batch, classes, boxes]`, of which NaN is no candidate, and
+    /// [`BOX_NUMBERS`] tensors `[batch, boxes]`. Each row gets the `I64` positions of the boxes that are kept, the best
+    /// first, and -1 behind them.
+    Suppress,
     /// Defines a symbol as its operand, an `I64` scalar, and has no result. The run fails outside the symbol's range.
     Measure(Symbol),
     /// Fails the run with this message unless its operand, a `Bool` scalar, holds. It has no result, and lives by being
@@ -215,3 +219,7 @@ impl Op {
         first.into_iter().chain(rest.iter().copied())
     }
 }
+
+/// What [`Op::Suppress`] knows of a box: its least and greatest coordinate along one axis, the same along the other, and the
+/// intersection over union above which it suppresses another.
+pub const BOX_NUMBERS: usize = 5;

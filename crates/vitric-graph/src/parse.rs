@@ -89,6 +89,7 @@ impl<'a> Parser<'a> {
             "concat" => Op::Concat { axis: text.single(Reader::number)? },
             "scan" => Op::Scan { combine: combine()?, axis: text.single(Reader::number)? },
             "sort" => Op::Sort { axis: text.single(Reader::number)?, descending: suffix == "down" },
+            "suppress" => Op::Suppress,
             "measure" => Op::Measure(text.single(Reader::symbol)?),
             "assert" => Op::Assert(text.quoted()?.into()),
             "if" => Op::If(If {

@@ -69,6 +69,7 @@ impl Display for Op {
             Op::Concat { axis } => write!(f, "concat [{axis}]"),
             Op::Scan { combine, axis } => write!(f, "scan.{} [{axis}]", word(combine)),
             Op::Sort { axis, descending } => write!(f, "sort.{} [{axis}]", if *descending { "down" } else { "up" }),
+            Op::Suppress => f.write_str("suppress"),
             Op::Measure(symbol) => write!(f, "measure [{symbol}]"),
             Op::Assert(message) => write!(f, "assert {message:?}"),
             Op::If(it) => write!(f, "if [{}]", list(&it.defines)),

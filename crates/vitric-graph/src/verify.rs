@@ -8,7 +8,8 @@ use vitric_size::{Size, Symbol, volume};
 
 use crate::facts::{prove_at_most, prove_equal};
 use crate::{
-    DType, Definition, Graph, Loop, MapOp, Node, NodeId, Op, Order, RegionId, Source, TensorType, Value, View,
+    BOX_NUMBERS, DType, Definition, Graph, Loop, MapOp, Node, NodeId, Op, Order, RegionId, Source, TensorType, Value,
+    View,
 };
 
 type Check = Result<(), &'static str>;
@@ -157,6 +158,14 @@ fn check_plain(op: &Op, operands: &[&TensorType], result: &TensorType) -> Check 
         (Op::Sort { axis, .. }, [x]) => {
             let others_agree = || (0..x.shape.len()).all(|it| it == *axis || x.shape[it] == result.shape[it]);
             result.dtype == DType::I64 && *axis < x.shape.len() && x.shape.len() == result.shape.len() && others_agree()
+        }
+        (Op::Suppress, [scores, numbers @ ..]) if numbers.len() == BOX_NUMBERS => {
+            let ([batch, classes, boxes], [rows @ .., _]) = (&scores.shape[..], &result.shape[..]) else {
+                return Err("its scores need three axes");
+            };
+            let fits = |it: &&TensorType| it.dtype == numbers[0].dtype && it.shape.iter().eq([batch, boxes]);
+            let are_floats = scores.dtype.is_float() && matches!(numbers[0].dtype, DType::F32 | DType::F64);
+            result.dtype == DType::I64 && rows.iter().eq([batch, classes]) && are_floats && numbers.iter().all(fits)
         }
         _ => return Err("it has the wrong number of operands"),
     };

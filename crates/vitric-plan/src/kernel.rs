@@ -18,7 +18,7 @@ entity_impl!(KernelId, "k");
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
     pub kind: Kind,
-    /// Only a nest or blocks have more than one.
+    /// Only a nest, a suppression or blocks have more than one.
     pub stages: Vec<Stage>,
 }
 
@@ -39,6 +39,9 @@ pub enum Kind {
     /// Along the axis before the last, the target gets the first of the positions that sort the values along the last.
     /// `scratch` has the size of [`sort_scratch`].
     Sort { descending: bool, scratch: Slot },
+    /// [`vitric_graph::Op::Suppress`]. The axes are a sort's. The first stage has the scores, and its target gets the
+    /// positions; each of the others copies one number of a box that is kept. `scratch` holds a pair for each box, and two more.
+    Suppress { scratch: Slot },
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.
     Blocks(Arc<Blocks>),
     /// Copies the bytes of a buffer to its like in the other [`crate::Space`].
@@ -53,6 +56,16 @@ pub struct Blocks {
     pub length: Option<(Var, Size)>,
     /// Each part's kind, and how many of the stages are its own.
     pub parts: Vec<(Kind, usize)>,
+}
+
+impl Kind {
+    /// For the kinds that write positions in the order of their values: the slot that they work in.
+    pub fn ordering_scratch(&self) -> Option<Slot> {
+        match *self {
+            Kind::Sort { scratch, .. } | Kind::Suppress { scratch } => Some(scratch),
+            _ => None,
+        }
+    }
 }
 
 impl Blocks {

@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// All that [`Plan::label`] gives.
-pub(crate) const LABELS: [&str; 13] = [
-    "Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort", "Upload",
-    "Download",
+pub(crate) const LABELS: [&str; 14] = [
+    "Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort", "Suppress",
+    "Upload", "Download",
 ];
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -179,6 +179,7 @@ impl Display for Kind {
             Kind::Sort { descending, scratch } => {
                 write!(f, "sort.{} {scratch}", if *descending { "down" } else { "up" })
             }
+            Kind::Suppress { scratch } => write!(f, "suppress {scratch}"),
             Kind::Blocks(blocks) => {
                 let range = |var: &Var| format!("{} < {}", var.name, var.end);
                 let length = blocks.length.as_ref().map(|(var, value)| format!("{} = {value}", range(var)));
@@ -218,6 +219,7 @@ impl Plan {
             Kind::Quantize => "Quantize",
             Kind::Blocks(_) => "Blocks",
             Kind::Sort { .. } => "Sort",
+            Kind::Suppress { .. } => "Suppress",
             Kind::Transfer if self.buffers[call.buffers[0]].space == Space::Device => "Upload",
             Kind::Transfer => "Download",
         }

@@ -73,7 +73,7 @@ impl Plan {
                 let id =
                     *call.buffers.get(place.slot.index()).ok_or_else(|| format!("{} has no buffer", place.slot))?;
                 let buffer = &self.buffers[id];
-                let positions = matches!(kernel.kind, Kind::Sort { .. }) && *place == stage.target;
+                let positions = kernel.kind.ordering_scratch().is_some() && *place == kernel.stages[0].target;
                 let typed = buffer.dtype == stage.formula.dtype(value) || positions;
                 ensure(typed && place.index.len() == buffer.shape.len(), || format!("{place} does not fit {buffer}"))?;
                 let sees_panels = matches!(kernel.kind, Kind::Product { .. } | Kind::Pack | Kind::Blocks(_));

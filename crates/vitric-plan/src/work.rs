@@ -53,7 +53,7 @@ impl Kernel {
     /// How often its innermost expression is worked out, in a setup, where sizes are numbers.
     pub fn most_trips(&self) -> i64 {
         let trips = |stage: &Stage| match (&self.kind, stage.axes.split_last_chunk()) {
-            (Kind::Sort { .. }, Some((rows, &[_, along]))) => {
+            (Kind::Sort { .. } | Kind::Suppress { .. }, Some((rows, &[_, along]))) => {
                 Stage { axes: [rows, &[along]].concat(), ..stage.clone() }.most_trips()
             }
             _ => stage.most_trips(),

@@ -107,6 +107,7 @@ pub fn apply(builder: &mut Builder, op: MapOp, operands: &[Value], operand: DTyp
         MapOp::Round => a.round(),
         MapOp::Sqrt => a.sqrt(),
         MapOp::Exp => math::exp(a),
+        MapOp::Decay => math::decay(a),
         MapOp::Expm1 => math::expm1(a),
         MapOp::Log => math::log(a),
         MapOp::Log1p => math::log1p(a),

@@ -6,6 +6,9 @@
 pub(super) const EXP: [f32; 8] =
     [1.0, 1.0, 0.50000036, 0.16666618, 0.04166123, 0.008335929, 0.0014104752, 0.00019630804];
 
+/// The same for half that range.
+pub(super) const DECAY: [f32; 6] = [1.0, 0.9999997, 0.4999915, 0.16667648, 0.041897826, 0.008289707];
+
 /// `tanh(x) / x` up to 9, as a ratio of polynomials in `x²`.
 pub(super) const TANH_ABOVE: [f32; 5] = [1.0, 0.13383967, 0.0034989482, 2.065927e-05, 1.3415113e-08];
 

@@ -67,6 +67,7 @@ def main() -> None:
     print('\n#![expect(clippy::approx_constant, reason = "a fit may land on a known number")]')
     r = chebyshev_points(-math.log(2), math.log(2))
     show("EXP", "`exp(r)` for `|r| ≤ ln 2`.", "f32", fit(r, np.exp(r), 7, 0, [1, 1])[0].astype(np.float32))
+    show("DECAY", "The same for half that range.", "f32", fit(r / 2, np.exp(r / 2), 5, 0, [1])[0].astype(np.float32))
     show_odd("TANH", math.tanh, 1, 9, 4)
     show_odd("ERF", math.erf, 2 / math.sqrt(math.pi), 4, 5)
     tail = mpmath.chebyfit(scaled_erfc, [-3 / 7, 7 / 17], ERFC_TERMS)

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::constants::{EXP, LOG_OF_TWO};
+use super::constants::{DECAY, EXP, LOG_OF_TWO};
 use super::format::{Format, power_of_two};
 use super::{Term, inverse_factorial};
 
@@ -56,6 +56,17 @@ fn factors(x: Term, limit: f64) -> (Term, Term) {
 pub(crate) fn exp(x: Term) -> Term {
     let (p, power) = factors(x, overflowing(Format::of(x)));
     p * power * power
+}
+
+/// Nothing can overflow, and no denormal need be reached, so one power serves. The low part of `ln 2` would mend less
+/// than the subtraction of the largest score has rounded away.
+pub(crate) fn decay(x: Term) -> Term {
+    let format = Format::of(x);
+    if !format.is_single {
+        return exp(x);
+    }
+    let reduced = Reduced::new(x.at_least(vanishing(format) / 2.0), 1.0, 0);
+    reduced.rough.polynomial(DECAY.into_iter()) * reduced.power
 }
 
 /// `exp(x) / 2`, even where `exp(x)` overflows.

@@ -17,7 +17,7 @@ mod tests;
 mod trigonometric;
 
 pub(crate) use erf::erf;
-pub(crate) use exp::{exp, expm1, sigmoid};
+pub(crate) use exp::{decay, exp, expm1, sigmoid};
 pub(crate) use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub(crate) use log::{log, log1p};
 pub(crate) use pow::pow;

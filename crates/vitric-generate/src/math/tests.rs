@@ -108,6 +108,19 @@ fn errors_are_within_the_stated_bounds() {
 }
 
 #[test]
+fn a_softmax_loses_less_to_its_exponential_than_to_its_subtraction() {
+    let inputs: Vec<f64> = sweep(F32, 2).into_iter().map(|x| -x.abs()).chain([0.0, f64::NEG_INFINITY]).collect();
+    for (&x, found) in inputs.iter().zip(evaluate(MapOp::Decay, F32, &[&inputs])) {
+        match x {
+            ..-88.0 => assert_eq!(found, 0.0, "at {x}"),
+            0.0 => assert_eq!(found, 1.0),
+            -87.0.. => assert!(error(found, libm::exp(x), F32) <= 2.5 - x / 20.0, "{found:e} at {x}"),
+            _ => assert!(x.is_nan() == found.is_nan() && (x.is_nan() || found < 2e-38), "{found:e} at {x}"),
+        }
+    }
+}
+
+#[test]
 fn edges_are_exact() {
     for ((op, reference), dtype) in FUNCTIONS.into_iter().flat_map(|function| [(function, F32), (function, F64)]) {
         let least = Literal { dtype, bits: 1 }.to_f64();

@@ -370,25 +370,24 @@ impl<'a> Multiplier<'a> {
     fn epilogue(&self, w: &mut Writer<'_>, unit: &Unit<'_>, sums: Value, rows: &(Index, Index)) {
         let mut scope = unit.scope.clone();
         scope.hoist(w, self.nest.flat.stage.value);
-        // Both vectors of a panel are worked out before either is stored, so that their instructions can interleave.
         let finish = |w: &mut Writer<'_>, columns: &Index, together: i64| {
             w.each(&0.into(), &rows.1, |w, row| {
                 let mut scope = scope.at(self.row, &rows.0 + &row);
                 scope.hoist(w, self.nest.flat.stage.value);
-                let mut waiting = Vec::new();
-                w.sweep(columns, (w.lanes(), together), &mut Values::new(), &mut |w, chunk, _| {
-                    let (pointer, offset) =
-                        (&(&(&row * self.tile_columns()) + &chunk.start) * self.sum_bytes()).address(w, sums);
-                    let ty = self.sum_type(w);
-                    let sum = w.load(ty, Access::at(pointer, offset));
-                    let mut scope =
-                        scope.across(self.column, Chunk { start: &unit.first_column + &chunk.start, ..chunk });
-                    scope.give(self.sum, sum);
-                    scope.hoist(w, self.nest.flat.stage.value);
-                    waiting.push(scope);
-                    if waiting.len() as i64 == together {
-                        waiting.drain(..).for_each(|mut scope| scope.store(w));
-                    }
+                w.sweep(columns, (w.lanes() * together, 1), &mut Values::new(), &mut |w, chunk, _| {
+                    let work_out = |w: &mut Writer<'_>, vector: i64| {
+                        let start = &chunk.start + vector * w.lanes();
+                        let (pointer, offset) =
+                            (&(&(&row * self.tile_columns()) + &start) * self.sum_bytes()).address(w, sums);
+                        let ty = self.sum_type(w);
+                        let sum = w.load(ty, Access::at(pointer, offset));
+                        let mut scope =
+                            scope.across(self.column, Chunk { start: &unit.first_column + &start, ..chunk });
+                        scope.give(self.sum, sum);
+                        scope.hoist(w, self.nest.flat.stage.value);
+                        scope
+                    };
+                    w.interleave(together, work_out).into_iter().for_each(|mut scope| scope.store(w));
                 });
             });
         };

@@ -2,11 +2,14 @@
 
 mod heap;
 mod merge;
+mod select;
+mod suppress;
 
 use vitric_graph::{DType, MapOp};
 use vitric_kernel::{Access, Binary, Compare, Convert, Scalar, Type, Unary, Value};
 use vitric_plan::{ExprId, Nest, SORTED_SHARE, Slot};
 
+pub use self::suppress::suppress;
 use crate::element;
 use crate::index::Index;
 use crate::stage::Scope;
@@ -25,10 +28,9 @@ struct Row<'a> {
 }
 
 pub fn sort(w: &mut Writer<'_>, nest: &Nest, descending: bool, scratch: Slot) {
-    let (rows, &[rank, along]) = nest.flat.stage.axes.split_last_chunk().expect("a sort has two axes of its own");
     w.parallel(&nest.unit_shape(), |w, position| {
-        let (scope, pairs) = (Scope::new(nest).at_all(rows, position), w.pointer(scratch));
-        let (mut row, formula) = (Row { scope, rank, along, descending, pairs }, nest.flat.formula());
+        let (mut row, formula) = (Row::new(nest, &position, descending, w.pointer(scratch)), nest.flat.formula());
+        let (rank, along) = (row.rank, row.along);
         let [count, length] = [rank, along].map(|axis| row.scope.extent(w, axis));
         let keeps_few = match formula.extent(rank) == formula.extent(along) {
             true => Condition::Known(false),
@@ -42,7 +44,12 @@ pub fn sort(w: &mut Writer<'_>, nest: &Nest, descending: bool, scratch: Slot) {
     });
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    fn new(nest: &'a Nest, position: &[Index], descending: bool, pairs: Value) -> Self {
+        let (rows, &[rank, along]) = nest.flat.stage.axes.split_last_chunk().expect("a sort has two axes of its own");
+        Self { scope: Scope::new(nest).at_all(rows, position.iter().cloned()), rank, along, descending, pairs }
+    }
+
     fn dtype(&self) -> DType {
         self.scope.flat.formula().dtype(self.scope.flat.stage.value)
     }
@@ -57,9 +64,9 @@ impl Row<'_> {
         [if self.descending { w.unary(Unary::Not, key) } else { key }, position.value(w)]
     }
 
-    fn emit(&self, w: &mut Writer<'_>, rank: Index, position: Value) {
+    fn emit(&self, w: &mut Writer<'_>, rank: Index, value: Value) {
         let (pointer, offset) = self.scope.at(self.rank, rank).address(w, &self.scope.flat.stage.target);
-        w.store(position, Access::at(pointer, offset));
+        w.store(value, Access::at(pointer, offset));
     }
 }
 

@@ -35,15 +35,13 @@ impl Group {
             let start = identity(w, self.combine, formula.dtype(self.jam.reduction), w.target.lanes);
             let mut sums: Values = (0..self.jam.width).map(|_| start).collect();
             self.reduce(w, scope.clone(), formula.expr(self.jam.reduction).own_axes(), &mut sums);
-            let mut finish = |(position, sum): (i64, _)| {
+            let finish = |w: &mut Writer<'_>, position: i64| {
                 let mut scope = scope.at(self.jam.axis, position.into());
-                scope.give(self.jam.reduction, sum);
+                scope.give(self.jam.reduction, sums[position as usize]);
                 scope.hoist(w, scope.flat.stage.value);
                 scope
             };
-            // All are worked out before any is stored, so that their instructions can interleave.
-            let finished: Vec<Scope<'_>> = (0..).zip(sums).map(&mut finish).collect();
-            finished.into_iter().for_each(|mut scope| scope.store(w));
+            w.interleave(self.jam.width, finish).into_iter().for_each(|mut scope| scope.store(w));
         };
         w.when(is_full, together, |w| w.each(&0.into(), &count, |w, at| scope.at(self.jam.axis, at).store(w)));
     }

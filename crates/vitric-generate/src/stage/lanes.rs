@@ -9,6 +9,9 @@ use crate::element;
 use crate::index::Index;
 use crate::writer::Writer;
 
+/// The most expressions that are written out for each lane of a whole vector. A gather by wrapped indices has eight.
+const MOST_UNROLLED: u32 = 16;
+
 /// A vector on the stack, whose lanes a loop can reach.
 #[derive(Clone, Copy)]
 struct Spill {
@@ -41,15 +44,17 @@ impl Spill {
 }
 
 impl Scope<'_> {
-    /// A vector made of scalars. A plain load is unrolled, since that is common and short.
+    /// A vector made of scalars. A load is unrolled where its position is soon found: lanes that pass through the
+    /// stack make the vector wait for their stores.
     pub(super) fn lane_by_lane(&self, w: &mut Writer<'_>, id: ExprId, vector: Vector) -> Value {
         let (formula, lanes) = (self.flat.formula(), w.target.lanes);
         let dtype = formula.dtype(id);
         if let Some(loaded) = self.nearly_contiguous(w, id, vector) {
             return loaded;
         }
-        let from_data = self.flat.inputs(id).iter().any(|&it| it != vector.axis && self.flat.varies(it, vector.axis));
-        if matches!(formula.expr(id), Expr::Load(_)) && dtype != DType::Bool && !from_data {
+        let budget = if vector.count.is_some() { 1 } else { MOST_UNROLLED };
+        let is_short = self.lane_work(id, vector.axis, budget).is_some();
+        if matches!(formula.expr(id), Expr::Load(_)) && dtype != DType::Bool && is_short {
             let first = self.index(vector.axis).expect("the vector axis is bound");
             let last = vector.count.map_or(w.lanes().into(), Index::from);
             let mut load = |lane: i64| {
@@ -66,6 +71,17 @@ impl Scope<'_> {
             element::store(w, result.dtype, value, pointer, offset, None);
         });
         element::load(w, result.dtype, lanes, result.slot, 0, vector.count)
+    }
+
+    /// What is left of the budget after the simple expressions that each lane needs of its own, if they are all simple.
+    fn lane_work(&self, id: ExprId, axis: ExprId, budget: u32) -> Option<u32> {
+        match self.flat.formula().expr(id) {
+            _ if id == axis || !self.flat.varies(id, axis) => return Some(budget),
+            Expr::Load(_) | Expr::Size(_) | Expr::Position { .. } => {}
+            Expr::Map(op, _) if op.cost() <= 1 => {}
+            _ => return None,
+        }
+        self.flat.inputs(id).into_iter().try_fold(budget.checked_sub(1)?, |left, it| self.lane_work(it, axis, left))
     }
 
     /// A whole vector whose lanes lie backward or a little apart comes from a few plain ones, which end where it does.

@@ -2,7 +2,7 @@
 
 use vitric_size::Size;
 
-use crate::{Builder, Combine, DType, Op, Result, TensorType, Value};
+use crate::{BOX_NUMBERS, Builder, Combine, DType, Op, Result, TensorType, Value};
 
 impl Builder<'_> {
     /// The `I64` vector 0, 1, 2, ...
@@ -89,6 +89,13 @@ impl Builder<'_> {
         let mut shape = self.shape(x);
         shape[axis] = self.resolve(count);
         self.push_checked(Op::Sort { axis, descending }, &[x], TensorType::new(DType::I64, shape))
+    }
+
+    /// [`Op::Suppress`], which keeps at most so many boxes in each row.
+    pub fn suppress(&self, scores: Value, boxes: [Value; BOX_NUMBERS], most: impl Into<Size>) -> Result<Value> {
+        let [batch, classes, _] = self.dims(scores)?;
+        let kept = TensorType::new(DType::I64, [batch, classes, self.resolve(most)]);
+        self.push_checked(Op::Suppress, &[&[scores], &boxes[..]].concat(), kept)
     }
 
     /// How often a `Bool` holds along an axis, which stays with size 1, as `I64`.

@@ -60,6 +60,7 @@ macro_rules! binary {
 
 impl Builder<'_> {
     unary!(neg: Neg, abs: Abs, not: Not, floor: Floor, ceil: Ceil, round: Round, sqrt: Sqrt, exp: Exp, expm1: Expm1);
+    unary!(decay: Decay);
     unary!(log: Log, log1p: Log1p, sigmoid: Sigmoid, tanh: Tanh, erf: Erf, sin: Sin, cos: Cos);
     binary!(add: Add, sub: Sub, mul: Mul, div: Div, rem: Rem, pow: Pow, min: Min, max: Max);
     binary!(equal: Equal, less: Less, less_equal: LessEqual, and: And, or: Or, xor: Xor);

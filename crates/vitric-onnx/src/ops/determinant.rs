@@ -1,5 +1,6 @@
 //! Det, by Gaussian elimination with partial pivoting: one trip of a loop for each column, over the whole batch.
 
+use super::arg_extreme;
 use super::prelude::*;
 
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
@@ -21,7 +22,7 @@ fn eliminate(b: &Builder, matrices: Value, product: Value, at: &Size) -> Result<
     let shape = b.shape(matrices);
     let row = b.iota_along(&shape, 1)?;
     let candidates = b.select(b.less(row, at)?, -1, b.abs(b.narrow(matrices, 2, at, 1)?)?)?;
-    let best = b.narrow(b.sort(candidates, 1, true)?, 1, 0, 1)?;
+    let best = arg_extreme::position(b, Combine::Max, candidates, 1, false)?;
     let source = b.select(b.equal(row, at)?, best, b.select(b.equal(row, best)?, at, row)?)?;
     let swapped = b.gather_elements(matrices, 1, b.broadcast_to(source, &shape)?)?;
     let pivot_row = b.narrow(swapped, 1, at, 1)?;

@@ -21,7 +21,7 @@ pub fn by_rows(b: &Builder, x: Value, axis: i64, opset: i64, formula: Formula) -
 }
 
 pub fn softmax(b: &Builder, x: Value, axis: usize) -> Result<Value> {
-    let weights = b.exp(shifted(b, x, axis)?)?;
+    let weights = b.decay(shifted(b, x, axis)?)?;
     // The sum is at least 1, so its reciprocal is safe, and far cheaper than a division for each element.
     b.mul(weights, b.div(1.0, b.sum(weights, &[axis], true)?)?)
 }

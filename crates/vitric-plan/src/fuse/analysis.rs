@@ -185,6 +185,15 @@ impl Analyzer<'_> {
                     self.read(operand, Readers::One(Reader { open: false, repeated, ..self.own_step(id, step) }));
                 }
             }
+            // Only a few boxes are ever read, so their numbers are worked out where they are.
+            Op::Suppress => {
+                self.store(node.results[0]);
+                let reader = Readers::One(Reader { open: false, ..self.own_step(id, 0) });
+                for &operand in &node.operands {
+                    self.leave_with_product(operand);
+                    self.read(operand, reader);
+                }
+            }
             Op::Loop(it) => {
                 let (states, emitted) = graph.regions[it.body].results.split_at(node.operands.len());
                 states.iter().for_each(|&value| self.store(value));

@@ -1,7 +1,7 @@
 //! Gives each stored value a buffer, and the steps that fill it.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use vitric_graph::{Combine, DType, Graph, Node, NodeId, Op, Order, RegionId, TensorType, Value, View};
+use vitric_graph::{BOX_NUMBERS, Combine, DType, Graph, Node, NodeId, Op, Order, RegionId, TensorType, Value, View};
 use vitric_pass::Origin;
 use vitric_size::{Shape, Size};
 
@@ -9,7 +9,7 @@ use super::analysis::Analysis;
 use super::stage::StageBuilder;
 use super::{Fusion, total};
 use crate::kernel::sort_scratch;
-use crate::{Action, Buffer, BufferId, Call, Hazard, Kind, Plan, Step, Storage};
+use crate::{Action, Buffer, BufferId, Call, Hazard, Kernel, Kind, Place, Plan, Step, Storage};
 
 pub struct Lowerer<'a> {
     pub graph: &'a Graph,
@@ -129,6 +129,7 @@ impl<'a> Lowerer<'a> {
             (Op::Scatter(combine), _) => self.scatter(node, *combine, target),
             (Op::Scan { combine, axis }, _) => self.scan(node, *combine, *axis, target),
             (Op::Sort { axis, descending }, _) => self.sort(node, *axis, *descending, target),
+            (Op::Suppress, _) => self.suppress(node, target),
             _ => self.write(value, target, |at| at),
         }
         self.block[first..].iter_mut().for_each(|step| step.origin = Origin::union([&step.origin, &node.origin]));
@@ -187,6 +188,32 @@ impl<'a> Lowerer<'a> {
         axes.insert(axes.len() - 1, rank);
         at[axis] = stage.formula.index(rank);
         self.block.push(stage.finish(&mut self.plan.kernels, kind, axes, at, key));
+    }
+
+    fn suppress(&mut self, node: &Node, target: BufferId) {
+        let (scores, most) = (self.graph.ty(node.operands[0]), &self.graph.ty(node.results[0]).shape[2]);
+        let queue = TensorType::new(DType::I64, [&scores.shape[2] + 2, 2.into()]);
+        let kept = TensorType::new(self.graph.ty(node.operands[1]).dtype, [(BOX_NUMBERS as i64).into(), most.clone()]);
+        let [queue, kept] = [queue, kept].map(|ty| self.new_buffer(&ty, Storage::Scratch));
+        let mut builder = StageBuilder::new(self.graph, &self.stored, target);
+        let [scratch, kept] = [queue, kept].map(|id| Call::slot_for(&mut builder.buffers, id));
+        let stage = |(number, &operand): (i64, &Value)| {
+            let (mut axes, mut at) = builder.formula.axes_over(&scores.shape[..2]);
+            for extent in [most, &scores.shape[2]] {
+                axes.push(builder.formula.axis(extent.clone()));
+                at.push(builder.formula.index(axes[axes.len() - 1]));
+            }
+            let own: &[usize] = if number < 0 { &[0, 1, 3] } else { &[0, 3] };
+            let value = builder.element(operand, &Vec::from_iter(own.iter().map(|&axis| at[axis].clone())));
+            let mut stage = builder.next_stage(axes, at[..3].to_vec(), value);
+            if number >= 0 {
+                stage.target = Place { slot: kept, index: vec![number.into(), at[2].clone()] };
+            }
+            stage
+        };
+        let kernel =
+            Kernel { kind: Kind::Suppress { scratch }, stages: (-1..).zip(&node.operands).map(stage).collect() };
+        self.block.push(builder.into_step(&mut self.plan.kernels, kernel));
     }
 }
 

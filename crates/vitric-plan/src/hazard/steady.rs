@@ -13,7 +13,7 @@ const REACH: usize = 6;
 pub fn is_steady(graph: &Graph, value: Value) -> bool {
     let sums_exponentials = graph.producer(source(graph, value)).is_some_and(|node| {
         matches!(node.op, Op::Reduce { combine: Combine::Add, .. })
-            && operands_of(graph, node.operands[0], MapOp::Exp).is_some()
+            && [MapOp::Exp, MapOp::Decay].into_iter().any(|op| operands_of(graph, node.operands[0], op).is_some())
     });
     sums_exponentials || is_deviation(graph, value) || least(graph, value) >= 1.0
 }
@@ -36,7 +36,7 @@ fn least_within(graph: &Graph, value: Value, reach: usize) -> f64 {
     let of = |operand: usize| least_within(graph, node.operands[operand], reach - 1);
     match &node.op {
         Op::Size(size) if size.at_least(0) => 0.0,
-        Op::Map(MapOp::Abs | MapOp::Exp | MapOp::Sigmoid | MapOp::Sqrt) => 0.0,
+        Op::Map(MapOp::Abs | MapOp::Exp | MapOp::Decay | MapOp::Sigmoid | MapOp::Sqrt) => 0.0,
         Op::Map(MapOp::Mul) if node.operands[0] == node.operands[1] => 0.0,
         Op::Map(MapOp::Mul | MapOp::Div) if of(0) >= 0.0 && of(1) >= 0.0 => 0.0,
         Op::Map(MapOp::Cast) | Op::Reduce { combine: Combine::Add, .. } if of(0) >= 0.0 => 0.0,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vitric_graph::{Parsed, Reader};
+use vitric_graph::{BOX_NUMBERS, Parsed, Reader};
 use vitric_size::{Name, Var};
 
 use super::stage::{slot, stage};
@@ -45,13 +45,19 @@ fn plain(text: &mut Reader) -> Parsed<Kernel> {
         "transfer" => Kind::Transfer,
         "quantize" => Kind::Quantize,
         word @ ("sort.up" | "sort.down") => Kind::Sort { descending: word == "sort.down", scratch: slot(text)? },
+        "suppress" => Kind::Suppress { scratch: slot(text)? },
         word => return Err(format!("{word:?} is no kind of kernel")),
     };
     let stages = each(text, "for", stage)?;
     if stages.is_empty() {
         return text.expected("for");
     }
-    if !stages.iter().all(|stage| suits(&kind, stage)) || (stages.len() > 1 && !matches!(kind, Kind::Nest { .. })) {
+    let count = match kind {
+        Kind::Nest { .. } => stages.len(),
+        Kind::Suppress { .. } => 1 + BOX_NUMBERS,
+        _ => 1,
+    };
+    if stages.len() != count || !stages.iter().all(|stage| suits(&kind, stage)) {
         return Err(format!("these stages do not make a kernel of the kind `{kind}`"));
     }
     Ok(Kernel { kind, stages })
@@ -64,7 +70,7 @@ fn suits(kind: &Kind, stage: &Stage) -> bool {
         Kind::Nest { rows: count } | Kind::Serial { ordered: count } => count <= axes,
         Kind::Product { batch, .. } => batch < axes && stage.product().is_some(),
         Kind::Pack | Kind::Quantize | Kind::Blocks(_) => axes > 0,
-        Kind::Sort { .. } => axes > 1,
+        Kind::Sort { .. } | Kind::Suppress { .. } => axes > 1,
         Kind::Transfer => true,
     }
 }

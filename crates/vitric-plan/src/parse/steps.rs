@@ -56,7 +56,7 @@ impl Plan {
         let buffers = text.after("(", |text| self.read_buffers(text))?;
         text.expect(")")?;
         let kernel = &self.kernels[id];
-        let scratch = if let Kind::Sort { scratch, .. } = kernel.kind { Some(scratch) } else { None };
+        let scratch = kernel.kind.ordering_scratch();
         if let Some(slot) = kernel.places().map(|it| it.slot).chain(scratch).find(|it| it.index() >= buffers.len()) {
             return Err(format!("{slot} of {id} has no buffer"));
         }

@@ -110,6 +110,7 @@ impl Merger<'_> {
             | Kind::Pack
             | Kind::Quantize
             | Kind::Sort { .. }
+            | Kind::Suppress { .. }
             | Kind::Blocks(_)
             | Kind::Transfer => Vec::new(),
         };

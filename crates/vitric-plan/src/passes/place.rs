@@ -76,7 +76,7 @@ fn choose(plan: &Plan, gpu: Gpu) -> Vec<Placement> {
 fn by_itself(plan: &Plan, call: &Call, gpu: Gpu) -> Placement {
     let kernel = plan.kernel(call);
     match kernel.kind {
-        Kind::Sort { .. } => Placement::Sorts,
+        Kind::Sort { .. } | Kind::Suppress { .. } => Placement::Sorts,
         _ if kernel.stages.iter().any(|stage| needs_doubles(stage, gpu)) => Placement::Doubles,
         Kind::Serial { ordered } if !call.buffers.iter().any(|&id| is_state(plan, id)) => {
             let stage = &kernel.stages[0];

@@ -55,7 +55,7 @@ pub struct Nest {
     /// How many of the leading axes make up the units, or a row that the kernel's stages share.
     pub rows: usize,
     pub vectors: Vectors,
-    /// Copies of the body in a trip of the innermost loop, if that is scalar or on a device.
+    /// Copies of the body in a trip of the innermost loop.
     pub unroll: i64,
     pub jam: Option<Jam>,
     pub fetch: Option<Fetch>,

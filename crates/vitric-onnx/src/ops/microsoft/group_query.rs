@@ -211,6 +211,6 @@ fn weights(b: &Builder, node: &Node, span: &Span, band: &Band, queries: Value, k
     };
     let sink = b.like(sink, scores)?;
     let largest = b.max(b.reduce(Combine::Max, scores, &[3], true)?, sink)?;
-    let weights = b.exp(b.sub(scores, largest)?)?;
-    b.mul(weights, b.div(1.0, b.add(b.sum(weights, &[3], true)?, b.exp(b.sub(sink, largest)?)?)?)?)
+    let weights = b.decay(b.sub(scores, largest)?)?;
+    b.mul(weights, b.div(1.0, b.add(b.sum(weights, &[3], true)?, b.decay(b.sub(sink, largest)?)?)?)?)
 }

@@ -101,7 +101,7 @@ impl<'a> Chooser<'a> {
             _ if !tasks.at_most(1) && tasks.known().is_some() => Sharing::Repaid,
             _ if !tasks.at_most(1) => Sharing::WhereRepaid,
             _ if !units.at_most(1) => Sharing::TooLittleWork,
-            Kind::Serial { .. } | Kind::Sort { .. } => Sharing::OneOrderedRow,
+            Kind::Serial { .. } | Kind::Sort { .. } | Kind::Suppress { .. } => Sharing::OneOrderedRow,
             _ => Sharing::OnePiece,
         };
         Schedule { cycles, units, tasks, sharing, workgroup: None, nests }
@@ -124,7 +124,8 @@ impl<'a> Chooser<'a> {
                 let nest = Nest::new(self.flat(stage), stages[0].axes.len() - 1, Vectors::WithinGroups);
                 Loops::of(self.cycles(&nest.flat, QUANTIZE_INSTRUCTIONS / self.model.lanes() as f32), vec![nest])
             }
-            Kind::Sort { .. } => self.sort(&stages[0]),
+            Kind::Sort { .. } => self.sort(&stages[0], false),
+            Kind::Suppress { .. } => self.suppression(stages),
             Kind::Blocks(ref blocks) => self.blocks(blocks, stages),
             Kind::Transfer => Loops::of(Size::ONE, vec![Nest::new(self.flat(stages[0].clone()), 0, Vectors::Copied)]),
         }

@@ -6,13 +6,17 @@ use vitric_target::LINE_BYTES;
 use super::reshape::cut_axis;
 use super::{Chooser, Loops};
 use crate::passes::reuse::{Stream, stream};
-use crate::{Fetch, Nest, Stage, Storage, Vectors};
+use crate::{Expr, ExprId, Fetch, Nest, Stage, Storage, Vectors};
 
 /// Instructions in one piece of a long axis that is dealt out.
 const INSTRUCTIONS_PER_PIECE: f32 = 2048.0;
 /// A scalar loop is written out up to this many trips, if each has fewer instructions than that.
 const LONGEST_UNROLLED: i64 = 4;
 const LIGHT_BODY: f32 = 8.0;
+/// The instructions of a vector loop that is interleaved.
+const INTERLEAVED_BODY: std::ops::Range<f32> = 16.0..200.0;
+/// The same over all of its trips.
+const FEWEST_INTERLEAVED: f32 = 3e4;
 /// The most bytes of one sum that are worth fetching ahead.
 const LONGEST_FETCH: i64 = 1024;
 
@@ -43,10 +47,29 @@ impl Chooser<'_> {
             }
             nests.push(match sharing.and_then(|axis| nest.flat.formula().extent(axis).known()) {
                 Some(unroll) => Nest { unroll, ..nest },
+                None if nest.vectors == Vectors::CheapestAxis => self.interleaved(nest),
                 None => unrolled(nest, instructions),
             });
         }
         Loops::of(cycles, nests)
+    }
+
+    /// A long chain of dependent instructions fills the processor's window, and leaves its ports idle. So several vectors
+    /// go through it side by side, where the step is long enough to repay the code.
+    fn interleaved(self, nest: Nest) -> Nest {
+        let (flat, formula, axis) = (&nest.flat, nest.flat.formula(), nest.vector_axis().expect("it has vectors"));
+        let is_plain = |id| match formula.expr(id) {
+            Expr::Reduce { .. } | Expr::Guard { .. } | Expr::Choice { .. } => false,
+            Expr::Axis(_) => true,
+            _ => !flat.varies(id, axis) || flat.vectorizes(id, axis),
+        };
+        let (instructions, together) =
+            (self.instructions(flat).of(flat.stage.value, Some(axis)), self.model.target.tuning.accumulators);
+        let vectors = |axes: &[ExprId]| self.plan.estimate(&volume(&formula.extents(axes))) / self.model.lanes();
+        let repays = vectors(&[axis]) >= together
+            && INTERLEAVED_BODY.contains(&instructions)
+            && vectors(&flat.stage.axes) as f32 * instructions >= FEWEST_INTERLEAVED;
+        Nest { unroll: if repays && formula.exprs.keys().all(is_plain) { together } else { 1 }, ..nest }
     }
 
     /// Short sums take so many instructions that the processor, left to itself, would not look far enough ahead. What a

@@ -1,4 +1,4 @@
-//! The loops of scans, scatters and sorts, some of whose elements must go in order.
+//! The loops of scans, scatters, sorts and suppressions, some of whose elements must go in order.
 
 use vitric_size::volume;
 
@@ -49,18 +49,27 @@ impl Chooser<'_> {
         Loops::of(cycles, vec![unrolled(Nest::new(self.flat(stage), rows, vectors), instructions)])
     }
 
-    pub(super) fn sort(self, stage: &Stage) -> Loops {
+    /// Vectors pass over what cannot be among the first, if it keeps only some, or `has_threshold` for all.
+    pub(super) fn sort(self, stage: &Stage, has_threshold: bool) -> Loops {
         let flat = self.flat(self.flatten(stage));
         let (rows, &[rank, along]) = stage.axes.split_last_chunk().expect("a sort has two axes of its own");
         let [count, length] = [rank, along].map(|axis| flat.formula().extent(axis));
         let counts = self.instructions(&flat);
         let (scalar, vector) = (counts.of(stage.value, None), counts.of(stage.value, Some(along)) / flat.lanes as f32);
-        let screens = count != length && vector < scalar && flat.varies(stage.value, along);
+        let screens = (count != length || has_threshold) && vector < scalar && flat.varies(stage.value, along);
         let row_count = volume(&flat.formula().extents(rows));
         let cycles = self.model.elements(&(&row_count * count), SORT_INSTRUCTIONS)
             + self
                 .model
                 .elements(&(row_count * length * count.minimum(1)), 2.0 * if screens { vector } else { scalar });
         Loops::of(cycles, vec![Nest::new(flat, rows.len(), if screens { Vectors::Screening } else { Vectors::Sorted })])
+    }
+
+    /// Its work is much like that of a sort for as many as it keeps.
+    pub(super) fn suppression(self, stages: &[Stage]) -> Loops {
+        let mut loops = self.sort(&stages[0], true);
+        let rows = loops.nests[0].rows;
+        loops.nests.extend(stages[1..].iter().map(|it| Nest::new(self.flat(self.flatten(it)), rows, Vectors::Sorted)));
+        loops
     }
 }

@@ -37,7 +37,9 @@ impl Chooser<'_> {
             }
             Kind::Nest { rows } => self.teams(gpu, threads, &kernel.stages, rows),
             Kind::Pack => self.teams(gpu, threads, &kernel.stages, 0),
-            Kind::Quantize | Kind::Sort { .. } | Kind::Blocks(_) | Kind::Transfer => unreachable!("these stay"),
+            Kind::Quantize | Kind::Sort { .. } | Kind::Suppress { .. } | Kind::Blocks(_) | Kind::Transfer => {
+                unreachable!("these stay")
+            }
         };
         nests.iter_mut().for_each(|nest| nest.reductions = reductions(nest, workgroup.team));
         let (units, tasks) = match workgroup.tile {
