@@ -280,3 +280,47 @@ def test_many_threads_get_more_tasks_and_the_same_bits(tmp_path):
     (alone, few), (shared, many) = with_threads(1), with_threads(64)
     assert_same(shared, alone, 0, 0)
     assert many >= 64 > 4 * few
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int64, np.uint8])
+@pytest.mark.parametrize("length", [127, 128, 5000])
+def test_whole_sorts_on_either_side_of_the_radix_threshold(check, dtype, length):
+    x = (floats(4, length) * 40).astype(np.int64).astype(dtype)
+    x[1] = x[1, 0]
+    if x.dtype.kind == "f":
+        x[2] = floats(length)
+        x[3, :5] = np.nan, np.inf, -np.inf, -0.0, 0.0
+    else:
+        x[3, :2] = np.iinfo(dtype).max, np.iinfo(dtype).min
+    model = model_of("y, at = TopK <largest = 0> (x, k)", {"x": x}, "at", k=np.int64([length]))
+    check(model, {"x": x}, [np.argsort(x, kind="stable")], 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, np.int32])
+@pytest.mark.parametrize("shape", [(1, 203, 171), (3, 7, 2000), (40, 33, 32)])
+def test_transposes_in_squares(check, dtype, shape):
+    x = (floats(*shape) * 30).astype(dtype)
+    model = model_of("t = Transpose <perm = [0, 2, 1]> (x) y = Abs(t)", {"x": x})
+    check(model, {"x": x}, [np.abs(x.swapaxes(1, 2))], 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_transposed_right_side_is_packed_in_squares(check, dtype):
+    inputs = {"a": floats(50, 203).astype(dtype), "b": floats(171, 203).astype(dtype)}
+    check(model_of("y = Gemm <transB = 1> (a, b)", inputs), inputs)
+
+
+ONE_HOT = [
+    "hot = OneHot(at, depth, values)",
+    "column = Unsqueeze(at, last) same = Equal(counting, column) hot = Cast <to = 1> (same)",
+]
+
+
+@pytest.mark.parametrize("one_hot", ONE_HOT)
+@pytest.mark.parametrize("corner", [-0.0, np.inf])
+def test_a_product_by_one_hot_rows_is_a_gather_unless_the_table_spreads_a_nan(check, one_hot, corner):
+    inputs, table = {"at": np.int64([[0, 36, 37, -1, -99], [2**40, 5, 5, 1, 0]])}, floats(37, 19)
+    table[0, 0] = corner
+    weights = {"depth": np.int64(37), "values": np.float32([0, 1]), "last": np.int64([-1]), "counting": np.arange(37)}
+    counters = check(model_of(f"{one_hot} y = MatMul(hot, table)", inputs, table=table, **weights), inputs, tolerance=0)
+    assert counters.get("graph.one_hot_products", 0) == np.isfinite(corner)

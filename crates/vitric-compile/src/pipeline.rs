@@ -10,6 +10,7 @@ use vitric_machine::{
     select,
 };
 use vitric_pass::{CheckedPipeline, Ir, Listed, Lowering, Pass, Pipeline};
+use vitric_plan::passes::Packing;
 use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
 use vitric_spirv::emit_spirv;
@@ -112,7 +113,11 @@ impl<'a> Recipe<'a> {
             Some(passes::drop_dead_steps()),
             Some(passes::drop_unused_kernels()),
             Some(passes::drop_unused_buffers()),
-            Some(passes::plan_memory(self.has_workspace)),
+            Some(passes::plan_memory(match self.has_workspace {
+                false => Packing::None,
+                true if self.suits_cores() => Packing::Offsets,
+                true => Packing::Regions,
+            })),
             self.probes.map(passes::name_probes),
             self.probes.map(|_| passes::clean_up_probes()),
             target.gpu.map(|_| passes::place_waits()),
@@ -144,7 +149,7 @@ impl<'a> Recipe<'a> {
                     Generated { module, shaders, interface }
                 },
                 move |parts, f| {
-                    self.pool.map(parts, |part| {
+                    self.pool.map_largest_first(parts, value_count, |part| {
                         fill_tables(self.target);
                         f(part)
                     })
@@ -160,7 +165,7 @@ impl<'a> Recipe<'a> {
                 |Generated { module, shaders, interface }| ((interface, shaders), functions(module)),
                 self.back_end(Pipeline::new()),
                 move |(interface, shaders), done| compiled(HostCode::Native(link(done)), interface, shaders),
-                move |parts, f| self.pool.map(parts, f),
+                move |parts, f| self.pool.map_largest_first(parts, value_count, f),
             ),
         };
         let Some(gpu) = self.target.gpu else { return for_host };
@@ -218,6 +223,10 @@ pub(crate) fn checked<'a, From: 'a, To: 'a>(pipeline: Pipeline<'a, From, To>) ->
 
 pub fn functions(module: Module) -> Vec<Function> {
     module.functions.into_iter().map(|(_, function)| function).collect()
+}
+
+fn value_count(function: &Function) -> usize {
+    function.types.len()
 }
 
 fn count_statements() -> Pass<'static, Generated> {

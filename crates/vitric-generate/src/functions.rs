@@ -46,7 +46,7 @@ impl<'a> Functions<'a> {
             launchers: FxHashMap::default(),
             origins: FxHashMap::default(),
         };
-        // The entry's place. It is often the longest function, so the threads that compile them should start with it.
+        // The entry's place.
         functions.add(Builder::new("entry", Origin::default()).finish(), KERNEL_STATEMENTS);
 
         let mut seen = FxHashSet::default();

@@ -36,8 +36,12 @@ pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
         });
     } else {
         let unroll = if inner.is_empty() { nest.unroll } else { 1 };
-        w.sweep(&extent, (1, unroll), &mut Values::new(), &mut |w, chunk, _| {
-            let scope = scope.at(axis, chunk.start);
+        let done = match *inner {
+            [across] if nest.transposed.is_some() => store_squares(w, &scope, (axis, &extent), across),
+            _ => 0.into(),
+        };
+        w.sweep(&(&extent - &done), (1, unroll), &mut Values::new(), &mut |w, chunk, _| {
+            let scope = scope.at(axis, &done + &chunk.start);
             fetch.into_iter().for_each(|it| fetch_ahead(w, &scope, it));
             loops(w, scope, inner);
         });
@@ -55,6 +59,22 @@ fn store_interleaved(w: &mut Writer<'_>, scope: &Scope<'_>, axis: ExprId, extent
             scope
         };
         w.interleave(scope.nest.unroll, work_out).into_iter().for_each(|mut scope| scope.store(w));
+    });
+    end
+}
+
+/// Takes a vector's length of the loop at a time, with all of the vector loop inside it. Returns how far it came.
+fn store_squares(w: &mut Writer<'_>, scope: &Scope<'_>, (along, height): (ExprId, &Index), across: ExprId) -> Index {
+    let (lanes, width) = (w.lanes(), scope.clone().extent(w, across));
+    let end = &height.over(w, &lanes.into()) * lanes;
+    w.repeat(&0.into(), &end, lanes, &mut Values::new(), |w, top, _| {
+        w.sweep(&width, (lanes, 1), &mut Values::new(), &mut |w, Chunk { start, count, .. }, _| {
+            if count.is_none() {
+                return scope.square(w, (along, &top), (across, &start)).into_iter().for_each(|mut it| it.store(w));
+            }
+            let edge = Chunk { start, count, copy: 0 };
+            w.each(&top, &(&top + lanes), |w, at| scope.at(along, at).across(across, edge).store(w));
+        });
     });
     end
 }

@@ -25,9 +25,12 @@ pub struct Plan {
     pub outputs: Vec<BufferId>,
     pub facts: Facts,
     pub extents: Vec<Extent>,
-    /// The regions of the workspace, in order. Each is as large as the largest of its buffers, no two of which are live
-    /// at once. The host's come first. Any other buffer that a run writes is allocated by a step. `None` until memory is planned.
+    /// The regions of the workspace, in order. Each reaches as far as any of its buffers, no two of which overlap while
+    /// both are live. The host's come first.
+    /// Any other buffer that a run writes is allocated by a step. `None` until memory is planned.
     pub workspace: Option<Vec<Vec<BufferId>>>,
+    /// The bytes ahead of each buffer in its region.
+    pub offsets: SecondaryMap<BufferId, i64>,
 }
 
 #[derive(Clone, Debug)]

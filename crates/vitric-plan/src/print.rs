@@ -289,6 +289,8 @@ impl Display for Plan {
         if let Some(regions) = &self.workspace {
             writeln!(f, "workspace {{")?;
             regions.iter().try_for_each(|region| line(f, 1, &format!("region {}", list(region))))?;
+            let mut offsets = self.offsets.iter().filter(|(_, offset)| **offset > 0);
+            offsets.try_for_each(|(id, offset)| line(f, 1, &format!("offset {id} {offset}")))?;
             writeln!(f, "}}")?;
         }
         if !self.setup.is_empty() {

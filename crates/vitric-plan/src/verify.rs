@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use vitric_graph::DType;
 use vitric_pass::Ir;
 
-use crate::lifetimes::Lifetimes;
+use crate::lifetimes::{Lifetimes, Span};
 use crate::{Action, Buffer, BufferId, Call, Encoding, Expr, Kind, Layout, Place, Plan, Space, Stage, Storage};
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
@@ -154,10 +154,15 @@ impl Plan {
         for region in regions {
             let mut spans: Vec<_> = region.iter().map(|&id| (lifetimes.of(id), id)).collect();
             spans.sort();
-            for pair in spans.windows(2) {
-                let ((earlier, a), (later, b)) = (pair[0], pair[1]);
-                let apart = earlier.zip(later).is_some_and(|(earlier, later)| earlier.1 < later.0);
-                ensure(apart, || format!("{a} and {b} share a region while both are live"))?;
+            let is_below = |a, b| self.buffers[a].bytes().at_most(self.offsets[b] - self.offsets[a]);
+            for (at, &(earlier, a)) in spans.iter().enumerate() {
+                let is_dead =
+                    |later: Option<Span>| earlier.zip(later).is_some_and(|(earlier, later)| earlier.1 < later.0);
+                for &(_, b) in spans[at + 1..].iter().take_while(|it| !is_dead(it.0)) {
+                    ensure(is_below(a, b) || is_below(b, a), || {
+                        format!("{a} and {b} share a region while both are live")
+                    })?;
+                }
             }
             region.iter().try_for_each(|&id| ensure(housed.insert(id), || format!("{id} has two homes")))?;
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ const SLEEP_AFTER: Duration = Duration::from_millis(2);
 /// From here on a waiting thread offers its core to others, in case there are more threads than cores.
 const YIELD_AFTER: Duration = Duration::from_micros(100);
 const SPINS_BETWEEN_CLOCK_READS: usize = 128;
+/// A woken worker wakes so many more. With system calls for each, one caller would take long over 63.
+const WOKEN_BY_EACH: usize = 4;
 const MOST_TASKS_AT_ONCE: i64 = 1 << 30;
 /// As much as a main thread usually has, since the caller and the workers run the same tasks.
 const STACK_BYTES: usize = 8 << 20;
@@ -32,18 +34,26 @@ pub(crate) type Body<'a> = dyn Fn(i64, i64) -> Status + Sync + 'a;
 #[repr(align(128))]
 struct Seat {
     share: Share,
-    asleep: AtomicBool,
+}
+
+/// Apart from the seat, since it changes seldom, and so stays in the caches of those that ask.
+#[derive(Default)]
+struct Bed {
+    is_taken: AtomicBool,
+    sleeper: Mutex<Option<JoinHandle<()>>>,
 }
 
 struct Shared {
     seats: Box<[Seat]>,
+    beds: Box<[Bed]>,
     closing: AtomicBool,
 }
 
 /// The workers of one process.
 struct Crew {
     shared: Arc<Shared>,
-    workers: Vec<JoinHandle<()>>,
+    /// The caller included.
+    threads: usize,
     process: Process,
 }
 
@@ -59,7 +69,7 @@ impl Pool {
     pub fn new(threads: Option<usize>) -> Self {
         let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).max(1);
         let crew = Crew::new(threads);
-        Self { threads: crew.seats().len(), crew: Mutex::new(crew) }
+        Self { threads: crew.threads, crew: Mutex::new(crew) }
     }
 
     /// The caller included.
@@ -83,9 +93,10 @@ impl Pool {
         let batch = |first: i64| {
             let count = (count - first).min(MOST_TASKS_AT_ONCE) as u32;
             // SAFETY: the caller's promise, and the join follows.
-            unsafe { crew.fork(Job { task, arguments, first }, count) };
-            crew.shared.work(0);
-            crew.join()
+            let seats = unsafe { crew.fork(Job { task, arguments, first }, count) };
+            // The caller looks at every share, so each is finished even if no worker comes.
+            crew.shared.work(0, 1..seats.len());
+            join(seats)
         };
         (0..count).step_by(MOST_TASKS_AT_ONCE as usize).map(batch).fold(0, first_failure)
     }
@@ -104,6 +115,25 @@ impl Pool {
         results.map(|result| result.unwrap_or_else(|payload| panic::resume_unwind(payload))).collect()
     }
 
+    /// As [`Pool::map`], for items of unlike sizes. The largest start first, so that none is left over at the end.
+    pub fn map_largest_first<T: Send, R: Send>(
+        &self,
+        items: Vec<T>,
+        size: impl Fn(&T) -> usize,
+        f: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let mut numbered = Vec::from_iter(items.into_iter().enumerate());
+        numbered.sort_by_key(|(_, item)| size(item));
+        let (turns, waiting) = (vec![(); numbered.len()], Mutex::new(numbered));
+        let next = || waiting.lock().expect("it is held only to pop").pop().expect("there is an item for each turn");
+        let mut results = self.map(turns, |()| {
+            let (number, item) = next();
+            (number, f(item))
+        });
+        results.sort_by_key(|&(number, _)| number);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
     /// As [`Pool::run`], where a task is a call of `body` with its number and its worker's.
     pub(crate) fn for_each(&self, count: i64, body: &Body<'_>) -> Status {
         unsafe extern "C" fn call(body: *const u64, number: i64, worker: i64) -> Status {
@@ -119,43 +149,46 @@ impl Crew {
     fn new(threads: usize) -> Self {
         let shared = Arc::new(Shared {
             seats: (0..threads).map(|_| Seat::default()).collect(),
+            beds: (0..threads).map(|_| Bed::default()).collect(),
             closing: AtomicBool::new(false),
         });
         let spawn = |worker| {
-            let shared = Arc::clone(&shared);
+            let own = Arc::clone(&shared);
             let builder = thread::Builder::new().name(format!("vitric-{worker}")).stack_size(STACK_BYTES);
-            builder.spawn(move || shared.serve(worker)).ok().inspect(wake_elsewhere)
+            let handle = builder.spawn(move || own.serve(worker)).ok().inspect(wake_elsewhere)?;
+            *shared.beds[worker].sleeper() = Some(handle);
+            Some(())
         };
         // Where the system refuses a thread, the crew is smaller.
-        let (process, workers) = (Process::current(), (1..threads).map_while(spawn).collect());
-        Self { shared, workers, process }
+        let (process, workers) = (Process::current(), (1..threads).map_while(spawn).count());
+        Self { shared, threads: workers + 1, process }
     }
 
-    fn seats(&self) -> &[Seat] {
-        &self.shared.seats[..=self.workers.len()]
-    }
-
+    /// Gives the seats that got a share. A small job leaves the others' cache lines alone.
+    ///
     /// # Safety
     /// As for [`Pool::run`]. The caller joins before it lets go of the crew.
-    unsafe fn fork(&mut self, job: Job, count: u32) {
-        let seats = self.seats();
+    unsafe fn fork(&self, job: Job, count: u32) -> &[Seat] {
+        let seats = &self.shared.seats[..self.threads.min(count as usize)];
         let boundary = |worker: usize| (u64::from(count) * worker as u64).div_ceil(seats.len() as u64) as u32;
-        for (worker, seat) in seats.iter().enumerate() {
+        // Backward, so that a worker that sees its share finds those of the ones that it wakes.
+        for (worker, seat) in seats.iter().enumerate().rev() {
             // SAFETY: the caller's promise; the last job has been joined.
             unsafe { seat.share.assign(job, boundary(worker)..boundary(worker + 1)) };
         }
-        // Pairs with the fence in `serve`: either the worker sees its share, or we see that it sleeps.
-        fence(SeqCst);
-        for (seat, worker) in seats[1..].iter().zip(&self.workers) {
-            if seat.asleep.load(Relaxed) && seat.share.has_unclaimed() && seat.asleep.swap(false, Relaxed) {
-                wake_elsewhere(worker);
-            }
-        }
+        self.shared.wake_after(0);
+        seats
     }
+}
 
-    fn join(&self) -> Status {
-        let outcome = |seat: &Seat| spin_for(Duration::MAX, || seat.share.outcome()).expect("the wait has no limit");
-        self.seats().iter().map(outcome).fold(0, first_failure)
+fn join(seats: &[Seat]) -> Status {
+    let outcome = |seat: &Seat| spin_for(Duration::MAX, || seat.share.outcome()).expect("the wait has no limit");
+    seats.iter().map(outcome).fold(0, first_failure)
+}
+
+impl Bed {
+    fn sleeper(&self) -> MutexGuard<'_, Option<JoinHandle<()>>> {
+        self.sleeper.lock().expect("nothing that holds it can panic")
     }
 }
 
@@ -163,11 +196,12 @@ impl Drop for Crew {
     fn drop(&mut self) {
         if !self.process.is_current() {
             // The handles name the parent's threads, which can be neither joined nor detached here.
-            return std::mem::forget(std::mem::take(&mut self.workers));
+            return std::mem::forget(Arc::clone(&self.shared));
         }
         self.shared.closing.store(true, Relaxed);
-        self.workers.iter().for_each(|worker| worker.thread().unpark());
-        for worker in self.workers.drain(..) {
+        let workers: Vec<_> = self.shared.beds.iter().filter_map(|bed| bed.sleeper().take()).collect();
+        workers.iter().for_each(|worker| worker.thread().unpark());
+        for worker in workers {
             // A worker cannot unwind: its tasks are `extern "C"`.
             let _ = worker.join();
         }
@@ -178,28 +212,40 @@ impl Shared {
     /// A worker's whole life.
     fn serve(&self, worker: usize) {
         let _mode = FloatMode::standard();
-        let seat = &self.seats[worker];
+        let (seat, bed, count) = (&self.seats[worker], &self.beds[worker], self.seats.len());
+        // If each looked at all the others, their cache lines would cross between all pairs of cores in every job.
+        let others = (0..count.next_power_of_two().ilog2()).map(|power| (worker + (1 << power)) % count);
         let is_wanted = || seat.share.has_unclaimed() || self.closing.load(Relaxed);
         while !self.closing.load(Relaxed) {
             if spin_for(SLEEP_AFTER, || is_wanted().then_some(())).is_some() {
-                self.work(worker);
+                self.wake_after(worker);
+                self.work(worker, others.clone());
                 continue;
             }
-            seat.asleep.store(true, Relaxed);
+            bed.is_taken.store(true, Relaxed);
             fence(SeqCst);
             if !is_wanted() {
                 thread::park();
             }
-            seat.asleep.store(false, Relaxed);
+            bed.is_taken.store(false, Relaxed);
+        }
+    }
+
+    /// Wakes the worker's children in a tree, if they have work.
+    fn wake_after(&self, worker: usize) {
+        // Pairs with the fence in `serve`: either the child sees its share, or we see that it sleeps.
+        fence(SeqCst);
+        for (seat, bed) in self.seats.iter().zip(&self.beds).skip(WOKEN_BY_EACH * worker + 1).take(WOKEN_BY_EACH) {
+            if bed.is_taken.load(Relaxed) && seat.share.has_unclaimed() && bed.is_taken.swap(false, Relaxed) {
+                bed.sleeper().iter().for_each(wake_elsewhere);
+            }
         }
     }
 
     /// Runs the worker's own share from the front, then the others' from the back, which they would reach last.
-    fn work(&self, worker: usize) {
+    fn work(&self, worker: usize, others: impl Iterator<Item = usize>) {
         self.seats[worker].share.work(worker, Range::next);
-        for seat in self.seats[worker + 1..].iter().chain(&self.seats[..worker]) {
-            seat.share.work(worker, Range::next_back);
-        }
+        others.for_each(|other| self.seats[other].share.work(worker, Range::next_back));
     }
 }
 

@@ -24,16 +24,17 @@ pub fn area_starts(code: &mut impl Variables, plan: &Plan, areas: &[Vec<BufferId
 }
 
 fn area_bytes(code: &mut impl Variables, plan: &Plan, area: &[BufferId], workers: &Index) -> Index {
-    let mut distinct: Vec<&Buffer> = Vec::new();
-    for buffer in area.iter().map(|&id| &plan.buffers[id]) {
-        let covers = |other: &&Buffer| other.storage == buffer.storage && other.bytes().at_least(buffer.bytes());
+    let (mut distinct, end) = (Vec::new(), |id: BufferId| plan.buffers[id].bytes() + plan.offsets[id]);
+    for &id in area {
+        let covers =
+            |&other: &BufferId| plan.buffers[other].storage == plan.buffers[id].storage && end(other).at_least(end(id));
         if !distinct.iter().any(covers) {
-            distinct.push(buffer);
+            distinct.push(id);
         }
     }
-    let largest = distinct
-        .into_iter()
-        .fold(Index::default(), |largest, buffer| bytes(code, buffer, workers).max(code.builder(), &largest));
+    let largest = distinct.into_iter().fold(Index::default(), |largest, id| {
+        (&bytes(code, &plan.buffers[id], workers) + plan.offsets[id]).max(code.builder(), &largest)
+    });
     &(&largest + (Buffer::ALIGNMENT - 1)).over(code.builder(), &Buffer::ALIGNMENT.into()) * Buffer::ALIGNMENT
 }
 
@@ -100,8 +101,10 @@ impl Entry<'_, '_> {
         let workspace = self.allocate(none, &starts[regions.len()], Purpose::Temporary, &Origin::default());
         for (region, start) in regions.iter().zip(starts) {
             // An address for each buffer, so that layout recovery can tell those of one region apart.
-            let start = start.value(&mut self.b);
-            region.iter().for_each(|&id| self.homes[id] = Some(Home::Fixed(self.b.offset(workspace, start))));
+            for &id in region {
+                let start = (&start + self.plan.offsets[id]).value(&mut self.b);
+                self.homes[id] = Some(Home::Fixed(self.b.offset(workspace, start)));
+            }
         }
     }
 

@@ -57,7 +57,9 @@ impl Packer<'_> {
         let (extent, value) = (scope.extent(w, axis), self.flat.stage.value);
         let group = if inner.is_empty() { self.panels.cell_elements() } else { 1 };
         let is_odd = !self.flat.formula().extent(axis).remainder(group).is(0);
-        w.repeat(&0.into(), &extent, group, cursor, |w, index, cursor| {
+        let has_squares = inner.is_empty() && columns.count.is_none() && scope.nest.transposed.is_some();
+        let done = if has_squares { self.squares(w, &scope, (axis, &extent), columns, cursor) } else { 0.into() };
+        w.repeat(&done, &extent, group, cursor, |w, index, cursor| {
             let here = scope.at(axis, index.clone());
             if !inner.is_empty() {
                 return self.rows(w, here, inner, columns, cursor);
@@ -80,7 +82,32 @@ impl Packer<'_> {
         });
     }
 
-    /// The same for codes.
+    /// Writes a vector's length of rows at a time. Returns how far it came.
+    fn squares(
+        &self,
+        w: &mut Writer<'_>,
+        scope: &Scope<'_>,
+        (depth, extent): (ExprId, &Index),
+        columns: &Columns,
+        cursor: &mut Values,
+    ) -> Index {
+        let (lanes, bytes) = (w.lanes(), self.panels.cell_bytes());
+        let end = &extent.over(w, &lanes.into()) * lanes;
+        w.repeat(&0.into(), &end, lanes, cursor, |w, top, cursor| {
+            w.repeat(&0.into(), &self.width.into(), lanes, &mut Values::new(), |w, start, _| {
+                let (pointer, offset) = (&start * bytes).address(w, cursor[0]);
+                let rows = scope.square(w, (depth, &top), (self.column, &(&columns.first + &start)));
+                for (row, mut scope) in (0..).zip(rows) {
+                    let (cells, below) = (scope.wide_value(w, self.flat.stage.value), row * self.width * bytes);
+                    element::store(w, cell_type(self.panels), cells, pointer, offset + below as i32, None);
+                }
+            });
+            cursor[0] = Index::from(lanes * self.width * bytes).pointer(w, cursor[0]);
+        });
+        end
+    }
+
+    /// The rows of codes.
     fn groups(
         &self,
         w: &mut Writer<'_>,

@@ -1,8 +1,8 @@
-//! A whole row: a stable merge sort, from the bottom up.
+//! A whole row. A short one gets a stable merge sort, from the bottom up.
 
 use vitric_kernel::{Binary, Compare, Value, Values};
 
-use super::{PAIR_BYTES, Row, load_pair, store_pair};
+use super::{PAIR_BYTES, Row, load_pair, radix, store_pair};
 use crate::index::Index;
 use crate::writer::Writer;
 
@@ -13,7 +13,8 @@ impl Row<'_> {
             let pair = self.pair(w, element, &position);
             store_pair(w, self.pairs, &position, pair);
         });
-        let sorted = merge_sort(w, self.pairs, length);
+        let is_short = w.less(length, &radix::SHORTEST_ROW.into());
+        let sorted = w.choose(is_short, |w| merge_sort(w, self.pairs, length), |w| radix::sort(w, self.pairs, length));
         w.each(&0.into(), count, |w, rank| {
             let [_, position] = load_pair(w, sorted, &rank);
             self.emit(w, rank, position);

@@ -2,6 +2,7 @@
 
 mod heap;
 mod merge;
+mod radix;
 mod select;
 mod suppress;
 

@@ -1,8 +1,9 @@
 //! The way out for what has no vector form: strided accesses, indices from data, and 64-bit quotients.
 
 use vitric_graph::DType;
-use vitric_kernel::{Compare, Expr as Operation, Scalar, Type, Value};
+use vitric_kernel::{Compare, Expr as Operation, Scalar, Shuffle, Type, Value};
 use vitric_plan::{Expr, ExprId, Product};
+use vitric_size::volume;
 
 use super::scope::{Scope, Vector};
 use crate::element;
@@ -84,7 +85,7 @@ impl Scope<'_> {
         self.flat.inputs(id).into_iter().try_fold(budget.checked_sub(1)?, |left, it| self.lane_work(it, axis, left))
     }
 
-    /// A whole vector whose lanes lie backward or a little apart comes from a few plain ones, which end where it does.
+    /// A whole vector whose lanes lie backward or a little apart comes from a few plain ones, which end within its buffer.
     fn nearly_contiguous(&self, w: &mut Writer<'_>, id: ExprId, vector: Vector) -> Option<Value> {
         let (place, lanes) = (self.flat.formula().place(id)?, w.lanes());
         let (stride, stored) =
@@ -92,15 +93,22 @@ impl Scope<'_> {
         let is_short = stride == -1 || (2..=(lanes / 2 - 1).max(2)).contains(&stride);
         (is_short && vector.count.is_none() && stored != DType::Bool && stored.bytes() <= 4).then_some(())?;
         let (pointer, offset) = self.clone().address(w, place);
+        let load = |w: &mut Writer<'_>, start: i64| {
+            element::load(w, stored, lanes as u8, pointer, offset + start as i32 * stored.bytes() as i32, None)
+        };
         let (first, last) = (0.min(stride * (lanes - 1)), 0.max(stride * (lanes - 1)));
         let starts = (first..=last).step_by(lanes as usize).map(|start| start.min(last + 1 - lanes));
+        if stride == 2 && (&place.index[0] + 1).is_within(&volume(&w.buffer(place.slot).shape)) {
+            let [low, high] = [0, lanes].map(|start| load(w, start));
+            let ty = w.type_of(low);
+            return Some(w.define(ty, Operation::Shuffle(Shuffle::Even, low, high)));
+        }
         let table = |w: &mut Writer<'_>, start: i64| {
             let numbers = (0..lanes).map(|lane| w.integer(Type::I32, lane * stride - start)).collect();
             w.define(Type::I32.with_lanes(lanes as u8), Operation::Pack(numbers))
         };
         starts.fold(None, |earlier, start| {
-            let loaded =
-                element::load(w, stored, lanes as u8, pointer, offset + start as i32 * stored.bytes() as i32, None);
+            let loaded = load(w, start);
             let (sources, ty) = (table(w, start), w.type_of(loaded));
             let picked = w.define(ty, Operation::Permute(loaded, sources));
             let zero = w.integer(ty.with_scalar(Scalar::I32), 0);

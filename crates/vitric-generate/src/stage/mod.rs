@@ -5,6 +5,7 @@ mod lanes;
 mod packed;
 mod reduce;
 mod scope;
+mod square;
 
 pub use jam::store_group;
 pub use packed::store_packed;

@@ -108,12 +108,12 @@ impl Builder<'_> {
     /// The positions, in ascending order, at which a `Bool` vector holds.
     pub fn positions_where(&self, mask: Value) -> Result<Value> {
         let [length] = self.dims(mask)?;
-        let ones = self.cast(mask, DType::I64)?;
-        let count = self.measure(self.reduce(Combine::Add, ones, &[0], false)?, 0)?;
-        // Place 0 takes all that is not wanted.
-        let places = self.mul(self.scan(Combine::Add, ones, 0)?, ones)?;
+        let count = self.measure(self.reshape(self.count(mask, 0)?, &[])?, 0)?;
+        // Each goes behind those that hold before it, where the next overwrites it unless it holds itself.
+        let earlier = self.cast(self.pad_axis(mask, 0, 1, -1, 0)?, DType::counting_to(&length))?;
+        let places = self.scan(Combine::Add, earlier, 0)?;
         let spread = self.scatter(self.full(DType::I64, &[&count + 1], 0)?, self.iota(length)?, &[places], None)?;
-        self.narrow(spread, 0, 1, count)
+        self.narrow(spread, 0, 0, count)
     }
 
     fn own_positions_except(&self, x: Value, axis: usize, indices: Value) -> Result<Vec<Value>> {

@@ -4,6 +4,7 @@ use vitric_pass::Pass;
 use vitric_size::{Shape, Size};
 
 use super::driver::{Rule, Site, rewrite};
+use super::lookups::one_hot_product;
 use crate::{DType, Graph, Literal, MapOp, Op, TensorType, Value, View};
 
 pub fn simplify_algebra<'a>() -> Pass<'a, Graph> {
@@ -19,7 +20,10 @@ fn rules_for(op: &Op) -> &'static [Rule] {
     const SELECT: Rule = Rule::new("selects_settled", "Number of selects with only one outcome", settle_select);
     const EARLY: Rule = Rule::new("maps_before_broadcasts", "Number of maps moved ahead of a broadcast", map_early);
     const UNIT: Rule = Rule::new("unit_reductions", "Number of reductions over one element", drop_unit_reduction);
+    const LOOKUP: Rule =
+        Rule::new("one_hot_products", "Number of products by one-hot rows made gathers", one_hot_product);
     match op {
+        Op::MatMul(_) => &[LOOKUP],
         Op::Map(MapOp::Add | MapOp::Sub | MapOp::Mul) => &[NEUTRAL, EARLY],
         Op::Map(MapOp::And | MapOp::Or) => &[NEUTRAL, ABSORBING, EARLY],
         Op::Map(MapOp::Div) => &[NEUTRAL, DIVISION, EARLY],

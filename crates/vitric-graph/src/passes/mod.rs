@@ -8,6 +8,7 @@ mod driver;
 mod fold;
 mod gathers;
 mod halves;
+mod lookups;
 mod measures;
 mod pairs;
 mod quantized;

@@ -7,14 +7,14 @@ use super::prelude::*;
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let Some((exponents, axes)) = summed_exponents(&b.graph(), x) else { return b.log(x) };
-    b.like(b.reshape(log_of_exponentials(b, b.widen(exponents)?, &axes)?, &b.shape(x))?, x)
+    b.like(b.reshape(log_of_exponentials(b, b.widen(exponents)?, MapOp::Exp, &axes)?, &b.shape(x))?, x)
 }
 
 /// `log Σ exp x`, keeping the axes. In a softmax the largest `x` is 0, and its term of 1 would round away all that are
 /// far below it; so one such term stays out of the sum, and `log1p` puts it back.
-pub fn log_of_exponentials(b: &Builder, x: Value, axes: &[usize]) -> Result<Value> {
+pub fn log_of_exponentials(b: &Builder, x: Value, exponential: MapOp, axes: &[usize]) -> Result<Value> {
     let is_zero = b.equal(x, 0)?;
-    let others = b.sum(b.select(is_zero, 0, b.exp(x)?)?, axes, true)?;
+    let others = b.sum(b.select(is_zero, 0, b.map(exponential, &[x])?)?, axes, true)?;
     let ones = b.sum(b.like(is_zero, x)?, axes, true)?;
     b.select(b.equal(ones, 0)?, b.log(others)?, b.log1p(b.add(others, b.sub(ones, 1)?)?)?)
 }

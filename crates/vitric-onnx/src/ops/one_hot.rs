@@ -1,5 +1,7 @@
 //! OneHot.
 
+use vitric_graph::Tensor;
+
 use super::prelude::*;
 
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
@@ -11,5 +13,11 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
     // Before opset 11 a negative index is just out of range.
     let indices = if node.opset < 11 { indices } else { b.wrap_negative(indices, &depth)? };
     let hot = b.equal(b.unsqueeze(indices, &[axis])?, b.along(b.iota(depth)?, axis, rank)?)?;
-    b.select(hot, b.index_axis(values, 0, 1)?, b.index_axis(values, 0, 0)?)
+    // As numbers, they let a product by the result become a gather.
+    let known = b.graph().constant(values).map(|it| Vec::from_iter(it.elements()));
+    let value = |at: usize| match &known {
+        Some(known) => Ok(b.constant(Tensor::from_literals(b.dtype(values), Vec::new(), [known[at]]))),
+        None => b.index_axis(values, 0, at as i64),
+    };
+    b.select(hot, value(1)?, value(0)?)
 }

@@ -1,5 +1,7 @@
 //! The Reduce operators. Each formula keeps the reduced axes, and may give a wider type than the input's.
 
+use vitric_graph::MapOp;
+
 use super::logarithm::log_of_exponentials;
 use super::prelude::*;
 
@@ -65,7 +67,7 @@ pub fn log_sum_exp(b: &Builder, x: Value, axes: &[usize]) -> Result<Value> {
     let x = as_float(b, x)?;
     let largest = max(b, x, axes)?;
     let shift = b.select(b.less(b.abs(largest)?, f64::INFINITY)?, largest, 0)?;
-    b.add(log_of_exponentials(b, b.sub(x, shift)?, axes)?, shift)
+    b.add(log_of_exponentials(b, b.sub(x, shift)?, MapOp::Exp, axes)?, shift)
 }
 
 /// In at least 32 bits.

@@ -1,5 +1,7 @@
 //! Softmax, LogSoftmax and Hardmax.
 
+use vitric_graph::MapOp;
+
 use super::arg_extreme;
 use super::logarithm::log_of_exponentials;
 use super::prelude::*;
@@ -28,7 +30,7 @@ pub fn softmax(b: &Builder, x: Value, axis: usize) -> Result<Value> {
 
 pub fn log_softmax(b: &Builder, x: Value, axis: usize) -> Result<Value> {
     let x = shifted(b, x, axis)?;
-    b.sub(x, log_of_exponentials(b, x, &[axis])?)
+    b.sub(x, log_of_exponentials(b, x, MapOp::Decay, &[axis])?)
 }
 
 pub fn hardmax(b: &Builder, x: Value, axis: usize) -> Result<Value> {

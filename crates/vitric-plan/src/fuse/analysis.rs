@@ -1,7 +1,7 @@
 //! Decides which values are stored in buffers.
 //!
 //! Views are always worked out where they are read. So is a map, a gather or a reduction, as long as one step reads
-//! each of its elements once. A tiled product instead takes over the step that reads it, which becomes its epilogue.
+//! each of its elements once; and a map of one instruction even where several do. A tiled product instead takes over the step that reads it, which becomes its epilogue.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Graph, MapOp, Node, NodeId, Op, Order, RegionId, Value, View};
@@ -17,6 +17,9 @@ const DEEPEST_FORMULA: u32 = 48;
 /// The longest chain of index arithmetic that is repeated wherever it is read.
 const DEEPEST_INDEX: u8 = 6;
 
+/// The longest chain of cheap maps that each of several steps works out for itself.
+const MOST_REPEATED: u32 = 2;
+
 /// For each element of a padded tensor.
 const MOST_BORDER_TESTS: i64 = 2;
 
@@ -25,6 +28,12 @@ enum Readers {
     #[default]
     None,
     One(Reader),
+    /// Several steps of one region, which each read every element at most once.
+    Several {
+        region: RegionId,
+        /// The maps on the way that each of them repeats.
+        repeats: u32,
+    },
     Many,
 }
 
@@ -72,6 +81,8 @@ struct Notes {
     /// Products, and maps of them.
     epilogues: EntitySet<Value>,
     readers: SecondaryMap<Value, Readers>,
+    /// How often each is an operand.
+    uses: SecondaryMap<Value, u32>,
 }
 
 struct Analyzer<'a> {
@@ -93,6 +104,7 @@ impl Analysis {
 
 impl Analyzer<'_> {
     fn classify(&mut self, node: &Node) {
+        node.operands.iter().for_each(|&operand| self.notes.uses[operand] += 1);
         let [result] = node.results[..] else { return };
         let ty = self.graph.ty(result);
         let fixed = node.op.sizes().chain(&ty.shape).all(|size| size.known().is_some());
@@ -232,7 +244,10 @@ impl Analyzer<'_> {
         }
         self.found.fused += 1;
         let deeper = u32::from(!is_plain_view(node));
-        self.notes.readers[value].map(|reader| Reader { depth: reader.depth + deeper, ..reader })
+        match self.notes.readers[value] {
+            Readers::Several { region, repeats } => Readers::Several { region, repeats: repeats + deeper },
+            readers => readers.map(|reader| Reader { depth: reader.depth + deeper, ..reader }),
+        }
     }
 
     fn can_inline(&self, node: &Node) -> bool {
@@ -240,10 +255,18 @@ impl Analyzer<'_> {
         if is_plain_view(node) || self.notes.index_depth[value].is_some() {
             return true;
         }
-        let Readers::One(reader) = self.notes.readers[value] else { return false };
+        let reader = match self.notes.readers[value] {
+            Readers::One(reader) => reader,
+            Readers::Several { region, repeats } => {
+                return region == node.region && repeats < MOST_REPEATED && self.is_cheaper_again(node);
+            }
+            Readers::None | Readers::Many => return false,
+        };
         // A single element is worked out ahead of the loops that read it.
         let hoisted = matches!(node.op, Op::Map(_)) && volume(&self.graph.ty(value).shape).is(1);
-        let affordable = !reader.repeated || hoisted || matches!(node.op, Op::View(_));
+        let is_wider_index = node.op == Op::Map(MapOp::Cast)
+            && [node.operands[0], value].map(|it| self.graph.ty(it).dtype) == [DType::I32, DType::I64];
+        let affordable = !reader.repeated || hoisted || is_wider_index || matches!(node.op, Op::View(_));
         // To store a widened weight would take twice its memory, and save nothing where each element is read once.
         let widens = node.op == Op::Map(MapOp::Cast) && self.graph.ty(node.operands[0]).dtype.is_half();
         let is_prepared =
@@ -252,13 +275,28 @@ impl Analyzer<'_> {
         self.options.enabled && affordable && timely && reader.depth < DEEPEST_FORMULA
     }
 
+    /// Whether a map is one instruction on a single tensor that others read too, as is a score less its row's largest.
+    /// To repeat that costs less than a pass to store it.
+    fn is_cheaper_again(&self, node: &Node) -> bool {
+        let (graph, value) = (self.graph, node.results[0]);
+        let is_whole = |it: &&Value| graph.producer(**it).is_none_or(|it| it.op != Op::View(View::Broadcast));
+        let [&operand] = node.operands.iter().filter(is_whole).collect::<Vec<_>>()[..] else { return false };
+        let is_cheap = matches!(node.op, Op::Map(op) if op.cost() <= 1) && graph.ty(operand).dtype == DType::F32;
+        self.options.enabled && is_cheap && self.notes.uses[operand] > 1 && !self.found.constant.contains(value)
+    }
+
     fn read(&mut self, value: Value, by: Readers) {
         self.notes.readers[value] = match (self.notes.readers[value], by) {
             (only, Readers::None) | (Readers::None, only) => only,
             (Readers::One(a), Readers::One(b)) if (a.home, a.through) == (b.home, b.through) => {
                 Readers::One(Reader { depth: a.depth.max(b.depth), repeated: a.repeated || b.repeated, ..a })
             }
-            _ => Readers::Many,
+            (a, b) => match (a.once_each(), b.once_each()) {
+                (Some((region, a)), Some((other, b))) if region == other => {
+                    Readers::Several { region, repeats: a.max(b) }
+                }
+                _ => Readers::Many,
+            },
         };
     }
 
@@ -317,7 +355,19 @@ impl Readers {
         }
     }
 
+    /// The fields of [`Readers::Several`], if these could be among them.
+    fn once_each(self) -> Option<(RegionId, u32)> {
+        match self {
+            Readers::One(reader) if !reader.repeated => Some((reader.region, 0)),
+            Readers::Several { region, repeats } => Some((region, repeats)),
+            Readers::None | Readers::One(_) | Readers::Many => None,
+        }
+    }
+
     fn through(self, node: NodeId, repeats: bool) -> Self {
+        if repeats && matches!(self, Readers::Several { .. }) {
+            return Readers::Many;
+        }
         self.map(|reader| Reader { through: Some(node), repeated: reader.repeated || repeats, ..reader })
     }
 }

@@ -49,8 +49,12 @@ impl Plan {
                 origin: text.origin()?,
             });
         }
-        let regions = |text: &mut Reader| each(text, "region", |text| self.read_buffers(text));
-        self.workspace = text.optional("workspace", |text| text.braced(regions))?;
+        let offset = |text: &mut Reader| Ok((self.read_buffer(text)?, text.number()?));
+        let parts =
+            |text: &mut Reader| Ok((each(text, "region", |it| self.read_buffers(it))?, each(text, "offset", offset)?));
+        if let Some((regions, offsets)) = text.optional("workspace", |text| text.braced(parts))? {
+            (self.workspace, self.offsets) = (Some(regions), offsets.into_iter().collect());
+        }
         self.setup = text.optional("setup", |text| self.read_block(text))?.unwrap_or_default();
         self.body = text.after("body", |text| self.read_block(text))?;
         self.outputs = text.after("return", |text| self.read_buffers(text))?;

@@ -69,9 +69,10 @@ fn nest(text: &mut Reader) -> Parsed<Nest> {
     let jam = text.optional("jam", |text| jam(text, count))?;
     let summed = |text: &mut Reader| field(text, "along", |text| below(text, "i", count));
     let fetch = text.optional("fetch", |text| Ok(Fetch { load: below(text, "e", count)?, summed: summed(text)? }))?;
+    let transposed = text.optional("transpose", |text| below(text, "e", count))?;
     let tiling = text.optional("tile", tiling)?;
     let reductions = each(text, "reduce", |text| reduction(text, count))?;
-    Ok(Nest { flat: Flat::new(stage, lanes), rows, vectors, unroll, jam, fetch, tiling, reductions })
+    Ok(Nest { flat: Flat::new(stage, lanes), rows, vectors, unroll, jam, fetch, transposed, tiling, reductions })
 }
 
 /// For a stage of `count` axes and expressions.

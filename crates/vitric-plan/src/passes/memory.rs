@@ -7,6 +7,7 @@ use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use vitric_pass::{Counter, Pass};
 
+use super::offsets;
 use crate::lifetimes::{Lifetimes, Span};
 use crate::{Action, BufferId, Plan, Space, Step, Storage};
 
@@ -14,8 +15,18 @@ const REGIONS: Counter = Counter::new("plan-memory", "regions", "Number of regio
 const PLACED: Counter = Counter::new("plan-memory", "placed", "Number of buffers with a place in the workspace");
 const ALLOCATED: Counter = Counter::new("plan-memory", "allocated", "Number of buffers that steps allocate");
 
-/// Without `has_workspace`, steps allocate every buffer.
-pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
+/// How buffers share the workspace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    /// Steps allocate every buffer.
+    None,
+    /// Each lies at the start of a region.
+    Regions,
+    /// The same, but large ones of fixed sizes share a single region, and each lies wherever it fits.
+    Offsets,
+}
+
+pub fn plan_memory(packing: Packing) -> Pass<'static, Plan> {
     Pass::new("plan-memory", move |plan: &mut Plan, counters| {
         let (lifetimes, pinned) = (Lifetimes::new(plan), plan.pinned());
         let is_written = |id: &BufferId| {
@@ -25,15 +36,19 @@ pub fn plan_memory(has_workspace: bool) -> Pass<'static, Plan> {
         };
         let (allocated, placed): (Vec<_>, Vec<_>) = plan.buffers.keys().filter(is_written).partition(|&id| {
             let buffer = &plan.buffers[id];
-            !has_workspace
+            packing == Packing::None
                 || pinned.contains(id)
                 || buffer.storage == Storage::Output
                 || plan.is_computed(&buffer.bytes())
         });
         counters.add(PLACED, placed.len());
         counters.add(ALLOCATED, allocated.len());
-        let (on_host, on_device) = placed.into_iter().partition(|&id| plan.buffers[id].space == Space::Host);
-        let regions = [on_host, on_device].map(|buffers| share_regions(plan, &lifetimes, buffers)).concat();
+        let (mut on_host, on_device): (Vec<_>, _) =
+            placed.into_iter().partition(|&id| plan.buffers[id].space == Space::Host);
+        plan.offsets.clear();
+        let packed = (packing == Packing::Offsets).then(|| offsets::pack(plan, &lifetimes, &mut on_host));
+        let mut regions = Vec::from_iter(packed.filter(|it| !it.is_empty()));
+        regions.extend([on_host, on_device].map(|buffers| share_regions(plan, &lifetimes, buffers)).concat());
         counters.add(REGIONS, regions.len());
         plan.workspace = Some(regions);
         insert_allocations(plan, &lifetimes, &allocated);

@@ -59,6 +59,8 @@ pub struct Nest {
     pub unroll: i64,
     pub jam: Option<Jam>,
     pub fetch: Option<Fetch>,
+    /// A load that is contiguous along the axis before the vectors'. It is read a square at a time, and turned in registers.
+    pub transposed: Option<ExprId>,
     /// For a product.
     pub tiling: Option<Tiling>,
     pub reductions: Vec<Reduction>,
@@ -133,7 +135,17 @@ impl Vectors {
 impl Nest {
     /// One loop for each axis, and nothing more.
     pub fn new(flat: Flat, rows: usize, vectors: Vectors) -> Self {
-        Self { flat, rows, vectors, unroll: 1, jam: None, fetch: None, tiling: None, reductions: Vec::new() }
+        Self {
+            flat,
+            rows,
+            vectors,
+            unroll: 1,
+            jam: None,
+            fetch: None,
+            transposed: None,
+            tiling: None,
+            reductions: Vec::new(),
+        }
     }
 
     pub fn vector_axis(&self) -> Option<ExprId> {

@@ -37,6 +37,7 @@ impl Display for Nest {
             writeln!(f, "    jam {reduction} along({}) width({width}){unrolled}", axis.name())?;
         }
         self.fetch.iter().try_for_each(|it| writeln!(f, "    fetch {} along({})", it.load, it.summed.name()))?;
+        self.transposed.iter().try_for_each(|load| writeln!(f, "    transpose {load}"))?;
         self.tiling.iter().try_for_each(|tiling| writeln!(f, "    {tiling}"))?;
         self.reductions.iter().try_for_each(|reduction| writeln!(f, "    {reduction}"))
     }

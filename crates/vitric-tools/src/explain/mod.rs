@@ -110,7 +110,7 @@ impl<'a> Program<'a> {
 
     fn workspace(&self) -> i64 {
         let plan = &self.outcome.plan;
-        let largest = |region: &Vec<_>| region.iter().map(|&id| self.bytes(&plan.buffers[id])).max();
+        let largest = |region: &Vec<_>| region.iter().map(|&id| plan.offsets[id] + self.bytes(&plan.buffers[id])).max();
         plan.workspace.iter().flatten().filter_map(largest).sum()
     }
 

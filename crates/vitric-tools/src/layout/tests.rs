@@ -62,6 +62,7 @@ fn a_buffer_that_is_moved_onto_a_live_one_is_caught() {
         let regions = spoiled.workspace.as_mut().unwrap();
         regions[from].retain(|&id| id != moved);
         regions[to].push(moved);
+        regions.retain(|region| !region.is_empty());
         let layout = check(&model, &spoiled, &spoiled);
         assert!(!layout.is_sound() && layout.to_string().contains(" overlap while both are live"), "{layout}");
         tried += 1;

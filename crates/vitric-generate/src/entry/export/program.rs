@@ -5,6 +5,7 @@ use vitric_abi::{CommonStatus, Host, Status};
 use vitric_graph::Source;
 use vitric_kernel::{Builder, Compare, Module, Type, Value};
 use vitric_pass::Origin;
+use vitric_plan::BufferId;
 use vitric_plan::Storage;
 use vitric_runtime::Pool;
 use vitric_target::Target;
@@ -84,15 +85,15 @@ impl Entry<'_, '_> {
         let (plan, workers) = (self.plan, self.workers.clone());
         let starts = area_starts(self, plan, &placement.areas, &workers);
         // Each buffer has a pointer of its own, by which layout recovery tells it from others in its area.
-        let pointer = |b: &mut Builder, area: usize| {
-            let start = starts[area].value(b);
+        let pointer = |b: &mut Builder, area: usize, id: BufferId| {
+            let start = (&starts[area] + plan.offsets[id]).value(b);
             b.offset(workspace, start)
         };
         for &(id, area) in &placement.fixed {
-            self.homes[id] = Some(Home::Fixed(pointer(&mut self.b, area)));
+            self.homes[id] = Some(Home::Fixed(pointer(&mut self.b, area, id)));
         }
         for (place, &(id, area)) in self.stack_cells(placement.swapping.len()).zip(&placement.swapping) {
-            let block = pointer(&mut self.b, area);
+            let block = pointer(&mut self.b, area, id);
             self.b.store(block, place);
             self.homes[id] = Some(Home::Stored(place));
         }

@@ -167,9 +167,12 @@ impl Complex {
     }
 }
 
-/// A factor to split off: the largest up to [`RADIX`], or else the smallest.
+/// A factor to split off. Up to [`RADIX`], it is near what would make all stages alike, as a last stage of 2 has too few
+/// columns for a vector. Otherwise it is the smallest.
 fn radix(length: i64) -> Option<i64> {
-    let candidates = (2..=RADIX).rev().chain(RADIX + 1..=length.isqrt().min(LONGEST_PRODUCT));
+    let stages = (length - 1).max(1).ilog(RADIX) + 1;
+    let even = (2..RADIX).find(|it| it.saturating_pow(stages) >= length).unwrap_or(RADIX);
+    let candidates = (even..=RADIX).chain((2..even).rev()).chain(RADIX + 1..=length.isqrt().min(LONGEST_PRODUCT));
     candidates.take_while(|_| length > RADIX).find(|factor| length % factor == 0)
 }
 

@@ -45,6 +45,9 @@ impl Chooser<'_> {
             if self.packs_bytes(&nest) {
                 nest.vectors = Vectors::PackedBytes;
             }
+            if let (Vectors::CheapestAxis, &[.., along, across]) = (nest.vectors, &nest.flat.stage.axes[nest.rows..]) {
+                nest.transposed = self.transposed(&nest.flat, along, across);
+            }
             nests.push(match sharing.and_then(|axis| nest.flat.formula().extent(axis).known()) {
                 Some(unroll) => Nest { unroll, ..nest },
                 None if nest.vectors == Vectors::CheapestAxis => self.interleaved(nest),

@@ -74,8 +74,11 @@ impl Chooser<'_> {
     pub(super) fn pack(self, stage: &Stage) -> Loops {
         let panels = self.buffer(&stage.target);
         let Layout::Panels { batch, width } = panels.layout else { unreachable!("packing writes panels") };
-        let nest = Nest::new(self.flat(self.flatten(stage)), batch, Vectors::PanelColumns);
+        let mut nest = Nest::new(self.flat(self.flatten(stage)), batch, Vectors::PanelColumns);
         let column = nest.vector_axis().expect("panels have columns");
+        if let (&[.., depth, _], 1, None) = (&stage.axes[batch..], panels.cell_elements(), panels.groups()) {
+            nest.transposed = self.transposed(&nest.flat, depth, column);
+        }
         let instructions =
             self.instructions(&nest.flat).of(stage.value, Some(column)) / self.model.lanes() as f32 + 0.25;
         let units = volume(&nest.unit_shape()) * stage.formula.extent(column).ceil_div(width);
