@@ -26,7 +26,7 @@ RANDOM = np.random.default_rng(0)
 def array_of(text: str) -> Any:
     drawn = re.fullmatch(r"([a-z])(?:<(\d+))?(\[.*\])", text)
     if not drawn:
-        return np.array(json.loads(text), np.int64)
+        return np.array(json.loads(text), np.float32 if "." in text else np.int64)
     letter, end, shape = drawn[1], int(drawn[2] or 2), json.loads(drawn[3])
     return (RANDOM.standard_normal(shape) if letter in "fdh" else RANDOM.integers(0, end, shape)).astype(TYPES[letter])
 

@@ -324,3 +324,13 @@ def test_a_product_by_one_hot_rows_is_a_gather_unless_the_table_spreads_a_nan(ch
     weights = {"depth": np.int64(37), "values": np.float32([0, 1]), "last": np.int64([-1]), "counting": np.arange(37)}
     counters = check(model_of(f"{one_hot} y = MatMul(hot, table)", inputs, table=table, **weights), inputs, tolerance=0)
     assert counters.get("graph.one_hot_products", 0) == np.isfinite(corner)
+
+
+@pytest.mark.parametrize("k", [1, 2, 4])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_few_from_each_of_many_short_rows(check, k, axis):
+    x = RANDOM.integers(-3, 3, (70, 13)).astype(np.float32)
+    x[0], x[1, 1:], x[2, ::5], x[3, 9], x[4, 3:5] = -np.inf, -np.inf, np.nan, np.nan, np.inf
+    order = np.argsort(-np.unique(x, return_inverse=True)[1].reshape(x.shape), kind="stable")[:, :k]
+    x, order = (x, order) if axis else (x.T.copy(), order.T)
+    check(model_of(f"y, at = TopK <axis = {axis}> (x, k)", {"x": x}, "at", k=np.int64([k])), {"x": x}, [order], 0)

@@ -10,6 +10,14 @@ use crate::writer::{Chunk, Writer};
 /// The nests share their rows.
 pub fn nests(w: &mut Writer<'_>, nests: &[Nest]) {
     let is_empty = |nest: &Nest| nest.flat.stage.axes.iter().any(|&axis| nest.flat.formula().extent(axis).at_most(0));
+    if nests.len() > 1 && nests[0].rows == 0 {
+        return w.parallel(&[(nests.len() as i64).into()], |w, unit| {
+            for (number, nest) in (0..).zip(nests).filter(|(_, nest)| !is_empty(nest)) {
+                let is_its_turn = w.within(&[(&unit[0] + -number, 1.into())]);
+                w.when(is_its_turn, |w| loops(w, Scope::new(nest), &nest.flat.stage.axes), |_| {});
+            }
+        });
+    }
     w.parallel(&nests[0].unit_shape(), |w, row| {
         for nest in nests.iter().filter(|nest| !is_empty(nest)) {
             let (shared, own) = nest.flat.stage.axes.split_at(nest.rows);

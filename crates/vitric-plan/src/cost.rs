@@ -79,9 +79,13 @@ impl CostModel {
         self.vectors(bytes) * self.read_cycles(level) as f64
     }
 
+    pub fn write(self, bytes: i64) -> f64 {
+        self.vectors(bytes) * self.target.tuning.memory_write_cycles as f64
+    }
+
     /// For writing to memory and reading back.
     pub fn round_trip(self, bytes: i64) -> f64 {
-        self.vectors(bytes) * self.target.tuning.memory_write_cycles as f64 + self.read(bytes, Level::Memory)
+        self.write(bytes) + self.read(bytes, Level::Memory)
     }
 
     /// How many tasks repay themselves, for work that comes in so many units. Where there is no work, there are none.

@@ -25,7 +25,7 @@ pub struct Kernel {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// The stages share their first `rows` axes, and all run on one row before any starts the next. Several stages
-    /// that share none are short, and run as one task.
+    /// that share none fill separate parts of a border, and each is a unit of work.
     Nest { rows: usize },
     /// The stage may read what it wrote, so its last `ordered` axes run in order, an element at a time.
     Serial { ordered: usize },

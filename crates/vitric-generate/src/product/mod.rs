@@ -89,7 +89,10 @@ pub fn product(w: &mut Writer<'_>, nest: &Nest) {
         width,
         depth: depth_loops(&nest.flat, panels),
     };
-    w.parallel(&[&nest.unit_shape()[..], &blocks].concat(), |w, position| {
+    let (mut shape, turn) = ([&nest.unit_shape()[..], &blocks].concat(), usize::from(tiling.rows_first));
+    shape[..=batch.len()].rotate_right(turn);
+    w.parallel(&shape, |w, mut position| {
+        position[..=batch.len()].rotate_left(turn);
         let unit = multiplier.unit(w, batch, &position);
         multiplier.depth_blocks(w, &unit);
     });

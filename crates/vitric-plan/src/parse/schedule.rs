@@ -95,6 +95,7 @@ fn tiling(text: &mut Reader) -> Parsed<Tiling> {
         prefetches: text.eat("prefetch"),
         decodes_first: text.eat("decode_first"),
         sums_pairs: text.eat("pairs"),
+        rows_first: text.eat("rows_first"),
     })
 }
 

@@ -25,7 +25,7 @@ const LONGEST_CHAIN: usize = 4;
 const FEWEST_ROWS: i64 = 12;
 const USUAL_ROWS: i64 = 48;
 /// Where a block is made smaller only for the sake of more cores.
-const FEWEST_FINE_ROWS: i64 = 18;
+const FEWEST_FINE_ROWS: i64 = 10;
 
 pub fn merge_blocks(target: Target) -> Pass<'static, Plan> {
     const MERGED: Counter = Counter::new("merge-blocks", "merged", "Number of steps merged into a chain of blocks");

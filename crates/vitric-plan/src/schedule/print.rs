@@ -45,12 +45,23 @@ impl Display for Nest {
 
 impl Display for Tiling {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Tiling { rows, panels, unroll, block_tiles, depth_block, prefetches, decodes_first, sums_pairs } = self;
+        let Tiling {
+            rows,
+            panels,
+            unroll,
+            block_tiles,
+            depth_block,
+            prefetches,
+            decodes_first,
+            sums_pairs,
+            rows_first,
+        } = self;
         write!(f, "tile rows({rows}) panels({panels}) unroll({unroll}) block({block_tiles})")?;
         depth_block.iter().try_for_each(|trips| write!(f, " depth({trips})"))?;
         f.write_str(if *prefetches { " prefetch" } else { "" })?;
         f.write_str(if *decodes_first { " decode_first" } else { "" })?;
-        f.write_str(if *sums_pairs { " pairs" } else { "" })
+        f.write_str(if *sums_pairs { " pairs" } else { "" })?;
+        f.write_str(if *rows_first { " rows_first" } else { "" })
     }
 }
 

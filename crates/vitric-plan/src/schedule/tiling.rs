@@ -24,6 +24,8 @@ pub struct Tiling {
     pub decodes_first: bool,
     /// Whether products of bytes are summed in pairs, in 16 bits, on their way into the sums.
     pub sums_pairs: bool,
+    /// Whether a block of rows goes through all of the batch before the next starts.
+    pub rows_first: bool,
 }
 
 impl Tiling {

@@ -9,6 +9,7 @@ use crate::ops::bits::{Bits, Pick};
 use crate::ops::prelude::*;
 use crate::ops::quantize::repeat_blocks;
 use crate::ops::softmax::softmax;
+use crate::ops::top_k;
 
 /// The inputs of one layer of all experts.
 #[derive(Clone, Copy)]
@@ -69,7 +70,7 @@ fn route(b: &Builder, node: &Node) -> Result<(Value, Value)> {
     let [_, experts] = b.dims(scores)?;
     ensure!(k >= 1, "k must be positive, found {k}");
     b.require_at_most(k, experts, "k must be at most the number of experts")?;
-    Ok((scores, b.narrow(b.sort(scores, 1, true)?, 1, 0, k)?))
+    Ok((scores, top_k::largest(b, scores, 1, k.into())?))
 }
 
 fn normalized(b: &Builder, shares: Value) -> Result<Value> {

@@ -26,7 +26,7 @@ impl Chooser<'_> {
         let (mut nests, mut cycles) = (Vec::new(), Size::ZERO);
         for stage in stages {
             let (mut nest, instructions) = self.arranged(stage, rows);
-            cycles = cycles + self.cycles(&nest.flat, instructions);
+            cycles = cycles + self.cycles(&nest.flat, instructions.max(self.storing(stage)));
             nest = self.jammed(nest);
             let stream = stream(&nest.flat.stage, |place| self.buffer(place), &self.model.target.tuning);
             let stream = stream.filter(|_| !nest.vectors.are_used());
@@ -54,7 +54,18 @@ impl Chooser<'_> {
                 None => unrolled(nest, instructions),
             });
         }
-        Loops::of(cycles, nests)
+        match stages.len() {
+            count @ 2.. if rows == 0 => Loops { nests, units: (count as i64).into(), cycles },
+            _ => Loops::of(cycles, nests),
+        }
+    }
+
+    /// The instructions that take as long as to store an element, if the target is too large for the cache.
+    fn storing(self, stage: &Stage) -> f32 {
+        let (buffer, tuning) = (self.buffer(&stage.target), &self.model.target.tuning);
+        let is_far = self.plan.estimate(&buffer.bytes()) > self.model.cache_budget();
+        let cycles = if is_far { self.model.write(buffer.stored_type().bytes() as i64) } else { 0.0 };
+        cycles as f32 * tuning.instructions_per_two_cycles as f32 / 2.0
     }
 
     /// A long chain of dependent instructions fills the processor's window, and leaves its ports idle. So several vectors

@@ -30,6 +30,7 @@ impl Chooser<'_> {
             prefetches: false,
             decodes_first: false,
             sums_pairs: false,
+            rows_first: false,
         };
         self.plain_loops(vec![Nest { tiling: Some(tiling), ..self.with_offsets(stage, batch) }])
     }

@@ -2,7 +2,7 @@
 
 use vitric_graph::Leeway;
 use vitric_size::{Size, volume};
-use vitric_target::Dot;
+use vitric_target::{Dot, LINE_BYTES};
 
 use super::reshape::as_one_axis;
 use super::{Chooser, Loops, UNITS_PER_THREAD};
@@ -46,7 +46,13 @@ impl Chooser<'_> {
             _ => self.tiling(&size, panels, &depth_loops(&nest.flat, panels)),
         };
         let tiling = if is_shared { self.for_threads(tiling, &size, width) } else { tiling };
-        nest.tiling = Some(tiling);
+        // The groups of a convolution lie side by side in each pixel, and so share its lines of memory.
+        let is_interleaved = nest.flat.stage.axes[..batch].last().is_some_and(|axis| {
+            let stride = product.left.index[0].stride(axis.name()).and_then(|it| it.known());
+            stride.is_some_and(|it| (1..=LINE_BYTES).contains(&(it * self.buffer(product.left).dtype.bytes() as i64)))
+        });
+        let rows_first = is_interleaved && panels.bytes().at_most(self.model.cache_budget());
+        nest.tiling = Some(Tiling { rows_first, ..tiling });
         let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, width));
         // Tasks must repay themselves even when the panels are at hand.
         Loops { nests: vec![nest], units, cycles: self.model.product(&size, Level::Cache) }
@@ -121,6 +127,7 @@ impl Chooser<'_> {
             depth_block: trips.filter(|&trips| !loops[0].extent.at_most(trips)),
             decodes_first,
             sums_pairs: self.call.leeway == Leeway::Pairs && self.model.target.dot == Dot::Pairs,
+            rows_first: false,
             // A weight is probably in no cache.
             prefetches: right.is_constant() && !stays_cached && !is_one_tile,
         }
@@ -142,6 +149,7 @@ impl Chooser<'_> {
             prefetches: true,
             decodes_first: false,
             sums_pairs: false,
+            rows_first: false,
         }
     }
 
@@ -158,6 +166,7 @@ impl Chooser<'_> {
             prefetches: true,
             decodes_first: false,
             sums_pairs: false,
+            rows_first: false,
         }
     }
 
