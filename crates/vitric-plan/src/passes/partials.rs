@@ -2,7 +2,7 @@
 //! rows for each vector of columns, using a part of each line. Blocks of rows stay in cache, and threads can share them.
 
 use vitric_pass::{Counter, Pass};
-use vitric_size::{Size, volume};
+use vitric_size::{Size, linearize, volume};
 use vitric_target::{LINE_BYTES, Target};
 
 use super::{CLEAN_UP, counted, past_probes};
@@ -97,14 +97,19 @@ impl Split {
             unreachable!("{} is a reduction", self.reduction)
         };
         let extent = stage.formula.extent(self.cut).clone();
-        let (pieces, within) = (stage.formula.axis(extent.ceil_div(self.piece)), stage.formula.axis(self.piece.into()));
-        let axes = Vec::from_iter(self.axes.iter().map(|&it| if it == self.cut { pieces } else { it }));
+        // The next split takes each group whole. The two steps then share their rows, and the results between them stay cached.
+        let (count, group) = (extent.ceil_div(self.piece), self.piece);
+        let has_groups = group > 1 && count.known().is_some_and(|it| it % group == 0 && it >= FEWEST_BLOCKS * group);
+        let counts = if has_groups { vec![count.floor_div(group), group.into()] } else { vec![count] };
+        let ((pieces, at), within) = (stage.formula.all_axes(&counts), stage.formula.axis(self.piece.into()));
+        let axes =
+            Vec::from_iter(self.axes.iter().flat_map(|&it| if it == self.cut { pieces.clone() } else { vec![it] }));
         let partials = plan.buffers.push(Buffer::temporary(dtype, stage.formula.extents(&axes)));
         let (index, mut buffers) = (axes.iter().map(|&it| stage.formula.index(it)).collect(), call.buffers.clone());
         let place = Place { slot: Call::slot_for(&mut buffers, partials), index };
 
         let mut first = stage.clone();
-        let start = first.formula.index(pieces) * self.piece;
+        let start = linearize(&at, &counts) * self.piece;
         first.substitute(&[(self.cut, &start + first.formula.index(within))]);
         first.formula.exprs[within].0 = Expr::Axis((extent - start).minimum(Size::from(self.piece)));
         let inner = self.whole.iter().copied();
@@ -112,7 +117,7 @@ impl Split {
         first.value = first.formula.add(Expr::Reduce { combine, axes: inner, body }, dtype);
         (first.target, first.axes) = (place.clone(), axes.clone());
 
-        let outer = axes.into_iter().filter(|it| *it == pieces || own.contains(it)).collect();
+        let outer = axes.into_iter().filter(|it| pieces.contains(it) || own.contains(it)).collect();
         let body = stage.formula.add(Expr::Load(place), dtype);
         stage.formula.exprs[self.reduction].0 = Expr::Reduce { combine, axes: outer, body };
         *call = map_call(plan, &stage, &buffers);
