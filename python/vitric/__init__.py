@@ -32,7 +32,7 @@ from vitric._errors import (
 )
 from vitric._language import LanguageModel
 from vitric._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
-from vitric._profiles import Explanation, ProfileRow
+from vitric._profiles import Explanation, Finding, NodeTime, ProfileRow
 from vitric._providers import get_all_providers, get_available_providers
 from vitric._session import InferenceSession
 from vitric._state import State
@@ -47,6 +47,8 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "Explanation",
+    "Finding",
+    "NodeTime",
     "Fail",
     "GraphOptimizationLevel",
     "IOBinding",

@@ -5,7 +5,7 @@ import json
 import os
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -63,11 +63,45 @@ def onnxruntime_events(trace: str, provider: str) -> list[Event]:
     return events
 
 
-class Explanation:
-    """One page on where a model's time goes, and what became of each node. A notebook shows it."""
+class Finding(TypedDict):
+    """One reason why a model is not faster, with the most time that a remedy could save."""
 
-    def __init__(self, page: str) -> None:
+    kind: str
+    microseconds: float
+    summary: str
+    advice: str
+    nodes: list[str]
+
+
+class NodeTime(TypedDict):
+    """A node's part of a run."""
+
+    node: str
+    operator: str
+    microseconds: float
+
+
+def finding(kind: str, seconds: float, summary: str, advice: str, nodes: list[str]) -> Finding:
+    return Finding(kind=kind, microseconds=1e6 * seconds, summary=summary, advice=advice, nodes=nodes)
+
+
+def node_time(node: str, operator: str, seconds: float) -> NodeTime:
+    return NodeTime(node=node, operator=operator, microseconds=1e6 * seconds)
+
+
+class Explanation:
+    """Where a model's time goes, and what became of each node. It prints as its findings; a notebook shows its page."""
+
+    def __init__(
+        self, page: str, text: str = "", findings: Sequence[Finding] = (), nodes: Sequence[NodeTime] = ()
+    ) -> None:
         self.html = page
+        self.findings = list(findings)
+        self.nodes = list(nodes)
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_text(self.html, encoding="utf-8")

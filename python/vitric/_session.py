@@ -274,12 +274,19 @@ class InferenceSession:
             probed.run(None, feeds, None)
         return _profiles.rows(probed.take_trace())
 
-    def explain(self, feeds: Feeds) -> Explanation:
-        """The page of `vitric explain`. It compiles the model anew, and runs it for about a second."""
-        # The page's own runs cannot be interrupted, so this one shows that they end.
-        self._run(None, feeds)
-        title = Path(self._model_path).name if self._model_path else self._model_meta.graph_name
-        return Explanation(self._sess.explain(feeds, title))
+    def explain(self, feeds: Feeds, *later: Feeds) -> Explanation:
+        """What `vitric explain` finds. It compiles the model anew, and runs it on `feeds` for about a second.
+
+        Each of the `later` calls that would compile it again is a finding too.
+        """
+        # The page's own runs cannot be interrupted, so these show that they end.
+        for call in (feeds, *later):
+            self._run(None, call)
+        path = self._model_path and Path(*Path(self._model_path).absolute().parts[-3:])
+        page, text, findings, nodes = self._sess.explain([feeds, *later], str(path or self._model_meta.graph_name))
+        return Explanation(
+            page, text, [_profiles.finding(*it) for it in findings], [_profiles.node_time(*it) for it in nodes]
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """The model travels with its external data. Machine code does not, since the next processor may differ:

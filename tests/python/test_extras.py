@@ -39,6 +39,15 @@ def test_an_explanation_shows_in_a_notebook(tmp_path):
     assert html.escape(page.html) in page._repr_html_()
 
 
+def test_an_explanation_has_findings_and_each_nodes_time():
+    [(name, images)] = PI.items()
+    explanation = vitric.InferenceSession(DIGITS).explain(PI, {name: images[:2]})
+    [finding] = [it for it in explanation.findings if it["kind"] == "recompilation"]
+    assert finding["microseconds"] > 0 and finding["summary"] in str(explanation) and finding["advice"]
+    assert all(it["microseconds"] > 0 for it in explanation.nodes if it["operator"] == "Gemm")
+    assert "digits/model.onnx" in explanation.html
+
+
 def test_kept_values_are_further_outputs():
     model = session(TWO_STEPS, keep=["hid.*"])
     assert [it.name for it in model.get_outputs()] == ["y", "hidden"]

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import vitric
+from browser import explained, needs_chromium, opened, texts
 from harness import Refusal, assert_same, parse, run, save
 from harness import vitric as command
 from offloading import VULKAN, check, expected, floats, need
 from sessions import COUNT, ENDLESS, session
-from test_explain import CHROMIUM, visit
 
 UNCANCELLED = ["--disable-pass", "cancel-transfers"]
 LAYERS = parse(
@@ -179,14 +179,13 @@ def test_dumps_hold_valid_spirv(tmp_path):
         subprocess.run(["spirv-val", "--target-env", "vulkan1.3", module], check=True)
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH, and CHROMIUM does not name it")
-def test_the_explain_page_shows_transfers_and_spirv(tmp_path, monkeypatch):
-    script = """const listings = Array.from(document.querySelectorAll("#steps tbody tr"), (row) => {
-            row.click();
-            return [row.textContent, texts("#step h3"), texts("#step pre").at(-1).slice(0, 40)].join();
-        });
-        return listings;"""
-    shown = visit(LAYERS, tmp_path, script, VULKAN)
+@needs_chromium
+def test_the_explain_page_shows_transfers_and_spirv(tmp_path):
+    shown = []
+    with opened(explained(LAYERS, tmp_path, VULKAN)) as tab:
+        for row in tab.locator("#steps tbody tr").all():
+            row.click()
+            shown.append(",".join([row.text_content(), *texts(tab, "#step h3"), texts(tab, "#step pre")[-1][:40]]))
     assert sum("Upload" in it and "The driver copies" in it for it in shown) == 2
     assert all("SPIR-V" in it for it in shown if "load" not in it) and any(
         "conv" in it and "; SPIR-V" in it for it in shown

@@ -20,6 +20,8 @@ pub struct Outcome {
     /// Those that were made in memory.
     pub files: Vec<(PathBuf, Vec<u8>)>,
     pub conditions: Vec<String>,
+    /// The bytes that the weights have gained, and why.
+    pub growth: Vec<(u64, &'static str)>,
     pub counters: Counters,
 }
 
@@ -73,10 +75,10 @@ impl Request {
             if let Some(path) = &self.weights {
                 create(path, &mut |out| artifact.weights.copy_to(out)).map_err(unwritten)?;
             }
-            Ok(artifact.signature.conditions)
+            Ok((artifact.growth(), artifact.signature.conditions))
         };
-        let conditions = compiler.catching_bugs(target, build, || job.first_graph())?;
-        Ok(Outcome { files: Vec::new(), conditions, counters })
+        let (growth, conditions) = compiler.catching_bugs(target, build, || job.first_graph())?;
+        Ok(Outcome { files: Vec::new(), conditions, growth, counters })
     }
 
     fn write_main(&self, format: Format, artifact: &mut Artifact, code: &Code, out: &mut dyn Write) -> io::Result<()> {

@@ -56,8 +56,8 @@ impl Naming<'_> {
         steps.iter().enumerate().map(site).collect()
     }
 
-    fn nodes_of(&self, launch: &Launch) -> impl Iterator<Item = &NodeInfo> + Clone {
-        launch.origin.nodes().iter().map(|&number| &self.nodes[number as usize])
+    fn nodes_of(&self, launch: &Launch) -> impl Iterator<Item = &NodeInfo> {
+        launch.origin.lead_first().map(|number| &self.nodes[number as usize])
     }
 
     fn description(&self, launch: &Launch) -> String {
@@ -69,16 +69,7 @@ impl Naming<'_> {
 
     /// A step goes by the node that does the most, and one that only prepares for it says so.
     fn stem(&self, plan: &Plan, launch: &Launch, call: &Call) -> String {
-        let has = |node: &NodeInfo, words: &[&str]| words.iter().any(|word| node.operator.contains(word));
-        let is_product = matches!(launch.label, "Conv" | "Product" | "Pack" | "Blocks");
-        let weight = |node: &&NodeInfo| match () {
-            _ if has(node, &["Conv", "MatMul", "Gemm", "Attention"]) => 2 + 2 * u8::from(is_product),
-            _ if has(node, &["Constant", "Shape", "shape", "Transpose", "queeze", "Cast", "Identity", "Flatten"]) => 0,
-            _ if has(node, &["Norm", "Softmax", "Pool", "Reduce", "LSTM", "GRU", "RNN"]) => 3,
-            _ => 1,
-        };
-        let nodes = Vec::from_iter(self.nodes_of(launch));
-        let main = nodes.into_iter().rev().max_by_key(weight).map(shortened);
+        let main = launch.origin.lead().map(|number| shortened(&self.nodes[number as usize]));
         let chore = match launch.label {
             "Pack" => Some("pack"),
             _ if plan.reads(call).next().is_none() => Some("fill"),

@@ -12,6 +12,7 @@ use vitric::{Model, OptLevel, Options, Quantization, Snapshot, Statistics, Targe
 
 use crate::files::Files;
 use crate::note::note;
+use crate::progress::while_doing;
 use crate::{dump, parsers, passes};
 
 pub const TARGETS: &[(&str, Target)] = &[
@@ -87,7 +88,7 @@ pub struct Compilation {
 impl Compilation {
     /// `files` lists what the command reads and writes by its own flags.
     pub fn load(&self, files: impl FnOnce(&Model) -> Files) -> Result<Model> {
-        let model = self.passes.with_kept(Model::open(&self.model)?)?;
+        let model = self.passes.with_kept(while_doing("Loading the model", || Model::open(&self.model))?)?;
         self.refuse_overwrites(model.paths(), files(&model))?;
         Ok(model)
     }

@@ -49,6 +49,16 @@ impl Inputs {
         self.files.is_empty() && self.folders.is_empty()
     }
 
+    /// For a command line that was `original` and has had flags added: inputs that those give replace its own.
+    pub fn prefer_added_to(&mut self, original: &Self) {
+        if self.files.len() > original.files.len() {
+            self.files.drain(..original.files.len());
+        }
+        if self.folders.len() > original.folders.len() {
+            self.folders.drain(..original.folders.len());
+        }
+    }
+
     /// The files of a command that reads these inputs and writes `written`.
     pub fn file_list(&self, model: &Model, written: impl IntoIterator<Item = PathBuf>) -> Files {
         let named = self.files.iter().filter_map(|text| Some(ports::split_assignment(text, model).ok()?.1.into()));

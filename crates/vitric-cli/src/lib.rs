@@ -6,15 +6,19 @@ mod commands;
 mod compilation;
 mod dump;
 mod files;
+mod hints;
 mod inputs;
 mod interrupt;
 mod made_up;
+mod named_sizes;
 mod note;
 mod parsers;
 mod passes;
 mod ports;
 mod profiling;
+mod progress;
 mod trial;
+mod words;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -33,19 +37,19 @@ const BUG: u8 = 101;
 /// Returns the exit status. The first argument is the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let out = &mut io::stdout().lock();
-    match Command::parse_from(arguments).execute(out).and_then(|()| Ok(out.flush()?)) {
+    let line = Vec::from_iter(arguments);
+    match Command::parse_from(&line).execute(&line, out).and_then(|()| Ok(out.flush()?)) {
         Ok(()) => 0,
         // A reader such as `head` has seen enough.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => 0,
         Err(error) if error.is::<interrupt::Interrupted>() => interrupt::STATUS,
         Err(error) => {
-            note(format_args!("error: {error:#}"));
-            let kind = error.downcast_ref().map(vitric::Error::kind);
-            if kind.or(error.downcast_ref().map(vitric_chat::Error::kind)) == Some(vitric::ErrorKind::Internal) {
-                BUG
-            } else {
-                REFUSED
-            }
+            let message = format!("{error:#}");
+            let kind =
+                error.downcast_ref().map(vitric::Error::kind).or(error.downcast_ref().map(vitric_chat::Error::kind));
+            let hint = kind.and_then(|kind| hints::after(kind, &message, made_up::were_used()));
+            note(format_args!("error: {message}{}", hint.map(|it| format!("\nhint: {it}")).unwrap_or_default()));
+            if kind == Some(vitric::ErrorKind::Internal) { BUG } else { REFUSED }
         }
     }
 }

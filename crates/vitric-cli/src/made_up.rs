@@ -3,15 +3,16 @@
 //! Floats lie in `0..1`, where logarithms, roots and scales are valid. Integers are 0, the one index that every table
 //! has. Booleans are true, and masks and lengths are 1, so that they hide nothing.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use half::{bf16, f16};
 use vitric::{Dim, ElementType, Model, Port, Tensor, Value};
 
+use crate::named_sizes::NamedSizes;
 use crate::note::note;
-use crate::ports;
 
 const MAX_BYTES: usize = 4 << 30;
 
@@ -24,6 +25,13 @@ pub struct Guess {
 
 type Shapes = [(String, Vec<usize>)];
 
+static WERE_USED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this command has made any up, so that they may be what it fails on.
+pub fn were_used() -> bool {
+    WERE_USED.load(Relaxed)
+}
+
 pub fn inputs(model: &Model, shapes: &Shapes, seed: u64) -> Result<Vec<(String, Value<'static>)>> {
     let values = guessed(model, shapes, seed, Guess { open_size: 1, integer: 0 })?;
     let line = |(name, value): &(String, Value<'_>)| {
@@ -31,6 +39,7 @@ pub fn inputs(model: &Model, shapes: &Shapes, seed: u64) -> Result<Vec<(String, 
         Some(format!("\n  {}: {}{:?}", name.escape_debug(), tensor.element_type(), tensor.shape()))
     };
     if !values.is_empty() {
+        WERE_USED.store(true, Relaxed);
         let summary: String = values.iter().filter_map(line).collect();
         note(format_args!("note: no inputs were given, so these are made up with seed {seed}:{summary}"));
     }
@@ -38,7 +47,7 @@ pub fn inputs(model: &Model, shapes: &Shapes, seed: u64) -> Result<Vec<(String, 
 }
 
 pub fn guessed(model: &Model, shapes: &Shapes, seed: u64, guess: Guess) -> Result<Vec<(String, Value<'static>)>> {
-    let named_sizes = named_sizes(model, shapes)?;
+    let named_sizes = NamedSizes::new(model, shapes, guess.open_size)?;
     let given = |port: &Port| shapes.iter().rfind(|(name, _)| name == port.name()).map(|(_, shape)| shape.clone());
     let mut random = Rng::with_seed(seed);
     let mut values = Vec::new();
@@ -52,23 +61,10 @@ pub fn guessed(model: &Model, shapes: &Shapes, seed: u64, guess: Guess) -> Resul
     Ok(values)
 }
 
-/// What the given shapes say about named sizes, such as `batch`, that other inputs may share.
-fn named_sizes<'a>(model: &'a Model, shapes: &Shapes) -> Result<BTreeMap<&'a str, usize>> {
-    let mut sizes = BTreeMap::new();
-    for (name, shape) in shapes {
-        for (dim, &size) in ports::find(model, name)?.shape().unwrap_or_default().iter().zip(shape) {
-            if let Dim::Named(name) = dim {
-                sizes.insert(name.as_str(), size);
-            }
-        }
-    }
-    Ok(sizes)
-}
-
-fn declared_shape(port: &Port, named_sizes: &BTreeMap<&str, usize>, guess: Guess) -> Result<Vec<usize>> {
+fn declared_shape(port: &Port, named_sizes: &NamedSizes<'_>, guess: Guess) -> Result<Vec<usize>> {
     let size = |dim: &Dim| match dim {
         Dim::Fixed(size) => *size,
-        Dim::Named(name) => named_sizes.get(name.as_str()).copied().unwrap_or(guess.open_size),
+        Dim::Named(name) => named_sizes.of(name),
         _ => guess.open_size,
     };
     Ok(port.shape().context("the model declares no shape for it; give one with --shape")?.iter().map(size).collect())

@@ -53,6 +53,11 @@ impl Flags {
         options
     }
 
+    /// Two compilations cannot share a dump, so one that `other` has asked for stays its own.
+    pub fn dump_only_for(&mut self, other: &Self) {
+        self.dump_dir.take_if(|folder| other.dump_dir.as_ref() == Some(folder));
+    }
+
     pub fn with_kept(&self, model: Model) -> Result<Model> {
         Ok(self.keep.iter().try_fold(model, |model, pattern| model.keep(pattern))?)
     }

@@ -204,7 +204,7 @@ fn spares(model: &Arc<Model>, settings: &Settings) -> Box<Spares> {
 fn probes(model: &Arc<Model>, settings: &Settings) -> Option<Box<ProbeFilter>> {
     let (operations, model) = (settings.profiling.operations.clone(), Arc::clone(model));
     let wanted = move |label: &str, origin: &Origin| {
-        operations.as_ref().is_none_or(|wanted| wanted(&step_name(model.nodes(), label, origin).operation))
+        operations.as_ref().is_none_or(|wanted| wanted(&step_name(model.nodes(), &[], label, origin).operation))
     };
     settings.profiling.enabled.then(|| Box::new(wanted) as _)
 }

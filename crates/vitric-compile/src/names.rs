@@ -5,9 +5,11 @@ use vitric_onnx::NodeInfo;
 use vitric_pass::{Origin, Step};
 use vitric_report::StepName;
 
-pub fn step_name(nodes: &[NodeInfo], label: &str, origin: &Origin) -> StepName {
-    let nodes = origin.nodes().iter().filter_map(|&number| nodes.get(number as usize));
-    StepName::new(label, nodes.map(|node| (&node.operator[..], &node.name[..])))
+/// A step that has no node goes by its output. `outputs` names the program's.
+pub fn step_name(nodes: &[NodeInfo], outputs: &[String], label: &str, origin: &Origin) -> StepName {
+    let nodes = origin.lead_first().filter_map(|number| nodes.get(number as usize));
+    let output = origin.output().filter(|_| origin.nodes().is_empty()).and_then(|it| outputs.get(it as usize));
+    StepName::new(label, nodes.map(|node| (&node.operator[..], &node.name[..])).chain(output.map(|it| ("", &it[..]))))
 }
 
 pub fn describe_step(Step { pass, rule, part, origin }: &Step, nodes: &[NodeInfo]) -> String {
@@ -25,7 +27,7 @@ pub fn blame(Failure { origin, message }: &Failure, nodes: &[NodeInfo]) -> Strin
 /// The first few of the nodes that an origin stands for, if any.
 fn name_nodes(origin: &Origin, nodes: &[NodeInfo]) -> Option<String> {
     const MOST_NAMED: usize = 4;
-    let known = origin.nodes().iter().filter_map(|&number| nodes.get(number as usize));
+    let known = origin.lead_first().filter_map(|number| nodes.get(number as usize));
     let named: Vec<_> = known.take(MOST_NAMED).map(NodeInfo::to_string).collect();
     match origin.nodes().len() - named.len() {
         _ if named.is_empty() => None,

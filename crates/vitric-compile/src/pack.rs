@@ -46,7 +46,8 @@ impl Compiler {
                 earlier.insert(history, offsets[id]);
             }
             packer.end_program();
-            prepared.push(Prepared { plan: Plan { setup: Vec::new(), ..executable.interface.plan }, offsets });
+            let weights = plan.weights();
+            prepared.push(Prepared { plan: Plan { setup: Vec::new(), ..executable.interface.plan }, offsets, weights });
         }
         Ok((prepared, packer.finish().map_err(unwritten)?))
     }

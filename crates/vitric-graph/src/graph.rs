@@ -77,12 +77,20 @@ pub struct Graph {
     pub regions: PrimaryMap<RegionId, Region>,
     pub values: PrimaryMap<Value, (TensorType, Definition)>,
     pub facts: Facts,
+    /// The model's nodes that the importer came to, whether or not they needed any here.
+    pub imported: Vec<u32>,
 }
 
 impl Default for Graph {
     fn default() -> Self {
         let regions = [Region::default()].into_iter().collect();
-        Self { nodes: PrimaryMap::new(), regions, values: PrimaryMap::new(), facts: Facts::default() }
+        Self {
+            nodes: PrimaryMap::new(),
+            regions,
+            values: PrimaryMap::new(),
+            facts: Facts::default(),
+            imported: Vec::new(),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod ops;
 mod signature;
 mod splice;
 mod value;
+mod wiring;
 
 pub use error::{Error, Result};
 pub use file::foreign::stand_in;
@@ -23,3 +24,4 @@ pub use ops::operator_table;
 pub use signature::{Port, Type};
 pub use value::{Form, Value};
 pub use vitric_abi::Dim;
+pub use wiring::Wiring;

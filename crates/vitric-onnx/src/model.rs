@@ -18,7 +18,7 @@ use crate::{Port, Type, Value, ops};
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) main: Body,
-    functions: Functions,
+    pub(crate) functions: Functions,
     nodes: Vec<NodeInfo>,
     opsets: Vec<(String, i64)>,
     weight_bytes: u64,

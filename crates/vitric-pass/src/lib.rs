@@ -15,7 +15,7 @@ pub use counters::{Counter, Counters};
 pub use drawing::Drawing;
 pub use manager::{Observer, Snapshot};
 pub use order::{Listed, OrderError, check_disabled};
-pub use origin::Origin;
+pub use origin::{Load, Origin};
 pub use pass::{Ir, Lowering, Pass};
 pub use pipeline::{CheckedPipeline, Pipeline, in_turn};
 pub use steps::{Limits, STEPS, Step};

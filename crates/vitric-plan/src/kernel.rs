@@ -196,6 +196,11 @@ impl Kernel {
         old
     }
 
+    /// Only those have a choice.
+    pub fn is_winograd_transform(&self) -> bool {
+        self.stages.iter().any(|stage| stage.formula.choice().is_some())
+    }
+
     pub fn can_fail(&self) -> bool {
         self.stages.iter().any(|stage| stage.formula.exprs.keys().any(|id| stage.formula.is_checked(id)))
     }

@@ -20,6 +20,7 @@ mod print;
 mod product;
 mod schedule;
 mod verify;
+mod weights;
 mod work;
 
 pub use buffer::{Buffer, BufferId, Layout, Room, Space, Storage};
@@ -36,4 +37,5 @@ pub use schedule::{
     Decision, Decisions, DepthLoop, Fetch, Flat, Jam, Nest, Reduction, Schedule, ScheduleId, SharedTile, Sharing,
     Tiling, Vectors, Workgroup, depth_loops, map_needs_doubles, map_vectorizes,
 };
+pub use weights::{Growth, Weight};
 pub use work::{Work, evaluate};

@@ -1,6 +1,8 @@
 //! When each step of the body runs and each buffer must keep its contents, in ticks. A step starts at one tick and ends
 //! at a later one, with those of the steps inside it in between.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::plan::walk;
@@ -76,21 +78,18 @@ impl Lifetimes {
 }
 
 impl Plan {
-    /// The calls that a run may make. Launches, reports and [`Plan::live_at_calls`] number them in this order.
+    /// The calls that a run may make. Launches, reports and [`Plan::live_calls`] number them in this order.
     pub fn body_calls(&self) -> impl Iterator<Item = &Call> {
         walk(&self.body).filter_map(Step::call)
     }
 
-    /// For each call of the body, the total `weight` of the buffers that are live while it runs.
-    pub fn live_at_calls(&self, weight: impl Fn(BufferId) -> i64) -> Vec<i64> {
+    /// For each buffer that the body uses, the calls during which it is live.
+    pub fn live_calls(&self) -> SecondaryMap<BufferId, Option<Range<usize>>> {
         let lifetimes = Lifetimes::new(self);
-        let mut live = vec![0; 2 * lifetimes.steps.len() + 1];
-        for (id, (birth, death)) in self.buffers.keys().filter_map(|id| Some((id, lifetimes.of(id)?))) {
-            live[birth as usize] += weight(id);
-            live[death as usize + 1] -= weight(id);
-        }
-        (1..live.len()).for_each(|tick| live[tick] += live[tick - 1]);
         let calls = walk(&self.body).zip(&lifetimes.steps).filter(|(step, _)| step.call().is_some());
-        calls.map(|(_, &(start, _))| live[start as usize]).collect()
+        let starts: Vec<u32> = calls.map(|(_, &(start, _))| start).collect();
+        let calls =
+            |(birth, death): Span| starts.partition_point(|&it| it < birth)..starts.partition_point(|&it| it <= death);
+        self.buffers.keys().map(|id| (id, lifetimes.of(id).map(calls))).collect()
     }
 }

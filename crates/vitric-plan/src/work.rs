@@ -3,7 +3,7 @@
 use vitric_graph::MapOp;
 use vitric_size::{Name, Size, Var, volume};
 
-use crate::{Call, Expr, ExprId, Kernel, Kind, Place, Plan, Stage, Storage};
+use crate::{Call, Encoding, Expr, ExprId, Kernel, Kind, Place, Plan, Stage, Storage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -11,6 +11,13 @@ pub struct Work {
     pub operations: f64,
     /// Each element that is read or written counts once, however often it is touched.
     pub bytes: f64,
+    /// Of the operations, those of integer products.
+    pub integer_operations: f64,
+    /// For all the rest, in lanes of 32 bits. Here a function counts as the instructions that it takes.
+    pub instructions: f64,
+    /// Of the bytes, those of weights; and those of inputs and outputs.
+    pub weight_bytes: f64,
+    pub port_bytes: f64,
 }
 
 impl Plan {
@@ -18,8 +25,9 @@ impl Plan {
     pub fn work(&self, call: &Call, symbols: &[i64]) -> Work {
         let (kernel, number) = (self.kernel(call), |size: &Size| evaluate(size, symbols) as f64);
         let (repeats, length) = blocks(&kernel.kind, symbols);
-        let (mut operations, mut touches) = (0.0, vec![0.0; call.buffers.len()]);
+        let (mut work, mut touches) = (Work::default(), vec![0.0; call.buffers.len()]);
         let is_scratch = |place: &Place| self.buffers[call.buffer(place)].storage == Storage::Scratch;
+        let has_byte_tiles = call.buffers.iter().any(|&id| matches!(self.buffers[id].encoding, Encoding::Bytes { .. }));
         for stage in &kernel.stages {
             let extent = |&axis: &ExprId| match stage.formula.extent(axis) {
                 size if size.as_var().is_some_and(|var| matches!(var.name, Name::Block(_))) => length,
@@ -29,23 +37,42 @@ impl Plan {
             let mut touch = |place: &Place, times: f64| touches[place.slot.as_u32() as usize] += times;
             touch(&stage.target, count(&stage.axes));
             for ((expr, dtype), axes) in stage.formula.exprs.values().zip(dependencies(stage, &is_scratch)) {
-                match expr {
-                    Expr::Load(place) => touch(place, count(&axes)),
-                    Expr::Product { depth, .. } => operations += 2.0 * count(&axes) * count(depth),
-                    Expr::Reduce { axes: inner, .. } if dtype.is_float() => operations += count(&axes) * count(inner),
-                    Expr::Map(MapOp::Cast | MapOp::Bitcast | MapOp::Select, _) => {}
-                    Expr::Map(..) if dtype.is_float() => operations += count(&axes),
-                    _ => {}
-                }
+                let times = repeats * count(&axes) * count(expr.own_axes());
+                let (operations, instructions) = match expr {
+                    Expr::Load(place) => {
+                        touch(place, count(&axes));
+                        continue;
+                    }
+                    Expr::Product { .. } if !dtype.is_float() || has_byte_tiles => {
+                        work.integer_operations += 2.0 * times;
+                        (2.0, 0.0)
+                    }
+                    Expr::Product { .. } => (2.0, 1.0),
+                    // A sum of products is a chain of multiply-adds.
+                    Expr::Reduce { body, .. } => {
+                        let is_fused = matches!(stage.formula.expr(*body), Expr::Map(MapOp::Mul, _));
+                        (f64::from(dtype.is_float()), f64::from(!is_fused))
+                    }
+                    Expr::Map(op @ (MapOp::Cast | MapOp::Bitcast | MapOp::Select), _) => (0.0, op.cost().into()),
+                    Expr::Map(op, _) => (f64::from(dtype.is_float()), op.cost().into()),
+                    _ => continue,
+                };
+                work.operations += times * operations;
+                work.instructions += times * instructions * dtype.bytes() as f64 / 4.0;
             }
         }
-        let buffers = call.buffers.iter().map(|&id| &self.buffers[id]).zip(touches);
-        let shared = buffers.filter(|(buffer, _)| buffer.storage != Storage::Scratch);
-        let bytes = shared.map(|(it, touches)| {
-            let (together, bytes) = it.encoding.unit(it.dtype);
-            number(&volume(&it.shape)).min(repeats * touches) * bytes as f64 / together as f64
-        });
-        Work { operations: repeats * operations, bytes: bytes.sum() }
+        for (buffer, touches) in call.buffers.iter().map(|&id| &self.buffers[id]).zip(touches) {
+            let (together, bytes) = buffer.encoding.unit(buffer.dtype);
+            let bytes = number(&volume(&buffer.shape)).min(repeats * touches) * bytes as f64 / together as f64;
+            match buffer.storage {
+                Storage::Scratch => continue,
+                Storage::Temporary => {}
+                Storage::Constant(_) | Storage::Prepared => work.weight_bytes += bytes,
+                Storage::Input(_) | Storage::Output | Storage::State { .. } => work.port_bytes += bytes,
+            }
+            work.bytes += bytes;
+        }
+        work
     }
 }
 

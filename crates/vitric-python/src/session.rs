@@ -15,6 +15,9 @@ use crate::model::Model;
 use crate::settings::Settings;
 use crate::watch::Watch;
 
+/// The page, the text, the findings and the nodes' times.
+type Explained = (String, String, Vec<(String, f64, String, String, Vec<String>)>, Vec<(String, String, f64)>);
+
 /// A small model makes a million runs a second, and nobody wants their trace.
 const MOST_RUNS_PROFILED: usize = 1000;
 
@@ -94,10 +97,19 @@ impl Session {
         detached(py, || engine.prepare_shapes(&shapes, &values))
     }
 
-    fn explain(&self, py: Python<'_>, feeds: &Bound<'_, PyAny>, title: &str) -> PyResult<String> {
+    /// The first of the calls is timed.
+    fn explain(&self, py: Python<'_>, calls: Vec<Bound<'_, PyAny>>, title: &str) -> PyResult<Explained> {
         let loans = Loans::default();
-        let values = self.signature.feeds(feeds, &loans)?;
-        detached(py, || Explanation::new(self.signature.model(), &self.options, &values).map(|it| it.to_html(title)))
+        let calls = calls.iter().map(|feeds| self.signature.feeds(feeds, &loans)).collect::<PyResult<Vec<_>>>()?;
+        let later = Vec::from_iter(calls[1..].iter().map(Vec::as_slice));
+        let it =
+            detached(py, || Explanation::with_later_calls(self.signature.model(), &self.options, &calls[0], &later))?;
+        let finding = |it: vitric::Finding| {
+            let [kind, summary, advice] = [it.kind(), it.summary(), it.advice()].map(String::from);
+            (kind, it.at_stake().as_secs_f64(), summary, advice, it.nodes().map(String::from).collect())
+        };
+        let nodes = it.nodes().map(|(name, operator, time)| (name.into(), operator.into(), time.as_secs_f64()));
+        Ok((it.to_html(title), it.to_string(), it.findings().map(finding).collect(), nodes.collect()))
     }
 
     fn counters(&self, py: Python<'_>) -> PyResult<BTreeMap<String, u64>> {

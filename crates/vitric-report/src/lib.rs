@@ -9,5 +9,6 @@ pub mod summary;
 #[cfg(test)]
 mod tests;
 pub mod trace;
+pub mod units;
 
 pub use name::StepName;

@@ -90,13 +90,21 @@ pub struct Damage {
     pub fault: String,
 }
 
+/// A timing has no details, but onnx-mlir's reports list this as one.
+pub(crate) const AFTER: &str = "after";
+
 /// A line about one step.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry<'a> {
     pub operation: &'a str,
     pub node: &'a str,
-    /// The remaining fields, as they stand.
+    /// A decision's remaining fields, as they stand, or [`AFTER`] for a timing.
     pub details: &'a str,
+}
+
+/// A log that was captured from a terminal has colour codes. Each line is taken alone, so that a broken one hides no other.
+pub(crate) fn without_colours(log: &str) -> String {
+    log.lines().map(|line| format!("{}\n", anstream::adapter::strip_str(line))).collect()
 }
 
 /// The `after` lines of each run, with their seconds. Lines of other kinds, such as a program's own, are skipped.
@@ -112,7 +120,7 @@ pub(crate) fn read_runs(log: &str) -> Result<Vec<Vec<(Entry<'_>, f64)>>, Damage>
         let run = runs.last_mut().ok_or_else(|| format!("no {START} comes before it"))?;
         match side {
             "before" => {}
-            "after" => run.push((entry, elapsed)),
+            AFTER => run.push((Entry { details: AFTER, ..entry }, elapsed)),
             _ => return Err(format!("expected before or after, but found {side:?}")),
         }
         Ok(())

@@ -12,11 +12,17 @@ fn run(steps: &[(&str, &str, f64)]) -> String {
 }
 
 fn timed(log: &str) -> Request<'_> {
-    Request { runtime: Some(log), unit: Unit::Microseconds, ..Request::default() }
+    Request { runtime: Some(log), unit: Some(Unit::Microseconds), ..Request::default() }
 }
 
 fn rows(request: Request<'_>) -> Vec<String> {
-    request.summarize().unwrap().lines().filter(|it| it.starts_with(' ')).map(|it| it.trim().into()).collect()
+    request
+        .summarize(crate::summary::Form::Fields)
+        .unwrap()
+        .lines()
+        .filter(|it| it.starts_with(' '))
+        .map(|it| it.trim().into())
+        .collect()
 }
 
 #[test]
@@ -29,15 +35,19 @@ Statistics start all ops ordered_by time, tot_time,  812.5000000
   vitric.Relayout, 1, 32.5000000, 32.5000000, 4.0%
 Statistics end all ops ordered_by time, tot_time,  812.5000000
 ";
-    assert_eq!(Request { warmup: 1, ..timed(&log) }.summarize().unwrap(), expected);
+    assert_eq!(Request { warmup: 1, ..timed(&log) }.summarize(crate::summary::Form::Fields).unwrap(), expected);
 }
 
 #[test]
 fn what_a_program_prints_around_the_lines_changes_nothing() {
     let log = run(&[("vitric.Conv", "a", 5.0), ("vitric.Relu", "b", 2.0)]);
-    let expected = timed(&log).summarize().unwrap();
+    let expected = timed(&log).summarize(crate::summary::Form::Fields).unwrap();
     for end in ["\r\n", "\nloss == 0.3\n", "\n 50%|#####\r", "\nstep 3... ", "\nsee the ==PERF-REPORT== lines\n"] {
-        assert_eq!(timed(&format!("\u{feff}{}", log.replace('\n', end))).summarize().unwrap(), expected, "{end:?}");
+        assert_eq!(
+            timed(&format!("\u{feff}{}", log.replace('\n', end))).summarize(crate::summary::Form::Fields).unwrap(),
+            expected,
+            "{end:?}"
+        );
     }
 }
 
@@ -45,7 +55,9 @@ fn what_a_program_prints_around_the_lines_changes_nothing() {
 fn nodes_and_totals_are_trimmed_each_on_their_own() {
     let times = [(1.0, 100.0), (2.0, 20.0), (4.0, 10.0), (100.0, 1.0)];
     let log: String = times.iter().map(|&(a, b)| run(&[("onnx.A", "a", a), ("onnx.B", "b", b)])).collect();
-    let text = |reporting| Request { reporting, sort: Some(Sort::Name), ..timed(&log) }.summarize().unwrap();
+    let text = |reporting| {
+        Request { reporting, sort: Some(Sort::Name), ..timed(&log) }.summarize(crate::summary::Form::Fields).unwrap()
+    };
     assert!(
         text(Reporting::Quartile).contains("  61.5000000\n  onnx.A, 1, 3.0000000, 3.0000000, 4.9%\n  onnx.B, 1, 15.")
     );
@@ -98,11 +110,17 @@ fn a_damaged_log_is_refused_with_its_line() {
         ["", ", A", ", A, a, after, 0.1", ", A, a, during, 0, 0", ", A, a, after, NaN, 0", ", A B, a, after, 0, 0"]
     {
         let log = format!("{}==PERF-REPORT=={damaged}\n", run(&[("A", "a", 1.0)]));
-        let refusal = timed(&log).summarize().unwrap_err().to_string();
+        let refusal = timed(&log).summarize(crate::summary::Form::Fields).unwrap_err().to_string();
         assert!(refusal.starts_with("in the run-time log, line 4 is damaged: "), "{refusal}");
     }
     let compile = Request { compile: Some("\n==SIMD-REPORT==, A, a, why, 8"), ..Request::default() };
-    assert!(compile.summarize().unwrap_err().to_string().contains("line 2 is damaged"));
-    assert!(timed("").summarize().unwrap_err().to_string().contains("holds no run"));
-    assert!(Request { warmup: 1, ..timed(START) }.summarize().unwrap_err().to_string().contains("leaves none"));
+    assert!(compile.summarize(crate::summary::Form::Fields).unwrap_err().to_string().contains("line 2 is damaged"));
+    assert!(timed("").summarize(crate::summary::Form::Fields).unwrap_err().to_string().contains("holds no run"));
+    assert!(
+        Request { warmup: 1, ..timed(START) }
+            .summarize(crate::summary::Form::Fields)
+            .unwrap_err()
+            .to_string()
+            .contains("leaves none")
+    );
 }

@@ -10,8 +10,8 @@ mod loss;
 mod opt;
 mod trial;
 
-pub use check::{Finding, check};
-pub use explain::explain;
+pub use check::{Divergence, check};
+pub use explain::{Comparison, Explained, Finding, explain};
 pub use keep::keep;
 pub use layout::MemoryMap;
 pub use loss::Loss;

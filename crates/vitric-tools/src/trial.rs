@@ -14,6 +14,9 @@ pub trait Trial {
     /// With `more` inputs besides, and always with the draws of a session's first call.
     fn run(&self, more: &[(&str, Value)]) -> Result<Run>;
 
+    /// Runs another set of inputs, by its number among those that follow the first. `None` where there are no more.
+    fn run_later(&self, number: usize) -> Option<Result<()>>;
+
     /// Compiles what a run would.
     fn prepare(&self) -> Result<()>;
 

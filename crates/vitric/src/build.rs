@@ -37,6 +37,7 @@ pub enum Abi {
 pub struct Built {
     files: Vec<(PathBuf, Vec<u8>)>,
     conditions: Vec<String>,
+    growth: Vec<(u64, &'static str)>,
     statistics: Statistics,
 }
 
@@ -100,13 +101,18 @@ impl Build {
 }
 
 impl Built {
-    fn new(Outcome { files, conditions, counters }: Outcome) -> Self {
-        Self { files, conditions, statistics: Statistics(counters) }
+    fn new(Outcome { files, conditions, growth, counters }: Outcome) -> Self {
+        Self { files, conditions, growth, statistics: Statistics(counters) }
     }
 
     /// What the open sizes must satisfy besides being at least 1, in words. Any one will do; none means no limit.
     pub fn conditions(&self) -> &[String] {
         &self.conditions
+    }
+
+    /// The bytes that packed weights take beyond the model's own, each with a reason for people.
+    pub fn weight_growth(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.growth.iter().copied()
     }
 
     /// What the compiler has done.

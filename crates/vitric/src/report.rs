@@ -19,7 +19,7 @@
 use std::fmt;
 
 pub use vitric_report::log::Statistic;
-use vitric_report::summary::Request;
+use vitric_report::summary::{Form, Request};
 pub use vitric_report::summary::{Reporting, Sort, Unit};
 
 use crate::{Error, ErrorKind, Result};
@@ -55,9 +55,9 @@ impl<'a> Report<'a> {
         Self(Request { warmup: runs, ..self.0 })
     }
 
-    /// By default seconds.
+    /// By default seconds, or in a table, whichever suits each time.
     pub fn unit(self, unit: Unit) -> Self {
-        Self(Request { unit, ..self.0 })
+        Self(Request { unit: Some(unit), ..self.0 })
     }
 
     /// 0, the default, lists operations. 1 divides them by reason, 2 by figures too, and 3 or more by node.
@@ -82,7 +82,16 @@ impl<'a> Report<'a> {
 
     /// Reads the logs. A damaged one is refused, with the number of the line.
     pub fn text(&self) -> Result<String> {
-        self.0.summarize().map_err(|refusal| Error::new(ErrorKind::Log, refusal.to_string()))
+        self.in_form(Form::Fields)
+    }
+
+    /// As [`Report::text`], but with headings and units. It is for people, and may change with any version.
+    pub fn table(&self) -> Result<String> {
+        self.in_form(Form::Table)
+    }
+
+    fn in_form(&self, form: Form) -> Result<String> {
+        self.0.summarize(form).map_err(|refusal| Error::new(ErrorKind::Log, refusal.to_string()))
     }
 }
 

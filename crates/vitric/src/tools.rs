@@ -3,14 +3,13 @@
 use std::fmt;
 
 use vitric_pass::Counters;
-use vitric_report::page::{self, Json};
-use vitric_tools::{Finding, Loss, MemoryMap, Open, Run, Trial};
+use vitric_tools::{Divergence, Loss, MemoryMap, Open, Run, Trial};
 
-use crate::{Error, ErrorKind, Model, Options, Result, Session, Statistics, Tensor, Value};
+use crate::{Error, ErrorKind, Model, Options, Result, Session, Statistics, Value};
 
 /// Where optimising changes a model's results. It prints as a few lines that also say how, and name the step to blame.
 #[derive(Clone, Debug)]
-pub struct Difference(Finding);
+pub struct Difference(Divergence);
 
 impl Difference {
     /// The name of the first node whose optimised result changes the outputs, unless no node computes what differs.
@@ -79,37 +78,6 @@ impl fmt::Display for QuantizationLoss {
     }
 }
 
-/// Where a model's time goes on one set of inputs, and what the compiler made of the model.
-pub struct Explanation {
-    data: Json,
-    statistics: Statistics,
-}
-
-impl Explanation {
-    /// Compiles the model, runs it for about a second, and measures the machine's limits, which briefly takes 256 MiB.
-    pub fn new(model: &Model, options: &Options, inputs: &[(impl AsRef<str>, Value<'_>)]) -> Result<Self> {
-        let shapes = Vec::from_iter(inputs.iter().map(|(name, it)| (name.as_ref(), it.as_tensor().map(Tensor::shape))));
-        let explained = vitric_tools::explain(model.graph("profiled")?, &options.0, &shapes, &*opener(inputs));
-        explained.map(|(data, counters)| Self { data, statistics: Statistics(counters) }).map_err(Error::from_inner)
-    }
-
-    /// One page that needs no other file. It is for people, and may change with any version.
-    pub fn to_html(&self, title: &str) -> String {
-        page::render(title, &self.data)
-    }
-
-    /// Those of its compilation.
-    pub fn statistics(&self) -> &Statistics {
-        &self.statistics
-    }
-}
-
-impl fmt::Debug for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Explanation").finish_non_exhaustive()
-    }
-}
-
 /// The types of a program's memory, as recovered from its address arithmetic, and what that says of its memory plan.
 ///
 /// It prints as a report for people, which may change with any version.
@@ -151,11 +119,18 @@ impl fmt::Debug for Layout {
     }
 }
 
-struct SessionWithInputs<'a, N>(Session, &'a [(N, Value<'a>)]);
+type Inputs<'a, N> = &'a [(N, Value<'a>)];
+
+/// With those of the first call, and of any later ones.
+struct SessionWithInputs<'a, N>(Session, Inputs<'a, N>, &'a [Inputs<'a, N>]);
 
 fn opener<'a>(inputs: &'a [(impl AsRef<str>, Value<'a>)]) -> Box<Open<'a>> {
+    opener_with_later(inputs, &[])
+}
+
+pub(crate) fn opener_with_later<'a, N: AsRef<str>>(inputs: Inputs<'a, N>, later: &'a [Inputs<'a, N>]) -> Box<Open<'a>> {
     Box::new(move |model, settings| {
-        Ok(Box::new(SessionWithInputs(Session::start(Model::new(model), settings)?, inputs)))
+        Ok(Box::new(SessionWithInputs(Session::start(Model::new(model), settings)?, inputs, later)))
     })
 }
 
@@ -166,6 +141,10 @@ impl<N: AsRef<str>> Trial for SessionWithInputs<'_, N> {
         let (values, readings) = self.0.run_as(0, &inputs, None, None)?;
         let names = self.0.model().outputs().iter().map(|port| port.name().into());
         Ok(Run { outputs: names.zip(values.iter().map(Value::to_onnx)).collect(), readings })
+    }
+
+    fn run_later(&self, number: usize) -> Option<vitric_compile::Result<()>> {
+        Some(self.0.run_as(0, self.2.get(number)?, None, None).map(drop))
     }
 
     fn prepare(&self) -> vitric_compile::Result<()> {

@@ -13,6 +13,7 @@ use crate::compilation::Compilation;
 use crate::inputs::Inputs;
 use crate::parsers;
 use crate::profiling::{self, MAX_RUNS_LOGGED, Runs};
+use crate::progress::while_doing;
 
 const MIN_CALLS: usize = 3;
 
@@ -50,13 +51,16 @@ pub fn bench(
     let feed = inputs.feed(0, session.model(), compilation.input_seed())?.values;
     let feed_mib = feed.iter().map(|(_, value)| bytes_in(value)).sum::<usize>() as f64 / (1 << 20) as f64;
     let mut profiles = Runs::default();
-    let first_result = opening + call(&session, &feed, &mut profiles)?;
-    call(&session, &feed, &mut profiles)?;
-
-    let (mut calls, start) = (Vec::new(), Instant::now());
-    while calls.len() < MIN_CALLS || start.elapsed() < *seconds {
-        calls.push(call(&session, &feed, &mut profiles)?);
-    }
+    let mut call = || call(&session, &feed, &mut profiles);
+    let first_result = opening + while_doing("Compiling and running", &mut call)?;
+    let mut calls = while_doing(format!("Timing calls for {} s", seconds.as_secs_f64()), || -> Result<_> {
+        call()?;
+        let (mut calls, start) = (Vec::new(), Instant::now());
+        while calls.len() < MIN_CALLS || start.elapsed() < *seconds {
+            calls.push(call()?);
+        }
+        Ok(calls)
+    })?;
     let peak = memory_mib("VmHWM").zip(before_opening).map(|(peak, before)| (peak - before - feed_mib).max(0.0));
 
     calls.sort_unstable();

@@ -9,6 +9,7 @@ use vitric_chat::LanguageModel;
 
 use crate::compilation::Compilation;
 use crate::profiling::{self, Runs};
+use crate::progress::while_doing;
 
 const PROMPT_TOKENS: u32 = 256;
 const NEW_TOKENS: u32 = 128;
@@ -40,11 +41,14 @@ pub fn bench_language(
     as_json: bool,
     out: &mut impl Write,
 ) -> Result<()> {
-    let mut model = LanguageModel::open(&compilation.model, &profiling.apply(compilation.options()))?;
+    let mut model = while_doing("Loading the model", || {
+        LanguageModel::open(&compilation.model, &profiling.apply(compilation.options()))
+    })?;
     compilation.refuse_overwrites(model.session().model().paths(), profiling.with_own(Default::default()))?;
-    let prompt = model.time_prompt(tokens.prompt_tokens.unwrap_or(PROMPT_TOKENS) as usize)?;
+    let prompt =
+        while_doing("Timing a prompt", || model.time_prompt(tokens.prompt_tokens.unwrap_or(PROMPT_TOKENS) as usize))?;
     let (cached, new) = (tokens.cached_tokens.unwrap_or(0), tokens.new_tokens.unwrap_or(NEW_TOKENS));
-    let generation = model.time_generation(cached as usize, new as usize)?;
+    let generation = while_doing("Timing new tokens", || model.time_generation(cached as usize, new as usize))?;
 
     let (session, [reads, writes]) = (model.session(), [&prompt, &generation].map(|it| it.tokens_per_second()));
     if as_json {

@@ -8,6 +8,7 @@ use vitric::{QuantizationLoss, Session};
 
 use crate::compilation::Compilation;
 use crate::inputs::Inputs;
+use crate::progress::while_doing;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,13 +30,18 @@ pub fn check(Arguments { tolerance, inputs, compilation }: &Arguments, out: &mut
         let place =
             inputs.folders.get(run).map(|folder| format!("with the inputs in {folder:?}, ")).unwrap_or_default();
         if compilation.quantize.is_some() {
-            writeln!(out, "{place}{}", QuantizationLoss::new(model, &compilation.options(), &feed)?)?;
+            let loss = while_doing("Quantising each node in turn", || {
+                QuantizationLoss::new(model, &compilation.options(), &feed)
+            });
+            writeln!(out, "{place}{}", loss?)?;
             if compilation.wants_report() {
                 session.run(&feed)?;
             }
             continue;
         }
-        let difference = model.check(&feed, &compilation.options(), *tolerance)?;
+        let difference = while_doing("Comparing with unoptimised results", || {
+            model.check(&feed, &compilation.options(), *tolerance)
+        })?;
         // A check's own compilations are not watched. If this run fails, so did theirs, and the difference says so.
         if compilation.wants_report() {
             let _ = session.run(&feed);

@@ -9,10 +9,8 @@ use vitric::{Build, Dim, ElementType, Model, Port, Tensor};
 use crate::compilation::Compilation;
 use crate::files::Files;
 use crate::note::note;
-use crate::{inputs, made_up, ports};
-
-/// Longer conditions are left to the header.
-const MAX_NOTE_LENGTH: usize = 400;
+use crate::progress::while_doing;
+use crate::{inputs, made_up, ports, words};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -60,12 +58,11 @@ pub fn compile(Arguments { output, name, weights, abi, carry, fixed, compilation
     let build = build.abi(abi.map_or(vitric::Abi::Vitric, |Abi::OnnxMlir| vitric::Abi::OnnxMlir));
     let model = compilation.load(|model| Files { read: fixed.files(model), written: build.paths() })?;
     let build = carry.iter().try_fold(build, |build, text| carrying(build, text, &model))?;
-    let built = fixed.apply(build, &model)?.write(&model, &compilation.options())?;
-    let conditions = built.conditions().join("; or ");
-    if conditions.len() > MAX_NOTE_LENGTH {
-        note("note: not all sizes are accepted; the header says which");
-    } else if !conditions.is_empty() {
-        note(format_args!("note: sizes must be such that {}", conditions.escape_debug()));
+    let build = fixed.apply(build, &model)?;
+    let built = while_doing("Compiling", || build.write(&model, &compilation.options()))?;
+    let files = Vec::from_iter([output].into_iter().chain(weights).map(PathBuf::as_path));
+    for text in [words::accepted_sizes(&built, &model), words::growth(&built, &model, &files)].into_iter().flatten() {
+        note(format_args!("note: {text}"));
     }
     compilation.report(built.statistics())
 }

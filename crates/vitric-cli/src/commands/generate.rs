@@ -11,6 +11,7 @@ use crate::compilation::Compilation;
 use crate::files::Files;
 use crate::interrupt::{Interrupt, Interrupted};
 use crate::note::note;
+use crate::progress::while_doing;
 
 const SAMPLING: &str = "Choosing tokens (by default as the model's configuration says)";
 
@@ -55,7 +56,8 @@ impl Arguments {
 
 pub fn generate(arguments: &Arguments, out: &mut impl Write) -> Result<()> {
     let (compilation, sampling, interrupt) = (&arguments.compilation, arguments.sampling(), Interrupt::new()?);
-    let mut model = LanguageModel::open(&compilation.model, &compilation.options())?;
+    let mut model =
+        while_doing("Loading the model", || LanguageModel::open(&compilation.model, &compilation.options()))?;
     compilation.refuse_overwrites(model.session().model().paths(), Files::default())?;
     let mut messages = Vec::from_iter(arguments.system.iter().map(Message::system));
     if let Some(prompt) = &arguments.prompt {

@@ -13,6 +13,7 @@ use crate::compilation::Compilation;
 use crate::inputs::Inputs;
 use crate::parsers;
 use crate::ports;
+use crate::progress::while_doing;
 use crate::trial::Trial;
 
 #[derive(Args)]
@@ -36,7 +37,8 @@ pub fn inspect(Arguments { check, timeout, inputs, compilation }: &Arguments, ou
     // Reports are about a compilation, which only a call starts.
     if is_checked || compilation.wants_report() {
         let session = Session::new(model, &compilation.options())?;
-        Trial { session: &session, inputs, seed: compilation.input_seed(), timeout: *timeout }.run()?;
+        let trial = Trial { session: &session, inputs, seed: compilation.input_seed(), timeout: *timeout };
+        while_doing("Compiling and running", || trial.run())?;
         compilation.report(&session.statistics())?;
     }
     // A closed pipe counts as success, so it must not hide a refusal.

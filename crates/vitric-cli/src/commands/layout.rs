@@ -8,6 +8,7 @@ use vitric::Layout;
 
 use crate::compilation::Compilation;
 use crate::inputs::Inputs;
+use crate::progress::while_doing;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,7 +22,7 @@ pub fn layout(Arguments { inputs, compilation }: &Arguments, out: &mut impl Writ
     ensure!(inputs.runs() == 1, "layout takes one set of inputs, but --inputs is given {} times", inputs.runs());
     let model = compilation.load(|model| inputs.file_list(model, []))?;
     let feed = inputs.feed(0, &model, compilation.input_seed())?.values;
-    let layout = Layout::new(&model, &compilation.options(), &feed)?;
+    let layout = while_doing("Recovering the layout", || Layout::new(&model, &compilation.options(), &feed))?;
     write!(out, "{layout}")?;
     compilation.report(layout.statistics())?;
     ensure!(layout.is_sound(), "the memory plan is wrong, which is a bug in vitric");

@@ -14,6 +14,7 @@ mod opt;
 mod report;
 mod run;
 
+use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::Result;
@@ -41,7 +42,7 @@ pub enum Command {
     Diff(diff::Arguments),
     /// Run chosen passes on a printed graph, plan or kernel
     Opt(opt::Arguments),
-    /// Write one HTML page on where the time goes, and what the compiler made of each node
+    /// Say why a model is not faster, and write a page on where its time and memory go; or compare two
     Explain(explain::Arguments),
     /// Show the types and the memory map that the code's addresses reveal, and check the memory plan by them
     Layout(layout::Arguments),
@@ -55,7 +56,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn execute(self, out: &mut impl Write) -> Result<()> {
+    /// `line` is what it was parsed from.
+    pub fn execute(self, line: &[OsString], out: &mut impl Write) -> Result<()> {
         match self {
             Self::Passes => passes::list(&vitric::Options::new(), out),
             Self::Run(run::Arguments { compilation, .. })
@@ -80,7 +82,7 @@ impl Command {
             Self::Devices => devices::devices(out),
             Self::Diff(arguments) => diff::diff(&arguments, out),
             Self::Opt(arguments) => opt::opt(&arguments, out),
-            Self::Explain(arguments) => explain::explain(&arguments),
+            Self::Explain(arguments) => explain::explain(&arguments, line, out),
             Self::Layout(arguments) => layout::layout(&arguments, out),
             Self::Report(arguments) => report::report(&arguments, out),
         }

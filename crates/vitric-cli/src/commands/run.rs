@@ -13,6 +13,7 @@ use crate::compilation::Compilation;
 use crate::inputs::{Format, Inputs};
 use crate::parsers;
 use crate::profiling::{self, Runs};
+use crate::progress::while_doing;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -41,7 +42,8 @@ pub fn run(
     for run in 0..runs {
         let feed = inputs.feed(run, session.model(), compilation.input_seed())?;
         let folder = inputs.folders.get(run).filter(|_| runs > 1);
-        let outputs = run_within(&session, &feed.values, *timeout);
+        let activity = if run == 0 { "Compiling and running" } else { "Running" };
+        let outputs = while_doing(activity, || run_within(&session, &feed.values, *timeout));
         let outputs = match folder {
             Some(folder) => outputs.with_context(|| format!("with the inputs in {folder:?}"))?,
             None => outputs?,

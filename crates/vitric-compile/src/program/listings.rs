@@ -50,6 +50,6 @@ impl Program {
     }
 
     fn name_of(&self, launch: &Launch) -> StepName {
-        step_name(self.model.nodes(), launch.label, &launch.origin)
+        step_name(self.model.nodes(), &self.result_names, launch.label, &launch.origin)
     }
 }

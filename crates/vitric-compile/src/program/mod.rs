@@ -9,7 +9,7 @@ mod run;
 
 use std::sync::Arc;
 
-use vitric_generate::Failure;
+use vitric_generate::{Failure, ProbeSite};
 use vitric_graph::{DType, Facts, Graph};
 use vitric_onnx::{Form, Imported, Model};
 use vitric_plan::{Buffer, Space};
@@ -45,6 +45,8 @@ pub struct Program {
     pairs: Option<Arc<[Pair]>>,
     /// What each pair of probes times. `None` without probes.
     sites: Option<Arc<[StepName]>>,
+    /// For steps that have no node. A library has no steps to name.
+    result_names: Vec<String>,
 }
 
 /// Where a run starts.
@@ -67,7 +69,7 @@ struct Output {
 impl Program {
     pub(crate) fn new(
         model: &Arc<Model>,
-        Imported { graph, inputs, outputs, draws, .. }: Imported,
+        Imported { graph, inputs, outputs, draws, interruption }: Imported,
         pairs: Option<Arc<[Pair]>>,
         compile: impl FnOnce(Graph) -> Result<(Executable, Constants), Failure>,
     ) -> Result<Self, Failure> {
@@ -83,7 +85,11 @@ impl Program {
             is_on_device: it.space == Space::Device,
         };
         let results = buffers.map(output).collect();
-        let sites = executable.interface.sites.as_ref();
+        let (sites, first_results) = (executable.interface.sites.as_ref(), first_results(&outputs));
+        let ports = interruption.as_ref().map_or(model.outputs(), |it| &it.cut.ports);
+        let port_of = |result| ports.get(first_results.partition_point(|&first| first <= result) - 1);
+        let result_names = Vec::from_iter((0..plan.outputs.len()).map_while(port_of).map(|port| port.name.clone()));
+        let name = |it: &ProbeSite| step_name(model.nodes(), &result_names, it.label, &it.origin);
         Ok(Self {
             model: Arc::clone(model),
             device_inputs: plan
@@ -95,11 +101,12 @@ impl Program {
             facts: plan.facts,
             parameters: Parameters::new(inputs),
             draws,
-            first_results: first_results(&outputs),
+            first_results,
             outputs,
             results,
             pairs,
-            sites: sites.map(|sites| sites.iter().map(|it| step_name(model.nodes(), it.label, &it.origin)).collect()),
+            sites: sites.map(|sites| sites.iter().map(name).collect()),
+            result_names,
             entry: Entry::Compiled(Box::new(executable), constants),
         })
     }
@@ -137,6 +144,7 @@ impl Program {
             first_results: (0..signature.outputs.len()).collect(),
             pairs: None,
             sites: None,
+            result_names: Vec::new(),
         })
     }
 

@@ -129,6 +129,7 @@ impl<'a> Builder<'a> {
 
     /// Sets the origin of the nodes made from here on, and gives the one before.
     pub fn set_origin(&self, origin: Origin) -> Origin {
+        self.graph.borrow_mut().imported.extend(origin.nodes());
         self.origin.replace(origin)
     }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
-use vitric_pass::{Counter, Counters, Origin};
+use vitric_pass::{Counter, Counters};
 use vitric_size::Size;
 
 use crate::{DType, Graph, Literal, MapOp, Node, NodeId, Op, Order, Tensor, TensorType, Value, Values, View};
@@ -200,7 +200,7 @@ impl Proposal {
         let Patch { nodes, opened } = self.patch;
         let is_read = |value: Value| nodes.iter().any(|(_, operands, _)| operands.contains(&value));
         let absorbed = opened.into_iter().filter(|&value| !is_read(value)).filter_map(|value| graph.producer(value));
-        let origin = Origin::union(absorbed.chain([&graph.nodes[id]]).map(|node| &node.origin));
+        let origin = graph.nodes[id].origin.absorbing(absorbed.map(|node| &node.origin));
         for (op, operands, ty) in nodes {
             graph.add_node(graph.nodes[id].region, op, &operands, [ty], origin.clone());
         }

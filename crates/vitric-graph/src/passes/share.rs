@@ -1,9 +1,10 @@
-//! Computes once what several nodes compute alike.
+//! Computes once what several nodes compute alike. The node that stays keeps its own origin, as the others would tie each
+//! of its readers to all the rest.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use vitric_pass::{Counter, Counters, Origin, Pass};
+use vitric_pass::{Counter, Counters, Pass};
 
 use super::driver::{Replacements, counter};
 use crate::{Graph, NodeId, Op, Order, TensorType, Value};
@@ -36,7 +37,6 @@ fn share(graph: &mut Graph, counters: &mut Counters) -> bool {
             [result] => replacements.insert(result, graph.nodes[*earlier].results[0]),
             _ => graph.regions[graph.nodes[id].region].effects.retain(|&effect| effect != id),
         }
-        merge_origins(graph, *earlier, id);
         changed = true;
     }
     replacements.finish(graph);
@@ -51,15 +51,4 @@ fn meaning(graph: &Graph, id: NodeId) -> (&Op, &[Value], Option<&TensorType>) {
 fn can_replace(graph: &Graph, earlier: NodeId, later: NodeId) -> bool {
     meaning(graph, earlier) == meaning(graph, later)
         && graph.encloses(graph.nodes[earlier].region, graph.nodes[later].region)
-}
-
-/// A shared constant, or a view of one, stands for no node: it would otherwise tie each of its readers to all others.
-fn merge_origins(graph: &mut Graph, kept: NodeId, dropped: NodeId) {
-    let (node, other) = (&graph.nodes[kept], &graph.nodes[dropped].origin);
-    let is_nameless = |value: &Value| graph.producer(*value).is_some_and(|it| it.origin.nodes().is_empty());
-    if node.origin != *other {
-        let is_free =
-            node.operands.iter().all(is_nameless) && (node.operands.is_empty() || matches!(node.op, Op::View(_)));
-        graph.nodes[kept].origin = if is_free { Origin::default() } else { Origin::union([&node.origin, other]) };
-    }
 }

@@ -36,7 +36,7 @@ pub(super) struct Frame {
 }
 
 /// How a graph ends that stops short of the model's outputs.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Interruption {
     pub cut: Cut,
     /// What the node after the cut lacks, in words.

@@ -113,5 +113,7 @@ impl Lowerer<'_> {
             self.assign(vec![(repeat.trips, &trip - 1)], origin);
         }
         self.write(row, stack, |at| [vec![trip], at].concat());
+        let step = self.block.last_mut().expect("the row has been written");
+        step.origin = Origin::union([&step.origin, origin]);
     }
 }

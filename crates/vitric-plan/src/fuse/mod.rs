@@ -6,6 +6,7 @@
 mod affine;
 mod analysis;
 mod control;
+mod credit;
 mod geometry;
 mod pad;
 mod product;
@@ -46,7 +47,9 @@ pub fn fuse(options: Fusion) -> Lowering<'static, Graph, Plan> {
         let order = vitric_graph::Order::new(&graph);
         let analysis = analysis::Analysis::new(&graph, &order, options);
         counters.add(FUSED, analysis.fused);
-        let plan = steps::Lowerer::new(&graph, &order, &analysis, options).finish();
+        let credits = credit::credits(&graph, &order);
+        let mut plan = steps::Lowerer::new(&graph, &order, &analysis, &credits, options).finish();
+        credit::adopt_orphans(&mut plan);
         counters.add(STEPS, plan.steps().count());
         plan
     })

@@ -19,7 +19,7 @@ impl Lowerer<'_> {
         self.write(node.operands[0], target, |at| moved(at, before));
 
         let (inner, outer) = (&self.graph.ty(node.operands[0]).shape, &self.graph.ty(node.results[0]).shape);
-        let mut stage = StageBuilder::new(self.graph, &self.stored, target);
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, target);
         let mut slabs = Vec::new();
         for axis in 0..inner.len() {
             let end = &before[axis] + &inner[axis];

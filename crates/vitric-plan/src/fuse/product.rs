@@ -2,13 +2,14 @@
 
 use cranelift_entity::EntitySet;
 use vitric_graph::{Combine, DType, Graph, MapOp, Node, NodeId, Op, Value};
+use vitric_pass::Origin;
 use vitric_size::{Shape, Size, linearize, volume};
 
 use super::analysis::Anchor;
 use super::geometry::{Extents, Geometry, right_side};
 use super::stage::StageBuilder;
 use super::steps::Lowerer;
-use super::{Fusion, views};
+use super::{Fusion, credit, views};
 use crate::{Action, Buffer, BufferId, Expr, ExprId, Formula, Kind, Layout, lane_stride};
 
 /// Up to here, a dot product for each element is quicker than to transpose the right side into panels.
@@ -140,7 +141,7 @@ impl Lowerer<'_> {
         let panels = self.pack(&geometry);
         let extents = &geometry.extents;
 
-        let mut stage = StageBuilder::new(graph, &self.stored, target);
+        let mut stage = StageBuilder::new(graph, &self.stored, self.credits, target);
         stage.credit(node);
         let (batch_axes, batch) = stage.formula.all_axes(&extents.batch);
         let (row_axes, rows) = stage.formula.all_axes(&extents.rows);
@@ -173,12 +174,13 @@ impl Lowerer<'_> {
         let panels =
             self.plan.buffers.push(Buffer { layout, ..Buffer::temporary(self.graph.ty(right).dtype, shape.clone()) });
 
-        let mut stage = StageBuilder::new(self.graph, &self.stored, panels);
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, panels);
         let (axes, at) = stage.formula.all_axes(&shape);
         let last = at.len() - 1;
         let element = stage.element(right, &geometry.right(&at[..batch.len()], &at[batch.len()..last], &at[last]));
         let mut step = stage.finish(&mut self.plan.kernels, Kind::Pack, axes, at, element);
-        step.origin = vitric_pass::Origin::union([&step.origin, &geometry.node.origin]);
+        step.origin =
+            Origin::union([&step.origin, &credit::packing(geometry.node, self.plan.estimate(&volume(&shape)))]);
         self.block.push(step);
         panels
     }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use vitric_graph::{DType, Graph, Literal, MapOp, Node, Op, Value};
+use vitric_graph::{DType, Definition, Graph, Literal, MapOp, Node, NodeId, Op, Value};
 use vitric_pass::Origin;
 use vitric_size::{Shape, Size, Var};
 
@@ -14,6 +14,7 @@ pub struct StageBuilder<'a> {
     pub graph: &'a Graph,
     /// The values that earlier steps have stored.
     stored: &'a SecondaryMap<Value, Option<BufferId>>,
+    credits: &'a SecondaryMap<NodeId, Origin>,
     pub formula: Formula,
     pub buffers: Vec<BufferId>,
     /// A value that stands for the same expression at whichever position it is read: the product in its epilogue.
@@ -31,10 +32,16 @@ fn looks_trained(literal: Literal) -> bool {
 
 impl<'a> StageBuilder<'a> {
     /// The target takes slot 0.
-    pub fn new(graph: &'a Graph, stored: &'a SecondaryMap<Value, Option<BufferId>>, target: BufferId) -> Self {
+    pub fn new(
+        graph: &'a Graph,
+        stored: &'a SecondaryMap<Value, Option<BufferId>>,
+        credits: &'a SecondaryMap<NodeId, Origin>,
+        target: BufferId,
+    ) -> Self {
         Self {
             graph,
             stored,
+            credits,
             formula: Formula::default(),
             buffers: vec![target],
             given: None,
@@ -62,8 +69,9 @@ impl<'a> StageBuilder<'a> {
         Step { action: Action::Run(call), origin: Origin::union(self.origins) }
     }
 
-    pub fn credit(&mut self, node: &'a Node) {
-        self.origins.push(&node.origin);
+    pub fn credit(&mut self, node: &Node) {
+        let Definition::Result(id) = self.graph.definition(node.results[0]) else { unreachable!("a node gives it") };
+        self.origins.push(&self.credits[id]);
     }
 
     fn place(&mut self, buffer: BufferId, index: Shape) -> Place {

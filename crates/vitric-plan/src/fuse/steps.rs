@@ -15,6 +15,7 @@ pub struct Lowerer<'a> {
     pub graph: &'a Graph,
     order: &'a Order,
     analysis: &'a Analysis,
+    pub credits: &'a SecondaryMap<NodeId, Origin>,
     pub options: Fusion,
     pub hazards: SecondaryMap<NodeId, Option<Hazard>>,
     pub plan: Plan,
@@ -26,7 +27,13 @@ pub struct Lowerer<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(graph: &'a Graph, order: &'a Order, analysis: &'a Analysis, options: Fusion) -> Self {
+    pub fn new(
+        graph: &'a Graph,
+        order: &'a Order,
+        analysis: &'a Analysis,
+        credits: &'a SecondaryMap<NodeId, Origin>,
+        options: Fusion,
+    ) -> Self {
         let plan =
             Plan { facts: graph.facts.clone(), extents: crate::extent::extents(graph, order), ..Plan::default() };
         let hazards = if options.finds_hazards { crate::hazard::find(graph, order) } else { SecondaryMap::new() };
@@ -34,6 +41,7 @@ impl<'a> Lowerer<'a> {
             graph,
             order,
             analysis,
+            credits,
             options,
             hazards,
             plan,
@@ -83,8 +91,7 @@ impl<'a> Lowerer<'a> {
 
     /// A step that puts each element of `value` into `target`, at the position that `place` makes of its own.
     pub fn write(&mut self, value: Value, target: BufferId, place: impl FnOnce(Shape) -> Shape) {
-        let mut stage = StageBuilder::new(self.graph, &self.stored, target);
-        self.graph.producer(value).into_iter().for_each(|node| stage.credit(node));
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, target);
         let (axes, at) = stage.formula.axes_over(&self.graph.ty(value).shape);
         let element = stage.element(value, &at);
         self.block.push(stage.finish(&mut self.plan.kernels, Kind::Nest { rows: 0 }, axes, place(at), element));
@@ -132,7 +139,14 @@ impl<'a> Lowerer<'a> {
             (Op::Suppress, _) => self.suppress(node, target),
             _ => self.write(value, target, |at| at),
         }
-        self.block[first..].iter_mut().for_each(|step| step.origin = Origin::union([&step.origin, &node.origin]));
+        // A formula credits what it works out, but not a node whose steps are built around one.
+        let is_frame =
+            matches!(node.op, Op::Concat { .. } | Op::Scatter(_) | Op::Scan { .. } | Op::Sort { .. } | Op::Suppress);
+        let own =
+            if is_frame || total::is_split(self.graph, node) { &self.credits[id] } else { &node.origin.serving() };
+        for step in self.block[first..].iter_mut().filter(|_| self.analysis.anchors[id].is_none()) {
+            step.origin = Origin::union([&step.origin, own]);
+        }
         self.stored[value] = Some(target);
         self.unclaimed.insert(target);
     }
@@ -151,7 +165,7 @@ impl<'a> Lowerer<'a> {
     fn scatter(&mut self, node: &'a Node, combine: Option<Combine>, target: BufferId) {
         let (ty, updates) = (self.graph.ty(node.results[0]), node.operands[1]);
         self.write(node.operands[0], target, |at| at);
-        let mut stage = StageBuilder::new(self.graph, &self.stored, target);
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, target);
         let (axes, at) = stage.formula.axes_over(&self.graph.ty(updates).shape);
         let place = stage.positions(node, &node.operands[2..], &ty.shape, &at);
         let mut element = stage.element(updates, &at);
@@ -165,7 +179,8 @@ impl<'a> Lowerer<'a> {
 
     fn scan(&mut self, node: &Node, combine: Combine, axis: usize, target: BufferId) {
         let (operand, dtype) = (node.operands[0], self.graph.ty(node.results[0]).dtype);
-        let (mut stage, axes, at) = along(self.graph, &self.stored, operand, axis, target);
+        let (mut stage, axes, at) =
+            along(StageBuilder::new(self.graph, &self.stored, self.credits, target), operand, axis);
         let element = stage.element(operand, &at);
         let mut before = at.clone();
         before[axis] = &at[axis] - 1;
@@ -182,7 +197,8 @@ impl<'a> Lowerer<'a> {
         let (operand, count) = (node.operands[0], &self.graph.ty(node.results[0]).shape[axis]);
         let shape = sort_scratch(count, &self.graph.ty(operand).shape[axis]);
         let scratch = self.new_buffer(&TensorType { dtype: DType::I64, shape }, Storage::Scratch);
-        let (mut stage, mut axes, mut at) = along(self.graph, &self.stored, operand, axis, target);
+        let (mut stage, mut axes, mut at) =
+            along(StageBuilder::new(self.graph, &self.stored, self.credits, target), operand, axis);
         let kind = Kind::Sort { descending, scratch: Call::slot_for(&mut stage.buffers, scratch) };
         let (key, rank) = (stage.element(operand, &at), stage.formula.axis(count.clone()));
         axes.insert(axes.len() - 1, rank);
@@ -195,7 +211,7 @@ impl<'a> Lowerer<'a> {
         let queue = TensorType::new(DType::I64, [&scores.shape[2] + 2, 2.into()]);
         let kept = TensorType::new(self.graph.ty(node.operands[1]).dtype, [(BOX_NUMBERS as i64).into(), most.clone()]);
         let [queue, kept] = [queue, kept].map(|ty| self.new_buffer(&ty, Storage::Scratch));
-        let mut builder = StageBuilder::new(self.graph, &self.stored, target);
+        let mut builder = StageBuilder::new(self.graph, &self.stored, self.credits, target);
         let [scratch, kept] = [queue, kept].map(|id| Call::slot_for(&mut builder.buffers, id));
         let stage = |(number, &operand): (i64, &Value)| {
             let (mut axes, mut at) = builder.formula.axes_over(&scores.shape[..2]);
@@ -218,15 +234,8 @@ impl<'a> Lowerer<'a> {
 }
 
 /// A stage over the elements of `value`, whose last axis runs along `axis`.
-fn along<'a>(
-    graph: &'a Graph,
-    stored: &'a SecondaryMap<Value, Option<BufferId>>,
-    value: Value,
-    axis: usize,
-    target: BufferId,
-) -> (StageBuilder<'a>, Vec<crate::ExprId>, Shape) {
-    let mut stage = StageBuilder::new(graph, stored, target);
-    let mut shape = graph.ty(value).shape.clone();
+fn along<'a>(mut stage: StageBuilder<'a>, value: Value, axis: usize) -> (StageBuilder<'a>, Vec<crate::ExprId>, Shape) {
+    let mut shape = stage.graph.ty(value).shape.clone();
     let length = shape.remove(axis);
     let (mut axes, mut at) = stage.formula.axes_over(&shape);
     let last = stage.formula.axis(length);

@@ -30,7 +30,7 @@ impl<'a> Lowerer<'a> {
         let pieces = [rows, &[row.ceil_div(PIECE)]].concat();
         let parts = self.plan.buffers.push(Buffer::temporary(operand.dtype, pieces.clone()));
 
-        let mut stage = StageBuilder::new(self.graph, &self.stored, parts);
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, parts);
         let (axes, at) = stage.formula.axes_over(&pieces);
         let start = &at[rows.len()] * PIECE;
         let within = stage.formula.axis(row.minimum(PIECE));
@@ -40,7 +40,7 @@ impl<'a> Lowerer<'a> {
         let part = stage.add(Expr::Reduce { combine, axes: vec![within], body }, operand.dtype);
         self.block.push(stage.finish(&mut self.plan.kernels, Kind::Nest { rows: 0 }, axes, at, part));
 
-        let mut stage = StageBuilder::new(self.graph, &self.stored, target);
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, target);
         let (axes, at) = stage.formula.axes_over(&pieces);
         let body = stage.load(parts, at, operand.dtype);
         let total = stage.add(Expr::Reduce { combine, axes, body }, operand.dtype);

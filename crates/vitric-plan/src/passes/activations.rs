@@ -67,7 +67,7 @@ fn round_in(plan: &mut Plan, target: Target, block: &mut Vec<Step>) -> usize {
                 let bytes = Buffer { encoding: Encoding::Bytes { group }, ..Buffer::temporary(DType::F32, shape) };
                 let bytes = plan.buffers.push(bytes);
                 let action = Action::Run(Call::new(quantizer, vec![bytes, source], Origin::default()));
-                block.push(Step { action, origin: step.origin.clone() });
+                block.push(Step { action, origin: step.origin.serving() });
                 bytes
             }));
             call.buffers = kernel.renumber_slots().iter().map(|slot| call.buffers[slot.as_u32() as usize]).collect();

@@ -52,8 +52,8 @@ fn place(plan: &mut Plan) -> usize {
                 let written = plan.writes(call).any(|it| it == original);
                 call.buffers[slot] = plan.buffers.push(twin);
                 match written {
-                    true => after = Some(plan.copy_step(call.buffers[slot], original, step.origin.clone())),
-                    false => block.push(plan.copy_step(original, call.buffers[slot], step.origin.clone())),
+                    true => after = Some(plan.copy_step(call.buffers[slot], original, step.origin.serving())),
+                    false => block.push(plan.copy_step(original, call.buffers[slot], step.origin.serving())),
                 }
                 placed += 1;
             }

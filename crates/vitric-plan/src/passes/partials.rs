@@ -1,7 +1,7 @@
 //! Splits a long reduction across rows, such as the sums of a matrix's columns. Left whole, it would walk through all the
 //! rows for each vector of columns, using a part of each line. Blocks of rows stay in cache, and threads can share them.
 
-use vitric_pass::{Counter, Pass};
+use vitric_pass::{Counter, Load, Pass};
 use vitric_size::{Size, linearize, volume};
 use vitric_target::{LINE_BYTES, Target};
 
@@ -22,7 +22,12 @@ pub fn split_reductions(target: Target) -> Pass<'static, Plan> {
             while let Action::Run(call) = &mut step.action
                 && let Some(split) = Split::find(plan, target, call)
             {
-                block.push(Step { action: Action::Run(split.apply(plan, call)), origin: step.origin.clone() });
+                // What is worked out for each term goes with the partial results, and the lead has a part in both steps.
+                let (terms, lead) = (plan.kernel(call).stages[0].estimated_trips(plan) as f64, step.origin.lead());
+                let is_inner = |load: Load| load.operations >= terms / 2.0;
+                let origin = step.origin.only(|node, load| is_inner(load) || Some(node) == lead);
+                step.origin = step.origin.only(|node, load| !is_inner(load) || Some(node) == lead);
+                block.push(Step { action: Action::Run(split.apply(plan, call)), origin });
                 added += 1;
             }
             block.push(step);

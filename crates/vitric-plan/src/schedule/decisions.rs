@@ -32,6 +32,7 @@ impl Schedule {
             Sharing::OnePiece => "the work is a single piece",
             Sharing::OneOrderedRow => "its one row must go in order",
             Sharing::Workgroups => "the device's threads share it",
+            Sharing::OneThread => "there is only one thread",
             Sharing::NoThreads => "the target has no threads",
         };
         let taken = matches!(self.sharing, Sharing::Repaid | Sharing::WhereRepaid | Sharing::Workgroups);

@@ -44,6 +44,7 @@ pub enum Sharing {
     OnePiece,
     OneOrderedRow,
     NoThreads,
+    OneThread,
     Workgroups,
 }
 

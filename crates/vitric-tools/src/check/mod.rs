@@ -17,7 +17,7 @@ use crate::{Open, Run};
 const LEAST_SHARE_BLAMED: f64 = 0.01;
 
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct Divergence {
     /// The first whose optimised result changes the outputs.
     pub node: Option<String>,
     /// A step limit at which the results differ, though they agree at one less.
@@ -31,7 +31,7 @@ pub fn check(
     settings: &Settings,
     tolerance: Option<f64>,
     open: &Open<'_>,
-) -> Result<Option<Finding>> {
+) -> Result<Option<Divergence>> {
     let refuse = |message: &str| Err(Error::new(ErrorKind::Options, message));
     if settings.effort == Effort::O0 {
         return refuse("a check compares with level 0, so it needs a higher level");
@@ -56,7 +56,7 @@ struct Check<'a, 'inputs> {
 }
 
 impl Check<'_, '_> {
-    fn find(&self) -> Result<Option<Finding>> {
+    fn find(&self) -> Result<Option<Divergence>> {
         let expected = self.run(Arc::clone(self.model), &self.plain)?;
         let trial = (self.open)(Arc::clone(self.model), self.optimized.clone())?;
         let Some(whole) = self.mismatch(trial.run(&[]), &expected) else { return Ok(None) };
@@ -78,7 +78,7 @@ impl Check<'_, '_> {
         }
         let step = self.first_step(steps, &expected)?;
         report.extend(step.as_ref().map(|(number, step)| format!("\n  they agree until step {number}: {step}")));
-        Ok(Some(Finding { node: node.map(|it| it.name.clone()), step: step.map(|(number, _)| number), report }))
+        Ok(Some(Divergence { node: node.map(|it| it.name.clone()), step: step.map(|(number, _)| number), report }))
     }
 
     fn run(&self, model: Arc<Model>, settings: &Settings) -> Result<Run> {

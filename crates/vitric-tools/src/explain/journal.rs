@@ -1,26 +1,18 @@
 //! What the passes did to the programs of one call, gathered from their snapshots.
 
 use rustc_hash::FxHashMap;
-use vitric_compile::IMPORT;
 use vitric_generate::{Code, Generated, Launch, ProbeSite};
 use vitric_graph::{Graph, Op, Order};
 use vitric_kernel::{Function, Module};
 use vitric_machine::{Encoded, MachineFunction};
-use vitric_pass::{Origin, Snapshot};
+use vitric_pass::Snapshot;
 use vitric_plan::Plan;
 use vitric_spirv::Shader;
 
+use super::fates::Fates;
+
 /// The entry function holds the probes, so its size says little about the model.
 const ENTRY: &str = "entry";
-
-/// What became of one of the model's nodes, and through which pass.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
-    Runs,
-    /// Worked out at compile time.
-    Folded(&'static str),
-    Removed(&'static str),
-}
 
 /// What a pass added to the size of one level of IR, over all of its runs.
 pub struct Growth {
@@ -57,27 +49,26 @@ impl Outcome {
 
 #[derive(Default)]
 pub struct Journal {
-    /// For each node, in the latest program.
-    fates: Vec<Fate>,
+    pub fates: Fates,
     pub growth: Vec<Growth>,
     /// One for each program, in the order in which they run.
     pub outcomes: Vec<Outcome>,
-    /// The fates in the programs before the latest.
-    earlier_fates: Vec<Vec<Fate>>,
+    /// The programs that have been begun.
+    programs: usize,
     /// By unit and part.
     sizes: FxHashMap<(&'static str, String), usize>,
 }
 
 impl Journal {
     pub fn new(nodes: usize) -> Self {
-        Self { fates: vec![Fate::Runs; nodes], ..Self::default() }
+        Self { fates: Fates::new(nodes), ..Self::default() }
     }
 
     pub fn note(&mut self, snapshot: Snapshot<'_>) {
         let (pass, part) = (snapshot.pass, snapshot.ir.part().map_or("", |(name, _)| name));
-        if snapshot.new_level::<Graph>().is_some() && !self.outcomes.is_empty() {
-            let fresh = vec![Fate::Runs; self.fates.len()];
-            self.earlier_fates.push(std::mem::replace(&mut self.fates, fresh));
+        self.fates.note(snapshot);
+        if snapshot.new_level::<Graph>().is_some() {
+            self.programs += 1;
             self.sizes.clear();
         }
         if let Some(Generated { module, shaders, interface }) = snapshot.level() {
@@ -86,17 +77,13 @@ impl Journal {
             }
             let (launches, sites) = (interface.launches.clone(), interface.sites.clone().unwrap_or_default());
             let (plan, module, shaders) = (interface.plan.clone(), module.clone(), shaders.clone());
-            self.outcomes.truncate(self.earlier_fates.len());
+            self.outcomes.truncate(self.programs - 1);
             self.outcomes.push(Outcome { plan, module, shaders, launches, sites, assembly: FxHashMap::default() });
         } else if let Some(graph) = snapshot.level::<Graph>() {
             let live = Order::new(graph).nodes.into_iter().map(|id| &graph.nodes[id]);
-            let (constant, running): (Vec<_>, Vec<_>) = live.partition(|node| matches!(node.op, Op::Constant(_)));
-            self.measure("nodes", pass, "", running.len());
-            self.follow(pass, running.iter().map(|it| &it.origin), constant.iter().map(|it| &it.origin));
+            self.measure("nodes", pass, "", live.filter(|node| !matches!(node.op, Op::Constant(_))).count());
         } else if let Some(plan) = snapshot.level::<Plan>() {
             self.measure("steps", pass, "", plan.body_calls().count());
-            let body = plan.steps().skip(plan.setup.len()).filter(|step| !step.is_probe());
-            self.follow(pass, body.map(|it| &it.origin), plan.setup.iter().map(|it| &it.origin));
         } else if let Some(function) = snapshot.level::<Function>() {
             self.measure("statements", pass, &function.name, function.body.statement_count());
         } else if let Some(function) = snapshot.level::<MachineFunction>() {
@@ -113,21 +100,6 @@ impl Journal {
         outcome.assembly.insert(name.into(), text);
     }
 
-    /// A node counts as removed from each program that it is no part of.
-    pub fn fate(&self, node: usize) -> Fate {
-        let weight = |fate: &Fate| match fate {
-            Fate::Runs => 3,
-            Fate::Folded(_) => 2,
-            Fate::Removed(pass) => usize::from(*pass != IMPORT),
-        };
-        self.earlier_fates
-            .iter()
-            .map(|fates| fates[node])
-            .chain([self.fates[node]])
-            .max_by_key(weight)
-            .expect("there is one")
-    }
-
     fn measure(&mut self, unit: &'static str, pass: &'static str, part: &str, size: usize) {
         let before = self.sizes.insert((unit, part.into()), size);
         if part == ENTRY {
@@ -137,23 +109,6 @@ impl Journal {
         match self.growth.iter_mut().find(|it| (it.unit, it.pass) == (unit, pass)) {
             Some(growth) => growth.change += change,
             None => self.growth.push(Growth { unit, pass, change }),
-        }
-    }
-
-    /// A node's fate is sealed by the pass after which nothing that runs stands for it.
-    fn follow<'a>(
-        &mut self,
-        pass: &'static str,
-        running: impl Iterator<Item = &'a Origin>,
-        constant: impl Iterator<Item = &'a Origin>,
-    ) {
-        // A folded chain leaves one constant, which need not name all of its links.
-        let gone = if pass == "fold-constants" { Fate::Folded(pass) } else { Fate::Removed(pass) };
-        let mut now = vec![gone; self.fates.len()];
-        constant.flat_map(Origin::nodes).for_each(|&node| now[node as usize] = Fate::Folded(pass));
-        running.flat_map(Origin::nodes).for_each(|&node| now[node as usize] = Fate::Runs);
-        for (fate, now) in self.fates.iter_mut().zip(now).filter(|(fate, now)| [**fate, *now].contains(&Fate::Runs)) {
-            *fate = now;
         }
     }
 }

@@ -1,203 +1,132 @@
-//! The explain page: one call's compilation, watched, and some runs, timed.
+//! The explanation of one call: its compilation, watched, and some runs, timed.
 
+mod compare;
+mod fates;
+mod findings;
 mod journal;
 mod limits;
+mod memory;
+mod nodes;
+mod peaks;
+mod program;
+mod sizes;
+mod steps;
+mod timing;
 
+use std::fmt::{self, Display, Formatter};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
-use vitric_compile::{Profiling, Readings, Result, Settings, step_name};
-use vitric_generate::{Code, Launch};
+use vitric_compile::{Profiling, Result, Settings};
 use vitric_onnx::Model;
 use vitric_pass::Counters;
-use vitric_plan::Decision;
-use vitric_plan::{Buffer, Placement, Space, Storage, evaluate};
 use vitric_report::page::{Json, json};
-use vitric_report::summary::typical;
+use vitric_report::units::duration;
 
-use self::journal::{Fate, Growth, Journal, Outcome};
-use crate::{MemoryMap, Open, Trial};
+pub use self::compare::Comparison;
+use self::findings::Evidence;
+pub use self::findings::Finding;
+use self::journal::{Growth, Journal};
+use self::limits::Limits;
+use self::memory::Memory;
+use self::nodes::Node;
+use self::program::Program;
+use self::steps::Step;
+use self::timing::{Spread, profiles};
+use crate::{MemoryMap, Open};
 
-const WARM_UP_RUNS: usize = 2;
-const FEWEST_RUNS: usize = 3;
-const MOST_RUNS: usize = 200;
-const TIME_FOR_RUNS: Duration = Duration::from_secs(1);
+/// It prints as its findings.
+pub struct Explained {
+    /// For the page.
+    pub data: Json,
+    pub findings: Vec<Finding>,
+    pub nodes: Vec<Node>,
+    pub counters: Counters,
+    total: Spread,
+    threads: usize,
+}
 
-/// Gives the page's data. `inputs` are the names and shapes of those that `open` has.
+/// `inputs` are the names and shapes of those that `open` has. Later calls are made only if it `has_later`.
 pub fn explain(
     model: &Arc<Model>,
     settings: &Settings,
     inputs: &[(&str, Option<&[usize]>)],
+    has_later: bool,
     open: &Open<'_>,
-) -> Result<(Json, Counters)> {
+) -> Result<Explained> {
     let journal = Arc::new(Mutex::new(Journal::new(model.nodes().len())));
     let shared = Arc::clone(&journal);
-    let mut watching = Settings { profiling: Profiling { enabled: true, ..Profiling::default() }, ..settings.clone() };
+    let profiling = Settings { profiling: Profiling { enabled: true, ..Profiling::default() }, ..settings.clone() };
+    let mut watching = profiling.clone();
     watching.watchers.push(Arc::new(move |it, _| shared.lock().unwrap_or_else(PoisonError::into_inner).note(it)));
     let is_offloaded = settings.target.gpu.is_some();
     let subject = (!is_offloaded).then(|| crate::layout::watch(model, &mut watching));
     let trial = open(Arc::clone(model), watching)?;
     let (runs, threads, counters) = (profiles(&*trial)?, trial.threads(), trial.counters());
-    // Its workers would compete with those that measure the limits.
+    // Its workers would compete with those of the measurements that follow.
     drop(trial);
-    let machine = settings.target.here().filter(|target| target.is_machine() && !is_offloaded);
-    let limits = machine.and_then(|target| limits::measure(target.tuned_here(), threads));
-
-    let layout = subject.map(|subject| MemoryMap::recover(subject(threads), &mut Counters::default(), None));
     let journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
-    let programs = Program::all(model, &journal.outcomes, &runs[0], threads);
-    let total = |bytes: fn(&Program<'_>) -> i64| programs.iter().map(bytes);
+    let with_fixed_sizes = sizes::time_with_fixed(&journal.outcomes[0], model, &profiling, open)?;
+    let recompilations = if has_later { sizes::recompilations(model, settings, open)? } else { Vec::new() };
+    let machine = settings.target.here().filter(|target| target.is_machine() && !is_offloaded);
+    let limits = machine
+        .and_then(|it| Some(Limits { lanes: it.lanes, threads, peaks: peaks::measure(it.tuned_here(), threads)? }));
+
+    let (wiring, programs) = (model.wiring(), Program::all(&journal.outcomes, &runs[0], threads));
+    let memories = Vec::from_iter(programs.iter().map(|program| Memory::new(program, model, &wiring)));
+    let workspace = memories.iter().map(|it| it.workspace).max().unwrap_or(0);
+    let mut steps = Vec::from_iter(programs.iter().flat_map(|program| program.steps(&runs)));
+    limits.iter().for_each(|limits| steps::set_limits(&mut steps, limits, workspace as f64));
+    let (total, nodes) = (Spread::of_runs(&runs), nodes::nodes(model, &wiring, &journal.fates, &steps));
+    let findings =
+        Evidence { steps: &steps, total, settings, threads, with_fixed_sizes, recompilations: &recompilations }
+            .findings();
+
+    let buffers = memories.iter().enumerate().flat_map(|(number, it)| it.buffers(number + 1 == memories.len()));
     let growth = |&Growth { unit, pass, change }: &Growth| json!({ "unit": unit, "pass": pass, "change": change });
     let data = json!({
         "version": env!("CARGO_PKG_VERSION"),
         "level": format!("{:?}", settings.effort),
         "threads": threads,
         "runs": runs.len(),
+        "seconds": total.typical,
+        "spread": total.to_json(),
         "inputs": Vec::from_iter(inputs.iter().map(|(name, shape)| json!({ "name": name, "shape": shape }))),
-        "limits": limits.map(|it| json!({
-            "lanes": it.lanes, "operations": it.operations, "memory": it.memory_bytes, "cache": it.cache_bytes,
-        })),
-        "memory": { "workspace": total(|it| it.workspace()).max(), "weights": total(|it| it.weights()).sum::<i64>() },
-        "layout": layout.map(|it| it.to_json()),
-        "steps": Vec::from_iter(programs.iter().flat_map(|it| it.steps(&runs))),
+        "findings": Vec::from_iter(findings.iter().map(Finding::to_json)),
+        "limits": limits.as_ref().map(Limits::to_json),
+        "workspace": workspace,
+        "fileWeights": model.weight_bytes(),
+        "buffers": Vec::from_iter(buffers),
+        "weights": Vec::from_iter(memories.iter().flat_map(Memory::weights)),
+        "layout": subject.map(|subject| MemoryMap::recover(subject(threads), &mut Counters::default(), None).to_json()),
+        "steps": Vec::from_iter(steps.iter().map(Step::to_json)),
         "kernels": Vec::from_iter(programs.iter().flat_map(Program::kernels)),
-        "nodes": nodes(model, &journal),
+        "nodes": Vec::from_iter(nodes.iter().map(Node::to_json)),
         "growth": Vec::from_iter(journal.growth.iter().filter(|it| it.change != 0).map(growth)),
     });
-    Ok((data, counters))
+    Ok(Explained { data, findings, nodes, counters, total, threads })
 }
 
-fn profiles(trial: &dyn Trial) -> Result<Vec<Readings>> {
-    let run = || -> Result<_> { Ok(trial.run(&[])?.readings.expect("the session profiles")) };
-    (0..WARM_UP_RUNS).try_for_each(|_| run().map(drop))?;
-    let (mut runs, start) = (Vec::new(), Instant::now());
-    while runs.len() < FEWEST_RUNS || (runs.len() < MOST_RUNS && start.elapsed() < TIME_FOR_RUNS) {
-        runs.push(run()?);
+impl Explained {
+    fn describe_time(&self) -> String {
+        let [typical, low, high] = [self.total.typical, self.total.low, self.total.high].map(duration);
+        let plural = if self.threads > 1 { "s" } else { "" };
+        format!("{typical} on {} thread{plural} ({low} to {high} in the middle half of the runs)", self.threads)
     }
-    Ok(runs)
 }
 
-/// One of the call's programs.
-struct Program<'a> {
-    model: &'a Model,
-    outcome: &'a Outcome,
-    symbols: &'a [i64],
-    threads: usize,
-    /// Where its own begin among those of all programs.
-    first_site: usize,
-    first_kernel: usize,
-}
-
-impl<'a> Program<'a> {
-    fn all(model: &'a Model, outcomes: &'a [Outcome], run: &'a Readings, threads: usize) -> Vec<Self> {
-        let program = |(number, (outcome, symbols)): (usize, (&'a Outcome, &'a Vec<i64>))| {
-            let before = |count: fn(&Outcome) -> usize| outcomes[..number].iter().map(count).sum();
-            let (first_site, first_kernel) = (before(|it| it.sites.len()), before(Outcome::kernel_count));
-            Self { model, outcome, symbols, threads, first_site, first_kernel }
-        };
-        outcomes.iter().zip(&run.symbols).enumerate().map(program).collect()
-    }
-
-    /// Of the memory that a run writes.
-    fn bytes(&self, buffer: &Buffer) -> i64 {
-        match buffer.storage {
-            _ if buffer.space == Space::Workgroup => 0,
-            Storage::Temporary | Storage::Output => evaluate(&buffer.bytes(), self.symbols),
-            Storage::Scratch => evaluate(&buffer.worker_stride(), self.symbols) * self.threads as i64,
-            Storage::Input(_) | Storage::State { .. } | Storage::Constant(_) | Storage::Prepared => 0,
-        }
-    }
-
-    fn workspace(&self) -> i64 {
-        let plan = &self.outcome.plan;
-        let largest = |region: &Vec<_>| region.iter().map(|&id| plan.offsets[id] + self.bytes(&plan.buffers[id])).max();
-        plan.workspace.iter().flatten().filter_map(largest).sum()
-    }
-
-    fn weights(&self) -> i64 {
-        let plan = &self.outcome.plan;
-        plan.constants_read().map(|id| evaluate(&plan.buffers[id].bytes(), self.symbols)).sum()
-    }
-
-    /// For each launch, its seconds and its trips in one run.
-    fn times(&self, runs: &[Readings]) -> Vec<(f64, f64)> {
-        let mut all = vec![(vec![0.0; runs.len()], 0.0); self.outcome.launches.len()];
-        for (number, run) in runs.iter().enumerate() {
-            for (site, time) in run.steps() {
-                let Some(site) = site.checked_sub(self.first_site).and_then(|it| self.outcome.sites.get(it)) else {
-                    continue;
-                };
-                let launches = site.launches.clone();
-                let share = (time.end - time.start) as f64 / 1e9 / launches.len() as f64;
-                for (seconds, trips) in &mut all[launches] {
-                    seconds[number] += share;
-                    *trips += 1.0;
-                }
+impl Display for Explained {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "A run's steps take {}.", self.describe_time())?;
+        for (number, Finding { seconds, summary, advice, steps, .. }) in (1..).zip(&self.findings) {
+            let stake = if *seconds > 0.0 { format!("{} at stake: ", duration(*seconds)) } else { String::new() };
+            writeln!(f, "\n{number}. {stake}{summary}.")?;
+            match &steps[..] {
+                [] => {}
+                [(_, only)] => writeln!(f, "   At {only:?}.")?,
+                [(_, first), others @ ..] => writeln!(f, "   At {first:?} and {} more.", others.len())?,
             }
+            writeln!(f, "   {advice}")?;
         }
-        all.iter_mut().map(|(seconds, trips)| (typical(seconds), *trips / runs.len() as f64)).collect()
+        if self.findings.is_empty() { writeln!(f, "Nothing stands out.") } else { Ok(()) }
     }
-
-    fn steps(&self, runs: &[Readings]) -> Vec<Json> {
-        let Outcome { plan, launches, .. } = self.outcome;
-        let (times, live) = (self.times(runs), plan.live_at_calls(|id| self.bytes(&plan.buffers[id])));
-        let decision = |it: Decision| json!({ "taken": it.taken, "reason": it.reason });
-        let step = |(number, call)| {
-            let (Launch { label, origin, decisions, placement, .. }, (seconds, trips)) =
-                (&launches[number], times[number]);
-            let work = plan.work(call, self.symbols);
-            json!({
-                "operation": step_name(self.model.nodes(), label, origin).operation,
-                "label": label,
-                "nodes": origin.nodes(),
-                "kernel": self.first_kernel + self.outcome.kernel_number(number),
-                "seconds": seconds,
-                "trips": trips,
-                "operations": work.operations * trips,
-                "bytes": work.bytes * trips,
-                "live": live[number],
-                "vectors": decision(decisions.vectors),
-                "threads": decision(decisions.threads),
-                "device": placement.reason().map(|reason| json!({ "taken": *placement == Placement::Device, "reason": reason })),
-            })
-        };
-        plan.body_calls().enumerate().map(step).collect()
-    }
-
-    /// By their numbers, with gaps for those that no step launches.
-    fn kernels(&self) -> Vec<Json> {
-        let Outcome { plan, module, shaders, launches, assembly, .. } = self.outcome;
-        let mut kernels = vec![Json::Null; self.outcome.kernel_count()];
-        for (number, (launch, call)) in launches.iter().zip(plan.body_calls()).enumerate() {
-            let kernel = &mut kernels[self.outcome.kernel_number(number)];
-            let function = match launch.code {
-                Code::Function(id) => Some(&module.functions[id]),
-                Code::Shader(id) => Some(&shaders.functions[id]),
-                Code::Transfer => None,
-            };
-            if kernel.is_null() {
-                let buffers =
-                    call.buffers.iter().enumerate().map(|(slot, &id)| format!("${slot}: {}\n", plan.buffers[id]));
-                *kernel = json!({
-                    "name": function.map_or(launch.label, |it| &it.name),
-                    "formula": format!("{}\n{}", buffers.collect::<String>(), plan.kernel(call)),
-                    "ir": function.map(ToString::to_string),
-                    "assembly": function.and_then(|it| assembly.get(&it.name)),
-                });
-            }
-        }
-        kernels
-    }
-}
-
-fn nodes(model: &Model, journal: &Journal) -> Vec<Json> {
-    let nodes = model.nodes().iter().enumerate().map(|(number, node)| {
-        let (fate, pass) = match journal.fate(number) {
-            Fate::Runs => ("runs", None),
-            Fate::Folded(pass) => ("folded", Some(pass)),
-            Fate::Removed(pass) => ("removed", Some(pass)),
-        };
-        json!({ "name": node.name, "operator": node.operator, "fate": fate, "pass": pass })
-    });
-    nodes.collect()
 }

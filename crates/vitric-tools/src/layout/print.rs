@@ -33,16 +33,7 @@ impl MemoryMap {
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        let buffer = |it: &Located| {
-            let offset = it.place.as_ref().and_then(|place| place.1);
-            json!({ "name": it.name, "type": self.type_of(it), "offset": offset, "bytes": it.bytes, "live": it.live })
-        };
-        json!({
-            "types": self.definitions,
-            "buffers": Vec::from_iter(self.findings.buffers.iter().filter(|it| it.is_written).map(buffer)),
-            "steps": self.findings.launches.len(),
-            "verdicts": ([vec![self.verdicts()], self.faults()].concat()),
-        })
+        json!({ "types": self.definitions, "verdicts": ([vec![self.verdicts()], self.faults()].concat()) })
     }
 }
 

@@ -44,9 +44,9 @@ impl Session {
         let import = || import_at_most(&generalization, |it| onnx.import(cut, &examples, onnx.outputs(), it, compiler));
         let compile = || {
             let start = Instant::now();
-            let mut imported = import()?;
+            let imported = import()?;
             counters.add_run(IMPORT, start.elapsed(), true);
-            let next = imported.interruption.take().map(|interruption| self.stage_after(interruption, counters));
+            let next = imported.interruption.clone().map(|interruption| self.stage_after(interruption, counters));
             let program = Arc::new(compiler.compile(imported, Some(call), counters)?);
             let bound = program.bind(call, runner).expect("a program must fit the call that it was compiled for");
             keep(stage, program, next.clone(), counters);

@@ -12,7 +12,7 @@ use vitric_abi::CommonStatus;
 use vitric_graph::Tensor;
 use vitric_kernel::{Access, Export, FunctionId, Module, Statement, Value};
 use vitric_pass::Origin;
-use vitric_plan::{BufferId, Plan};
+use vitric_plan::{BufferId, Plan, Weight};
 use vitric_runtime::Pool;
 use vitric_target::Target;
 
@@ -37,6 +37,8 @@ pub struct Prepared {
     pub plan: Plan,
     /// Where each constant that it reads lies among the weights.
     pub offsets: SecondaryMap<BufferId, i64>,
+    /// What the setup made each weight from.
+    pub weights: Vec<Weight>,
 }
 
 pub struct ExportedPlan {

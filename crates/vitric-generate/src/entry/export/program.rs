@@ -62,7 +62,7 @@ impl Entry<'_, '_> {
 
     fn find_buffers(
         &mut self,
-        Prepared { plan, offsets }: &Prepared,
+        Prepared { plan, offsets, .. }: &Prepared,
         inputs: Tensors<'_>,
         weights: Value,
         draws: Option<Value>,

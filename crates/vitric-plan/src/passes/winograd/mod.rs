@@ -117,7 +117,7 @@ impl<'a> Rewrite<'a> {
 
     fn step(&self, plan: &mut Plan, kind: Kind, stages: Vec<Stage>, buffers: Vec<BufferId>, checked: Origin) -> Step {
         let call = Call::new(plan.kernels.intern(Kernel { kind, stages }), buffers, checked);
-        Step { action: Action::Run(call), origin: self.origin.clone() }
+        Step { action: Action::Run(call), origin: self.origin.serving() }
     }
 
     /// The image's number, and the place along each axis that is `steps` into a tile.
@@ -192,7 +192,9 @@ impl<'a> Rewrite<'a> {
         let right = draft.load(filters, [point, &channel, filter].concat());
         let sum = draft.formula.add(Expr::Product { depth: vec![depth], left, right }, DType::F32);
         let stage = draft.finish(target, [tile, point, filter].concat(), sum);
-        self.step(plan, Kind::Product { batch, convolution: false }, vec![stage], buffers, Origin::default())
+        let step =
+            self.step(plan, Kind::Product { batch, convolution: false }, vec![stage], buffers, Origin::default());
+        Step { origin: self.origin.only(|node, _| Some(node) == self.origin.lead()), ..step }
     }
 
     fn outputs(&self, plan: &mut Plan, products: BufferId) -> Step {
@@ -214,7 +216,8 @@ impl<'a> Rewrite<'a> {
                 stages.push(draft.finish(previous, at, value));
             }
         }
-        self.step(plan, Kind::Nest { rows: 1 }, stages, buffers, self.call.checked.clone())
+        let step = self.step(plan, Kind::Nest { rows: 1 }, stages, buffers, self.call.checked.clone());
+        Step { origin: self.origin.clone(), ..step }
     }
 
     /// The convolution's own epilogue and target, at those of a tile's places that exist.

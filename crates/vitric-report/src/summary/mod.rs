@@ -1,11 +1,13 @@
 //! Logs summed up by operation, in the form of onnx-mlir's `make-report.py`.
 
+mod print;
+
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
-use crate::log::{self, Damage, Entry, Statistic};
+use self::print::Summary;
+use crate::log::{self, AFTER, Damage, Entry, Statistic};
 use crate::name::encode_where;
 
 /// The unit of a report's times.
@@ -60,13 +62,21 @@ pub fn typical(samples: &mut [f64]) -> f64 {
     Reporting::default().combine(samples)
 }
 
+#[derive(Clone, Copy)]
+pub enum Form {
+    /// onnx-mlir's, for scripts.
+    Fields,
+    /// With headings and units, for people.
+    Table,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Request<'a> {
     pub runtime: Option<&'a str>,
     pub compile: Option<&'a str>,
     pub statistic: Option<Statistic>,
     pub warmup: usize,
-    pub unit: Unit,
+    pub unit: Option<Unit>,
     pub level: u8,
     pub focus: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
     pub sort: Option<Sort>,
@@ -106,7 +116,12 @@ struct Times<'a> {
 type Row = (Tally, BTreeMap<String, Tally>);
 
 impl<'a> Request<'a> {
-    pub fn summarize(&self) -> Result<String, Refusal> {
+    pub fn summarize(&self, form: Form) -> Result<String, Refusal> {
+        let [runtime, compile] = [self.runtime, self.compile].map(|log| log.map(log::without_colours));
+        Request { runtime: runtime.as_deref(), compile: compile.as_deref(), ..*self }.summarize_plain(form)
+    }
+
+    fn summarize_plain(&self, form: Form) -> Result<String, Refusal> {
         let times = self.runtime.map(|log| self.times(log)).transpose()?;
         let usual = if self.compile.is_some() { Statistic::Simd } else { Statistic::Perf };
         let entries = match self.statistic.unwrap_or(usual) {
@@ -120,7 +135,13 @@ impl<'a> Request<'a> {
                 *tally = Tally { count: tally.count + own.count, seconds: tally.seconds + own.seconds };
             }
         }
-        Ok(self.print(rows, times.map(|times| times.total)))
+        let total = times.map(|times| times.total);
+        let sort = self.sort.unwrap_or(if total.is_some() { Sort::Time } else { Sort::Name });
+        let summary = Summary::new(rows, total, sort);
+        Ok(match form {
+            Form::Fields => summary.as_fields(self.unit.unwrap_or_default()),
+            Form::Table => summary.as_table(self.unit),
+        })
     }
 
     fn is_in_focus(&self, entry: &Entry<'_>) -> bool {
@@ -175,7 +196,7 @@ impl<'a> Request<'a> {
         for &(entry, tally) in timed {
             match shared.get_mut(&key(&entry)) {
                 Some(shared) => shared.seconds = tally.seconds,
-                None => entries.push((Entry { details: "", ..entry }, tally)),
+                None => entries.push((entry, tally)),
             }
         }
         let share = |Tally { count, seconds }| Tally { count: 1, seconds: seconds / count as f64 };
@@ -188,41 +209,9 @@ impl<'a> Request<'a> {
             0 => return None,
             1 => details.split(',').next().unwrap_or_default().to_owned(),
             2 => details.to_owned(),
+            _ if details.is_empty() || details == AFTER => node.to_owned(),
             _ => format!("{node}, {details}"),
         };
-        Some(encode_where(&text, |_| false))
-    }
-
-    fn print(&self, rows: BTreeMap<&str, Row>, total: Option<f64>) -> String {
-        let sort = self.sort.unwrap_or(if total.is_some() { Sort::Time } else { Sort::Name });
-        let (order, rank): (_, fn(&Tally) -> f64) = match sort {
-            Sort::Name => ("name", |_| 0.0),
-            Sort::Count => ("num", |it| it.count as f64),
-            Sort::Time => ("time", |it| it.seconds),
-        };
-        let scale = match self.unit {
-            Unit::Seconds => 1.0,
-            Unit::Milliseconds => 1e3,
-            Unit::Microseconds => 1e6,
-        };
-        let times = |Tally { count, seconds }, whole: Option<f64>| {
-            let share = |whole: f64| if whole > 0.0 { 100.0 * seconds / whole } else { 0.0 };
-            let (mean, sum) = (seconds * scale / count as f64, seconds * scale);
-            whole.map(|whole| format!(", {mean:.7}, {sum:.7}, {:.1}%", share(whole))).unwrap_or_default()
-        };
-        let total_field = total.map(|total| format!(", tot_time,  {:.7}", total * scale)).unwrap_or_default();
-        let mut text = format!("Statistics start all ops ordered_by {order}{total_field}\n");
-        let mut rows = Vec::from_iter(rows);
-        rows.sort_by(|(_, (a, _)), (_, (b, _))| rank(b).total_cmp(&rank(a)));
-        for (operation, (row, details)) in rows {
-            _ = writeln!(text, "  {operation}, {}{}", row.count, times(row, total));
-            let mut details = Vec::from_iter(details);
-            details.sort_by(|(_, a), (_, b)| rank(b).total_cmp(&rank(a)));
-            for (key, part) in details {
-                let count = if part.count == row.count { "*".into() } else { part.count.to_string() };
-                _ = writeln!(text, "    {count}{}: {key}", times(part, total.and(Some(row.seconds))));
-            }
-        }
-        text + &format!("Statistics end all ops ordered_by {order}{total_field}\n")
+        (!text.is_empty()).then(|| encode_where(&text, |_| false))
     }
 }
