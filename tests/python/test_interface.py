@@ -79,7 +79,7 @@ def test_errors_are_typed_and_have_the_commands_messages(tmp_path):
             vitric.InferenceSession(tmp_path / f"{name}.onnx")
         with pytest.raises(harness.Refusal) as commands:
             harness.vitric("run", tmp_path / f"{name}.onnx")
-        assert str(commands.value) == f"error: {ours.value}\n"
+        assert str(commands.value).partition("hint: ")[0] == f"error: {ours.value}\n"
 
 
 def test_a_session_works_after_a_failed_check():

@@ -12,10 +12,11 @@ use crate::step_name;
 
 impl Program {
     /// For each step: whether it was vectorised, threaded and offloaded, and why.
-    pub fn opt_report(&self) -> String {
+    pub fn opt_report(&self, thread_count: usize) -> String {
         let mut text = String::new();
         for launch in self.executable().iter().flat_map(|it| &it.interface.launches) {
-            let (step, Decisions { vectors, lanes, threads, workgroup }) = (&self.name_of(launch), launch.decisions);
+            let step = &self.name_of(launch);
+            let Decisions { vectors, lanes, threads, workgroup } = launch.decisions.on_threads(thread_count);
             let offloaded = |reason| Decision { taken: launch.placement == Placement::Device, reason, ..threads };
             let placed = launch.placement.reason().map(|reason| (Statistic::Device, offloaded(reason), workgroup));
             // Tasks always share the outermost loop, level 0.

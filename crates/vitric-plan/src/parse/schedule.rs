@@ -7,9 +7,9 @@ use super::stage::stage;
 use super::{below, each, field, optional_field};
 use crate::{Fetch, Flat, Jam, Kind, Nest, Reduction, Schedule, SharedTile, Sharing, Tiling, Vectors, Workgroup};
 
-const SHARINGS: [Sharing; 8] = {
+const SHARINGS: [Sharing; 7] = {
     use Sharing::*;
-    [Repaid, WhereRepaid, TooLittleWork, OnePiece, OneOrderedRow, NoThreads, OneThread, Workgroups]
+    [Repaid, WhereRepaid, TooLittleWork, OnePiece, OneOrderedRow, NoThreads, Workgroups]
 };
 
 #[rustfmt::skip]

@@ -20,6 +20,16 @@ pub struct Decisions {
     pub workgroup: i64,
 }
 
+impl Decisions {
+    /// A schedule has its tasks however few threads take them.
+    pub fn on_threads(mut self, count: usize) -> Self {
+        if count == 1 && self.workgroup == 0 {
+            self.threads = Decision { taken: false, reason: "there is only one thread", ..self.threads };
+        }
+        self
+    }
+}
+
 impl Schedule {
     /// Of several stages, the one with the longest loop over vectors speaks for all.
     pub fn decisions(&self) -> Decisions {
@@ -32,7 +42,6 @@ impl Schedule {
             Sharing::OnePiece => "the work is a single piece",
             Sharing::OneOrderedRow => "its one row must go in order",
             Sharing::Workgroups => "the device's threads share it",
-            Sharing::OneThread => "there is only one thread",
             Sharing::NoThreads => "the target has no threads",
         };
         let taken = matches!(self.sharing, Sharing::Repaid | Sharing::WhereRepaid | Sharing::Workgroups);

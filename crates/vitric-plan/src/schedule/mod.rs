@@ -44,7 +44,6 @@ pub enum Sharing {
     OnePiece,
     OneOrderedRow,
     NoThreads,
-    OneThread,
     Workgroups,
 }
 

@@ -57,7 +57,7 @@ fn for_processor() -> Vec<Pass<'static, Plan>> {
         plan_memory(Packing::Offsets),
         name_probes(&|label, _| label != "Copy"),
         clean_up_probes(),
-        schedule_steps(TARGET, 2, &POOL),
+        schedule_steps(TARGET, 1, &POOL),
     ]
 }
 
@@ -78,7 +78,7 @@ fn for_device() -> Vec<Pass<'static, Plan>> {
         plan_memory(Packing::Offsets),
         clean_up_probes(),
         place_waits(),
-        schedule_steps(target, 2, &POOL),
+        schedule_steps(target, 1, &POOL),
     ]
 }
 

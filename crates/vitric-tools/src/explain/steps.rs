@@ -52,7 +52,7 @@ impl Program<'_> {
             let Launch { label, origin, decisions, placement, .. } = &self.outcome.launches[number];
             let (work, tasks) = (plan.work(call, self.symbols), call.schedule.map(|it| &plan.schedules[it].tasks));
             let threads = tasks.map_or(1, |it| self.number(it)).clamp(1, self.threads as i64) as usize;
-            let sharing = match decisions.threads {
+            let sharing = match decisions.on_threads(self.threads).threads {
                 it if it.taken && threads == 1 && *placement != Placement::Device => {
                     Decision { taken: false, reason: "too little work at these sizes to repay a second task", ..it }
                 }

@@ -177,7 +177,7 @@ impl Session {
     ///
     /// The text is a compile-time log in onnx-mlir's form, which a [`Report`](crate::report::Report) reads.
     pub fn opt_report(&self) -> String {
-        self.list(Program::opt_report)
+        self.list(|program| program.opt_report(self.threads()))
     }
 
     /// The address, size and name of each function in the session's machine code. Linux's `perf` looks for this text in
@@ -186,7 +186,7 @@ impl Session {
         self.list(Program::perf_map)
     }
 
-    fn list(&self, listing: fn(&Program) -> String) -> String {
+    fn list(&self, listing: impl Fn(&Program) -> String) -> String {
         let later = lock(&self.later).clone();
         let stages = [&self.first].into_iter().chain(later.iter().map(Arc::as_ref));
         stages.flat_map(|stage| stage.programs()).map(|program| listing(&program)).collect()

@@ -98,7 +98,6 @@ impl<'a> Chooser<'a> {
         };
         let sharing = match kernel.kind {
             _ if !has_threads => Sharing::NoThreads,
-            _ if self.enough_units == 1 => Sharing::OneThread,
             _ if !tasks.at_most(1) && tasks.known().is_some() => Sharing::Repaid,
             _ if !tasks.at_most(1) => Sharing::WhereRepaid,
             _ if !units.at_most(1) => Sharing::TooLittleWork,
