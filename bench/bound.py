@@ -63,7 +63,7 @@ def bounds(vitric: Path, folder: Path, target: str, seconds: float, scratch: Pat
         sizes = [f"--shape={name}={shape.replace(', ', 'x')}" for name, shape in zip(names, shapes, strict=False)]
         done = command(vitric, "compile", model, "-o", scratch / "model.so", *sizes, *flags)
         done.check_returncode()
-    plan.write_text(done.stderr)
+    plan.write_text(done.stderr.partition("\nnote: ")[0] + "\n")
     gains = []
     for cores in CORES:
         scheduled = steps(vitric, plan, target, cores)

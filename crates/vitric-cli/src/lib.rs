@@ -38,7 +38,10 @@ const BUG: u8 = 101;
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let out = &mut io::stdout().lock();
     let line = Vec::from_iter(arguments);
-    match Command::parse_from(&line).execute(&line, out).and_then(|()| Ok(out.flush()?)) {
+    let command = Command::parse_from(&line);
+    // The hints are about models and their inputs.
+    let reads_ir = matches!(command, Command::Opt(_));
+    match command.execute(&line, out).and_then(|()| Ok(out.flush()?)) {
         Ok(()) => 0,
         // A reader such as `head` has seen enough.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => 0,
@@ -47,7 +50,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             let message = format!("{error:#}");
             let kind =
                 error.downcast_ref().map(vitric::Error::kind).or(error.downcast_ref().map(vitric_chat::Error::kind));
-            let hint = kind.and_then(|kind| hints::after(kind, &message, made_up::were_used()));
+            let hint = kind.filter(|_| !reads_ir).and_then(|kind| hints::after(kind, &message, made_up::were_used()));
             note(format_args!("error: {message}{}", hint.map(|it| format!("\nhint: {it}")).unwrap_or_default()));
             if kind == Some(vitric::ErrorKind::Internal) { BUG } else { REFUSED }
         }

@@ -69,7 +69,9 @@ impl Chooser<'_> {
         while units(&tiling) < wanted {
             match tiling.block_tiles.min(tiles) {
                 tiles @ 2.. => tiling.block_tiles = tiles - div_ceil(tiles, 4),
-                _ if tiling.panels > 1 && units(&tiling) < wanted / UNITS_PER_THREAD => tiling.panels /= 2,
+                _ if tiling.panels > 1 && leaves_threads_idle(units(&tiling), wanted / UNITS_PER_THREAD) => {
+                    tiling.panels /= 2
+                }
                 _ => break,
             }
         }
@@ -208,4 +210,9 @@ fn even_rows(rows: &Size, most: i64) -> i64 {
 
 fn div_ceil(dividend: i64, divisor: i64) -> i64 {
     (dividend + divisor - 1) / divisor.max(1)
+}
+
+/// Whether over three tenths of their time goes to waiting for the last round of units.
+fn leaves_threads_idle(units: i64, threads: i64) -> bool {
+    threads > 1 && 10 * units < 7 * threads * div_ceil(units, threads)
 }
