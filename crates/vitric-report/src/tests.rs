@@ -1,6 +1,6 @@
 use crate::StepName;
 use crate::log::{Reading, START, Statistic, Verdict};
-use crate::summary::{Reporting, Request, Sort, Unit};
+use crate::summary::{Form, Reporting, Request, Sort, Unit};
 
 /// A run of steps, each with its operation, node and microseconds, in onnx-mlir's six decimals.
 fn run(steps: &[(&str, &str, f64)]) -> String {
@@ -17,7 +17,7 @@ fn timed(log: &str) -> Request<'_> {
 
 fn rows(request: Request<'_>) -> Vec<String> {
     request
-        .summarize(crate::summary::Form::Fields)
+        .summarize(Form::Fields)
         .unwrap()
         .lines()
         .filter(|it| it.starts_with(' '))
@@ -35,16 +35,16 @@ Statistics start all ops ordered_by time, tot_time,  812.5000000
   vitric.Relayout, 1, 32.5000000, 32.5000000, 4.0%
 Statistics end all ops ordered_by time, tot_time,  812.5000000
 ";
-    assert_eq!(Request { warmup: 1, ..timed(&log) }.summarize(crate::summary::Form::Fields).unwrap(), expected);
+    assert_eq!(Request { warmup: 1, ..timed(&log) }.summarize(Form::Fields).unwrap(), expected);
 }
 
 #[test]
 fn what_a_program_prints_around_the_lines_changes_nothing() {
     let log = run(&[("vitric.Conv", "a", 5.0), ("vitric.Relu", "b", 2.0)]);
-    let expected = timed(&log).summarize(crate::summary::Form::Fields).unwrap();
+    let expected = timed(&log).summarize(Form::Fields).unwrap();
     for end in ["\r\n", "\nloss == 0.3\n", "\n 50%|#####\r", "\nstep 3... ", "\nsee the ==PERF-REPORT== lines\n"] {
         assert_eq!(
-            timed(&format!("\u{feff}{}", log.replace('\n', end))).summarize(crate::summary::Form::Fields).unwrap(),
+            timed(&format!("\u{feff}{}", log.replace('\n', end))).summarize(Form::Fields).unwrap(),
             expected,
             "{end:?}"
         );
@@ -55,9 +55,8 @@ fn what_a_program_prints_around_the_lines_changes_nothing() {
 fn nodes_and_totals_are_trimmed_each_on_their_own() {
     let times = [(1.0, 100.0), (2.0, 20.0), (4.0, 10.0), (100.0, 1.0)];
     let log: String = times.iter().map(|&(a, b)| run(&[("onnx.A", "a", a), ("onnx.B", "b", b)])).collect();
-    let text = |reporting| {
-        Request { reporting, sort: Some(Sort::Name), ..timed(&log) }.summarize(crate::summary::Form::Fields).unwrap()
-    };
+    let text =
+        |reporting| Request { reporting, sort: Some(Sort::Name), ..timed(&log) }.summarize(Form::Fields).unwrap();
     assert!(
         text(Reporting::Quartile).contains("  61.5000000\n  onnx.A, 1, 3.0000000, 3.0000000, 4.9%\n  onnx.B, 1, 15.")
     );
@@ -110,17 +109,28 @@ fn a_damaged_log_is_refused_with_its_line() {
         ["", ", A", ", A, a, after, 0.1", ", A, a, during, 0, 0", ", A, a, after, NaN, 0", ", A B, a, after, 0, 0"]
     {
         let log = format!("{}==PERF-REPORT=={damaged}\n", run(&[("A", "a", 1.0)]));
-        let refusal = timed(&log).summarize(crate::summary::Form::Fields).unwrap_err().to_string();
+        let refusal = timed(&log).summarize(Form::Fields).unwrap_err().to_string();
         assert!(refusal.starts_with("in the run-time log, line 4 is damaged: "), "{refusal}");
     }
     let compile = Request { compile: Some("\n==SIMD-REPORT==, A, a, why, 8"), ..Request::default() };
-    assert!(compile.summarize(crate::summary::Form::Fields).unwrap_err().to_string().contains("line 2 is damaged"));
-    assert!(timed("").summarize(crate::summary::Form::Fields).unwrap_err().to_string().contains("holds no run"));
+    assert!(compile.summarize(Form::Fields).unwrap_err().to_string().contains("line 2 is damaged"));
+    assert!(timed("").summarize(Form::Fields).unwrap_err().to_string().contains("holds no run"));
     assert!(
-        Request { warmup: 1, ..timed(START) }
-            .summarize(crate::summary::Form::Fields)
-            .unwrap_err()
-            .to_string()
-            .contains("leaves none")
+        Request { warmup: 1, ..timed(START) }.summarize(Form::Fields).unwrap_err().to_string().contains("leaves none")
+    );
+}
+
+#[test]
+fn a_timed_node_without_a_decision_has_an_empty_reason() {
+    let log = run(&[("onnx.A", "a", 2.0), ("onnx.B", "b", 6.0)]);
+    let request = Request { compile: Some("==SIMD-REPORT==, onnx.A-simd, a, why, 8, 64"), level: 1, ..timed(&log) };
+    assert_eq!(
+        rows(request),
+        [
+            "onnx.B, 1, 6.0000000, 6.0000000, 75.0%",
+            "*, 6.0000000, 6.0000000, 100.0%:",
+            "onnx.A-simd, 1, 2.0000000, 2.0000000, 25.0%",
+            "*, 2.0000000, 2.0000000, 100.0%: why",
+        ]
     );
 }

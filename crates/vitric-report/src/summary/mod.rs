@@ -196,7 +196,7 @@ impl<'a> Request<'a> {
         for &(entry, tally) in timed {
             match shared.get_mut(&key(&entry)) {
                 Some(shared) => shared.seconds = tally.seconds,
-                None => entries.push((entry, tally)),
+                None => entries.push((Entry { details: "", ..entry }, tally)),
             }
         }
         let share = |Tally { count, seconds }| Tally { count: 1, seconds: seconds / count as f64 };
@@ -212,6 +212,6 @@ impl<'a> Request<'a> {
             _ if details.is_empty() || details == AFTER => node.to_owned(),
             _ => format!("{node}, {details}"),
         };
-        (!text.is_empty()).then(|| encode_where(&text, |_| false))
+        Some(encode_where(&text, |_| false))
     }
 }

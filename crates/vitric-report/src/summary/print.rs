@@ -80,7 +80,7 @@ impl<'a> Summary<'a> {
         let mut text = line(["Share", "Time", "Steps", "Each"], "Operation");
         for (operation, whole, details) in &self.rows {
             text += &row(whole, operation.strip_prefix("vitric.").unwrap_or(operation));
-            let details = details.iter().filter(|(key, _)| key != AFTER);
+            let details = details.iter().filter(|(key, _)| !key.is_empty() && key != AFTER);
             text.extend(details.map(|(key, part)| row(part, &format!("  {key}"))));
         }
         text + &self.total.map(|total| line(["", &time(total), "", ""], "in all")).unwrap_or_default()
