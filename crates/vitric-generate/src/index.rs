@@ -73,6 +73,11 @@ impl Index {
         }
     }
 
+    /// Of a number that is not negative.
+    pub fn round_down(&self, b: &mut Builder, step: i64) -> Index {
+        &self.over(b, &step.into()) * step
+    }
+
     /// Of numbers that are not negative.
     pub fn over(&self, b: &mut Builder, divisor: &Index) -> Index {
         match (self.known(), divisor.known()) {

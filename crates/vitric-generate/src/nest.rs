@@ -59,7 +59,7 @@ pub fn loops(w: &mut Writer<'_>, mut scope: Scope<'_>, axes: &[ExprId]) {
 /// Takes several vectors at a time. Returns how far it came.
 fn store_interleaved(w: &mut Writer<'_>, scope: &Scope<'_>, axis: ExprId, extent: &Index) -> Index {
     let step = w.lanes() * scope.nest.unroll;
-    let end = &extent.over(w, &step.into()) * step;
+    let end = extent.round_down(w, step);
     w.repeat(&0.into(), &end, step, &mut Values::new(), |w, at, _| {
         let work_out = |w: &mut Writer<'_>, copy: i64| {
             let mut scope = scope.across(axis, Chunk { start: &at + copy * w.lanes(), count: None, copy: 0 });
@@ -74,7 +74,7 @@ fn store_interleaved(w: &mut Writer<'_>, scope: &Scope<'_>, axis: ExprId, extent
 /// Takes a vector's length of the loop at a time, with all of the vector loop inside it. Returns how far it came.
 fn store_squares(w: &mut Writer<'_>, scope: &Scope<'_>, (along, height): (ExprId, &Index), across: ExprId) -> Index {
     let (lanes, width) = (w.lanes(), scope.clone().extent(w, across));
-    let end = &height.over(w, &lanes.into()) * lanes;
+    let end = height.round_down(w, lanes);
     w.repeat(&0.into(), &end, lanes, &mut Values::new(), |w, top, _| {
         w.sweep(&width, (lanes, 1), &mut Values::new(), &mut |w, Chunk { start, count, .. }, _| {
             if count.is_none() {

@@ -157,7 +157,7 @@ impl<'a> Writer<'a> {
             (0..number)
                 .for_each(|copy| body(w, Chunk { start: start + copy * lanes, count, copy: copy as usize }, carried));
         };
-        let [unrolled, whole] = [lanes * unroll, lanes].map(|step| &extent.over(self, &step.into()) * step);
+        let [unrolled, whole] = [lanes * unroll, lanes].map(|step| extent.round_down(self, step));
         self.repeat(&0.into(), &unrolled, lanes * unroll, carried, |w, at, carried| {
             copies(w, &at, unroll, None, carried)
         });

@@ -87,8 +87,12 @@ impl Origin {
 
     /// For a step that only prepares for this one, and so does nothing for any node but the lead.
     pub fn serving(&self) -> Self {
+        self.only_lead().loaded(Load::SLIGHT)
+    }
+
+    pub fn only_lead(&self) -> Self {
         let lead = self.lead();
-        self.only(|node, _| Some(node) == lead).loaded(Load::SLIGHT)
+        self.only(|node, _| Some(node) == lead)
     }
 
     pub fn only(&self, keeps: impl Fn(u32, Load) -> bool) -> Self {

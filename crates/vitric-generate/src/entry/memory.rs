@@ -35,7 +35,7 @@ fn area_bytes(code: &mut impl Variables, plan: &Plan, area: &[BufferId], workers
     let largest = distinct.into_iter().fold(Index::default(), |largest, id| {
         (&bytes(code, &plan.buffers[id], workers) + plan.offsets[id]).max(code.builder(), &largest)
     });
-    &(&largest + (Buffer::ALIGNMENT - 1)).over(code.builder(), &Buffer::ALIGNMENT.into()) * Buffer::ALIGNMENT
+    (&largest + (Buffer::ALIGNMENT - 1)).round_down(code.builder(), Buffer::ALIGNMENT)
 }
 
 pub fn bytes(code: &mut impl Variables, buffer: &Buffer, workers: &Index) -> Index {

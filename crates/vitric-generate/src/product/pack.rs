@@ -92,7 +92,7 @@ impl Packer<'_> {
         cursor: &mut Values,
     ) -> Index {
         let (lanes, bytes) = (w.lanes(), self.panels.cell_bytes());
-        let end = &extent.over(w, &lanes.into()) * lanes;
+        let end = extent.round_down(w, lanes);
         w.repeat(&0.into(), &end, lanes, cursor, |w, top, cursor| {
             w.repeat(&0.into(), &self.width.into(), lanes, &mut Values::new(), |w, start, _| {
                 let (pointer, offset) = (&start * bytes).address(w, cursor[0]);

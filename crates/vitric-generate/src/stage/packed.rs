@@ -16,7 +16,7 @@ const ONES: i64 = 0x0101_0101;
 /// Stores as many whole vectors as the axis has, and gives the position after them.
 pub fn store_packed(w: &mut Writer<'_>, scope: &Scope<'_>, axis: ExprId, extent: &Index) -> Index {
     let (stage, step) = (&scope.flat.stage, 4 * w.lanes());
-    let end = &extent.over(w, &step.into()) * step;
+    let end = extent.round_down(w, step);
     w.repeat(&0.into(), &end, step, &mut Values::new(), |w, start, _| {
         let mut packed = Packed { scope: scope.at(axis, start), axis, values: SecondaryMap::new() };
         let value = packed.value(w, stage.value);

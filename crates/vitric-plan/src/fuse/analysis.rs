@@ -1,7 +1,8 @@
 //! Decides which values are stored in buffers.
 //!
 //! Views are always worked out where they are read. So is a map, a gather or a reduction, as long as one step reads
-//! each of its elements once; and a map of one instruction even where several do. A tiled product instead takes over the step that reads it, which becomes its epilogue.
+//! each of its elements once; and a map of one instruction even where several do. A tiled product instead takes over
+//! the step that reads it, which becomes its epilogue.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_graph::{DType, Graph, MapOp, Node, NodeId, Op, Order, RegionId, Value, View};

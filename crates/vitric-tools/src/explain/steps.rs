@@ -104,16 +104,16 @@ impl Program<'_> {
 }
 
 fn shares(origin: &Origin) -> Vec<Share> {
-    let total = origin.loads().fold(Load::default(), |sum, (_, load)| sum + load);
+    let (total, lead) = (origin.loads().fold(Load::default(), |sum, (_, load)| sum + load), origin.lead());
     let share = |(node, load): (u32, Load)| {
-        let part = |own: f64, all: f64| if all > 0.0 { own / all } else { f64::from(Some(node) == origin.lead()) };
+        let part = |own: f64, all: f64| if all > 0.0 { own / all } else { f64::from(Some(node) == lead) };
         Share {
             node,
             operations: part(load.operations, total.operations),
             time: part(load.instructions, total.instructions),
         }
     };
-    let (mut shares, lead) = (Vec::from_iter(origin.loads().map(share)), origin.lead());
+    let mut shares = Vec::from_iter(origin.loads().map(share));
     shares.sort_by_key(|it| Some(it.node) != lead);
     shares
 }

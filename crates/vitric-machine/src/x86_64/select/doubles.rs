@@ -6,7 +6,8 @@ use vitric_kernel::{Binary, Compare, Doubles, Unary, Value};
 
 use super::Selector;
 use super::emit::{Arg, byte};
-use super::vector::QUIETLY;
+use super::mask::float_predicates;
+use super::vector::rounding;
 use crate::x86_64::forms;
 use crate::x86_64::registers::Size;
 
@@ -19,8 +20,7 @@ impl Selector<'_> {
                 self.avx(forms::VSQRTPD, size, &[source])
             }
             Doubles::Unary(op) => {
-                let mode = [Unary::Round, Unary::Floor, Unary::Ceil, Unary::Trunc].iter().position(|&it| it == op);
-                let sources = [self.source_with(a, false), byte(mode.expect("it rounds") as u8 | QUIETLY)];
+                let sources = [self.source_with(a, false), rounding(op)];
                 self.avx(forms::VROUNDPD, size, &sources)
             }
             Doubles::Binary(op) => {
@@ -68,12 +68,7 @@ impl Selector<'_> {
     }
 
     fn compare_doubles(&mut self, op: Compare, a: Value, b: Value) -> VReg {
-        let predicate = match op {
-            Compare::Equal => 0x00,
-            Compare::NotEqual => 0x04,
-            Compare::Less | Compare::LessUnsigned => 0x11,
-            Compare::LessEqual => 0x12,
-        };
+        let [predicate, _] = float_predicates(op);
         let sources = [self.read(a), self.source_with(b, false), byte(predicate)];
         if !self.is_avx512() {
             return self.avx(forms::VCMPPD, Size::Ymm, &sources);

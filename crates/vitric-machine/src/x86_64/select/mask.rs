@@ -9,6 +9,16 @@ use super::emit::{Arg, byte};
 use crate::x86_64::forms;
 use crate::x86_64::registers::Size;
 
+/// For this order of the operands, and for the other one.
+pub(super) fn float_predicates(op: Compare) -> [u8; 2] {
+    match op {
+        Compare::Equal => [0x00, 0x00],
+        Compare::NotEqual => [0x04, 0x04],
+        Compare::Less | Compare::LessUnsigned => [0x11, 0x1e],
+        Compare::LessEqual => [0x12, 0x1d],
+    }
+}
+
 impl Selector<'_> {
     /// Also takes scalar floats, and then only the low lane means anything.
     pub(super) fn lane_compare(&mut self, op: Compare, a: Value, b: Value) -> VReg {
@@ -18,10 +28,7 @@ impl Selector<'_> {
         }
         // The predicates for this order of the operands and for the other one.
         let (code, predicates) = match (op, ty.is_float()) {
-            (Compare::Equal, true) => (None, [0x00, 0x00]),
-            (Compare::NotEqual, true) => (None, [0x04, 0x04]),
-            (Compare::Less | Compare::LessUnsigned, true) => (None, [0x11, 0x1e]),
-            (Compare::LessEqual, true) => (None, [0x12, 0x1d]),
+            (_, true) => (None, float_predicates(op)),
             (Compare::Equal, false) => (Some(Code::EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8), [0, 0]),
             (Compare::NotEqual, false) => (Some(Code::EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8), [4, 4]),
             (Compare::Less, false) => (Some(Code::EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8), [1, 6]),

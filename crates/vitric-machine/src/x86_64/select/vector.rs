@@ -9,8 +9,18 @@ use crate::function::Effect;
 use crate::x86_64::forms::{self, Avx, Float};
 use crate::x86_64::registers::Size;
 
-/// Added to a rounding mode, this keeps the instruction from signalling an inexact result.
-pub(super) const QUIETLY: u8 = 8;
+/// The immediate that picks a rounding, and keeps the instruction from signalling an inexact result.
+pub(super) fn rounding(op: Unary) -> Arg {
+    const QUIETLY: u8 = 8;
+    let mode = match op {
+        Unary::Round => 0,
+        Unary::Floor => 1,
+        Unary::Ceil => 2,
+        Unary::Trunc => 3,
+        _ => unreachable!("{op:?} does not round"),
+    };
+    byte(mode | QUIETLY)
+}
 
 pub(super) fn binary_form(op: Binary, ty: Type) -> Avx {
     let either = |float: Float, integer| if ty.is_float() { float.typed(ty) } else { integer };
@@ -48,10 +58,9 @@ impl Selector<'_> {
                 self.avx(forms::VPABSD, size, &[source])
             }
             Unary::Sqrt => self.float_unary(forms::VSQRT, a, None),
-            Unary::Round => self.float_unary(forms::VROUND, a, Some(0)),
-            Unary::Floor => self.float_unary(forms::VROUND, a, Some(1)),
-            Unary::Ceil => self.float_unary(forms::VROUND, a, Some(2)),
-            Unary::Trunc => self.float_unary(forms::VROUND, a, Some(3)),
+            Unary::Round | Unary::Floor | Unary::Ceil | Unary::Trunc => {
+                self.float_unary(forms::VROUND, a, Some(rounding(op)))
+            }
         }
     }
 
@@ -64,11 +73,11 @@ impl Selector<'_> {
         self.avx(form, size, &[a, bits])
     }
 
-    fn float_unary(&mut self, form: Float, a: Value, rounding: Option<u8>) -> VReg {
+    fn float_unary(&mut self, form: Float, a: Value, immediate: Option<Arg>) -> VReg {
         let ty = self.defs.ty(a);
         // A scalar form copies the lanes above from a source of their own.
         let mut sources = if ty.is_vector() { vec![self.source(a)] } else { vec![self.read(a); 2] };
-        sources.extend(rounding.map(|mode| byte(mode | QUIETLY)));
+        sources.extend(immediate);
         self.avx(form.typed(ty), self.size(a), &sources)
     }
 

@@ -194,7 +194,7 @@ impl<'a> Rewrite<'a> {
         let stage = draft.finish(target, [tile, point, filter].concat(), sum);
         let step =
             self.step(plan, Kind::Product { batch, convolution: false }, vec![stage], buffers, Origin::default());
-        Step { origin: self.origin.only(|node, _| Some(node) == self.origin.lead()), ..step }
+        Step { origin: self.origin.only_lead(), ..step }
     }
 
     fn outputs(&self, plan: &mut Plan, products: BufferId) -> Step {
