@@ -6,9 +6,11 @@ pub mod device;
 mod dim;
 mod gate;
 mod host;
+mod service;
 mod status;
 
 pub use dim::Dim;
 pub use gate::{RunGate, SeededRunGate, WorkspaceGate};
 pub use host::{Host, Purpose, Task};
+pub use service::{Request, Service};
 pub use status::{CommonStatus, Status};

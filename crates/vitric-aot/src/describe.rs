@@ -8,6 +8,7 @@ use vitric_abi::Dim;
 use vitric_compile::View;
 use vitric_emit::Member;
 use vitric_graph::Source;
+use vitric_onnx::Form;
 use vitric_size::{Size, Symbol};
 
 use crate::inputs::{Axis, Input};
@@ -28,6 +29,7 @@ impl Search<'_> {
             is_allocated: false,
             value: input.value.as_ref().map(|value| View::of(value).list_elements(usize::MAX)),
             replaced_by: None,
+            keys: None,
         };
         self.inputs.fed.iter().map(member).collect()
     }
@@ -49,11 +51,12 @@ impl Search<'_> {
         };
         let member = |(output, (port, ty)): (usize, (&vitric_onnx::Port, &vitric_graph::TensorType))| Member {
             name: port.name.clone(),
-            dtype: ty.dtype,
+            dtype: ty.dtype.outside(),
             shape: ty.shape.iter().enumerate().map(|(axis, size)| dim(output, axis, size)).collect(),
             is_allocated: false,
             value: None,
             replaced_by: None,
+            keys: if let Form::Maps(keys) = &first.imported.outputs[output] { Some(keys.clone()) } else { None },
         };
         self.model.outputs().iter().zip(first.outputs()).enumerate().map(member).collect()
     }

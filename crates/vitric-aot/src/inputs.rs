@@ -53,9 +53,10 @@ impl Inputs {
                 continue;
             }
             let name = &port.name;
-            if port.is_sequence() {
+            if port.is_sequence() || port.key_dtype().is_some() {
+                let kind = if port.is_sequence() { "sequence" } else { "map" };
                 return Err(Error::unsupported(format!(
-                    "input {name:?} is a sequence, but a compiled model takes only tensors"
+                    "input {name:?} is a {kind}, but a compiled model takes only tensors"
                 )));
             }
             let untyped = || Error::unsupported(format!("the model declares no element type for input {name:?}"));
@@ -202,6 +203,9 @@ fn check_shape(port: &Port, shape: &[Dim]) -> Result<()> {
 
 fn check_value(port: &Port, value: &Tensor) -> Result<()> {
     port.check(&vitric_onnx::Value::Tensor(value.clone()))?;
+    if value.dtype == DType::String {
+        return Err(Error::value(format!("input {:?} cannot be fixed: it is of strings", port.name)));
+    }
     if value.elements().count() > MOST_ELEMENTS_READ {
         let name = &port.name;
         return Err(Error::value(format!("input {name:?} cannot be fixed: it has over {MOST_ELEMENTS_READ} elements")));

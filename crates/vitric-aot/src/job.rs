@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use vitric_compile::{Compiler, Effort, Error, ErrorKind, IMPORT, Recipe, Result, blame, functions};
 use vitric_emit::{Packer, Signature, Weights};
-use vitric_generate::{Contract, Prepared, export};
-use vitric_graph::Graph;
+use vitric_generate::{Contract, Failure, Prepared, export};
+use vitric_graph::{DType, Graph, Op, Order};
 use vitric_machine::{Library, link};
+use vitric_onnx::Model;
 use vitric_pass::{Counter, Counters, Lowering, Pipeline, in_turn};
 use vitric_plan::Plan;
 use vitric_runtime::FloatMode;
@@ -88,16 +89,23 @@ impl Job<'_> {
         let is_tuned = target.style == Style::Vectors && compiler.settings.effort != Effort::O0;
         let mut versions = if is_tuned { search.for_single_rows(&general[0]) } else { Vec::new() };
         versions.extend(general.into_iter().chain(looser));
+        versions.iter().try_for_each(|version| refuse_text_steps(&version.imported.graph, &compiler.model))?;
+        let members = search.input_members();
+        let has_strings = members.iter().chain(&outputs).any(|member| member.dtype == DType::String);
+        if has_strings && request.has_adapter {
+            return Err(Error::unsupported("the model takes or gives strings, which onnx-mlir's interface lacks here"));
+        }
         let draws = versions.iter().any(|version| version.imported.draws);
         let signature = Signature {
             name: request.name.clone(),
             target: target.name.into(),
-            inputs: search.input_members(),
+            inputs: members,
             outputs,
             conditions,
             weights_file: request.weights.as_ref().and_then(|path| Some(path.file_name()?.to_string_lossy().into())),
             draws,
             seed: compiler.settings.seed.filter(|_| draws),
+            strings: has_strings.then(|| compiler.model.strings().clone()),
             ..Signature::default()
         };
         Ok((inputs, versions.into_iter().map(|version| version.imported.graph).collect(), signature))
@@ -154,4 +162,15 @@ impl Job<'_> {
             |parts, f| self.compiler.pool.map(parts, f),
         )
     }
+}
+
+/// Only a session has the characters of strings, and the libraries that work on them.
+fn refuse_text_steps(graph: &Graph, model: &Model) -> Result<()> {
+    for node in Order::new(graph).nodes.into_iter().map(|id| &graph.nodes[id]) {
+        if let Op::Text(op) = &node.op {
+            let message = format!("it {}, which a compiled file cannot do; run the model in a session", op.purpose());
+            return Err(Error::unsupported(blame(&Failure { origin: node.origin.clone(), message }, model.nodes())));
+        }
+    }
+    Ok(())
 }

@@ -153,7 +153,9 @@ impl<'a> Search<'a> {
             return Err(Refusal::Final(Error::unsupported(format!("{cause}, and {}", self.inputs.advice(need)))));
         }
         let imported = attempt.outcome.map_err(|error| Refusal::Sizes(error.into()))?;
-        if let Some((port, _)) = wanted.iter().zip(&imported.outputs).find(|(_, form)| **form != Form::Tensor) {
+        if let Some((port, _)) =
+            wanted.iter().zip(&imported.outputs).find(|(_, form)| !matches!(form, Form::Tensor | Form::Maps(_)))
+        {
             let message = format!("output {:?} is no tensor, but a compiled model gives only tensors", port.name);
             return Err(Refusal::Final(Error::unsupported(message)));
         }

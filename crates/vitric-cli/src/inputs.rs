@@ -1,4 +1,4 @@
-//! Where a run's inputs come from: named files, a folder, an archive, or nowhere.
+//! Where a run's inputs come from: named files, a folder, an archive, a table, or nowhere.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +7,14 @@ use clap::Args;
 use vitric::{Model, Port, Tensor, Value};
 
 use crate::files::Files;
+use crate::table::{self, Table};
 use crate::{made_up, ports};
 
 #[derive(Args)]
 #[command(next_help_heading = "Inputs (made up, if none is given)")]
 pub struct Inputs {
-    /// Read one input from a .npy, .npz or .pb file
-    #[arg(long = "input", value_name = "NAME=FILE", value_parser = named_file)]
+    /// Read one input from a .npy, .npz or .pb file; or, with no name, all of them from the columns of a .csv file
+    #[arg(long = "input", value_name = "[NAME=]FILE", value_parser = named_file)]
     files: Vec<String>,
     /// Read input_0, input_1, ... (.pb or .npy) from a folder, or named arrays from a .npz file. Repeat it for more runs
     #[arg(long = "inputs", value_name = "DIR|NPZ", conflicts_with = "files")]
@@ -21,6 +22,8 @@ pub struct Inputs {
     /// The shape of a made-up input, as in image=1x3x224x224. Other open sizes are 1
     #[arg(long = "shape", value_name = "NAME=SIZES", value_parser = named_shape, conflicts_with_all = ["files", "folders"])]
     pub shapes: Vec<(String, Vec<usize>)>,
+    #[command(flatten)]
+    hints: table::Hints,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,10 +67,37 @@ impl Inputs {
         let named = self.files.iter().filter_map(|text| Some(ports::split_assignment(text, model).ok()?.1.into()));
         let count = ports::without_default(model).count();
         let numbered = self.folders.iter().flat_map(|folder| (0..count).flat_map(|index| input_paths(folder, index)));
-        Files { read: named.chain(self.folders.clone()).chain(numbered).collect(), written: Vec::from_iter(written) }
+        Files {
+            read: named
+                .chain(self.table_path(model).map(Path::to_owned))
+                .chain(self.folders.clone())
+                .chain(numbered)
+                .collect(),
+            written: Vec::from_iter(written),
+        }
+    }
+
+    /// The table that has all inputs, if there is one. A single input's name may stand before it.
+    pub fn table_path(&self, model: &Model) -> Option<&Path> {
+        let [text] = &self.files[..] else { return None };
+        let is_single = ports::without_default(model).count() == 1;
+        let named = ports::split_assignment(text, model).ok().filter(|_| is_single);
+        Some(Path::new(named.map_or(&text[..], |(_, file)| file))).filter(|path| table::is_table(path))
+    }
+
+    pub fn table<'m>(&self, path: &Path, model: &'m Model) -> Result<Table<'m>> {
+        Table::open(path, model, self.hints)
     }
 
     pub fn feed(&self, run: usize, model: &Model, seed: u64) -> Result<Feed> {
+        if let Some(path) = self.table_path(model) {
+            let batch = self.table(path, model).and_then(Table::whole).with_context(|| table::unreadable(path))?;
+            return Ok(Feed { values: batch.values, format: Format::Npy });
+        }
+        let is_table = |text: &&String| table::is_table(Path::new(text));
+        if let Some(text) = self.files.iter().find(is_table) {
+            bail!("a table gives all inputs, so {text:?} must be the only --input");
+        }
         if let Some(archive) = self.folders.get(run).filter(|path| path.is_file()) {
             let values =
                 read_archive(archive, model).with_context(|| format!("cannot read inputs from {archive:?}"))?;
@@ -87,7 +117,8 @@ impl Inputs {
 
 /// Both halves may hold an `=`, so only the model's names can say where to split.
 fn named_file(text: &str) -> Result<String, &'static str> {
-    if text.contains('=') { Ok(text.into()) } else { Err("expected NAME=FILE, as in image=cat.npy") }
+    let is_known = text.contains('=') || table::is_table(Path::new(text));
+    if is_known { Ok(text.into()) } else { Err("expected NAME=FILE, as in image=cat.npy, or a .csv file") }
 }
 
 fn named_shape(text: &str) -> Result<(String, Vec<usize>), &'static str> {

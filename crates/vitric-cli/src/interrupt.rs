@@ -49,6 +49,8 @@ impl Drop for Watch<'_> {
     }
 }
 
+impl std::error::Error for Interrupted {}
+
 impl fmt::Display for Interrupted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("interrupted")

@@ -17,6 +17,7 @@ mod passes;
 mod ports;
 mod profiling;
 mod progress;
+mod table;
 mod trial;
 mod words;
 

@@ -1,7 +1,8 @@
 //! Seeded inputs for a model that is given none.
 //!
 //! Floats lie in `0..1`, where logarithms, roots and scales are valid. Integers are 0, the one index that every table
-//! has. Booleans are true, and masks and lengths are 1, so that they hide nothing.
+//! has. Booleans are true, and masks and lengths are 1, so that they hide nothing. Strings are all one word, and a map
+//! has one entry.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,12 +10,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use half::{bf16, f16};
-use vitric::{Dim, ElementType, Model, Port, Tensor, Value};
+use vitric::{Dim, ElementType, Map, Model, Port, Tensor, Value};
 
 use crate::named_sizes::NamedSizes;
 use crate::note::note;
 
 const MAX_BYTES: usize = 4 << 30;
+/// It reads as a number too.
+const WORD: &str = "1";
 
 /// The numbers to use where neither the model nor the command line gives any.
 #[derive(Clone, Copy)]
@@ -52,6 +55,16 @@ pub fn guessed(model: &Model, shapes: &Shapes, seed: u64, guess: Guess) -> Resul
     let mut random = Rng::with_seed(seed);
     let mut values = Vec::new();
     for port in model.inputs().iter().filter(|port| !port.has_default() || given(port).is_some()) {
+        if let Some(key) = port.key_type() {
+            let shape = if port.is_sequence() { &[1, 1][..] } else { &[1] };
+            let keys = if key == ElementType::String {
+                Tensor::from_strings(&[1], &[WORD])?
+            } else {
+                Tensor::from_vec(&[1], vec![0_i64])?
+            };
+            values.push((port.name().into(), Map::new(keys, tensor(port, shape, guess, &mut random)?)?.into()));
+            continue;
+        }
         let shape = given(port).map_or_else(|| declared_shape(port, &named_sizes, guess), Ok);
         let tensor = shape.and_then(|shape| tensor(port, &shape, guess, &mut random));
         let tensor = tensor.with_context(|| format!("cannot make up input {:?}", port.name()))?;
@@ -74,6 +87,9 @@ fn tensor(port: &Port, shape: &[usize], guess: Guess, random: &mut Rng) -> Resul
     let element = port.element_type().context("the model declares no element type for it")?;
     let length = shape.iter().fold(element.size(), |bytes, &size| bytes.saturating_mul(size));
     ensure!(length <= MAX_BYTES, "{element}{shape:?} is over the limit of {} GiB", MAX_BYTES >> 30);
+    if element == ElementType::String {
+        return Ok(Tensor::from_strings(shape, &vec![WORD; length / element.size()])?);
+    }
     let name = port.name().to_lowercase();
     let is_one = element == ElementType::Bool || name.contains("mask") || name.contains("len");
     let is_float = matches!(element, ElementType::F16 | ElementType::BF16 | ElementType::F32 | ElementType::F64);

@@ -29,6 +29,9 @@ pub enum Content {
     Tensor,
     Sequence,
     EmptyOptional,
+    /// These two have the keys and then the values.
+    Map,
+    Maps,
 }
 
 impl<'a> Call<'a> {
@@ -85,6 +88,8 @@ impl<'a> Call<'a> {
             let value = match content {
                 Content::Tensor => Value::Tensor(self.tensors(input)[0].to_example()),
                 Content::Sequence => Value::Sequence(self.tensors(input).iter().map(|it| it.to_example()).collect()),
+                Content::Map => Value::Map([0, 1].map(|part| self.tensors(input)[part].to_example())),
+                Content::Maps => Value::Maps([self.tensors(input)[0].to_tensor(), self.tensors(input)[1].to_example()]),
                 Content::EmptyOptional => Value::Optional(None),
             };
             Some((0..optionals).fold(value, |value, _| Value::Optional(Some(value.into()))))
@@ -96,7 +101,12 @@ impl<'a> Call<'a> {
 /// A bare value may stand for an optional that holds it.
 fn fits(form: &Form, (optionals, content): (usize, Content), tensors: &[View<'_>]) -> bool {
     match (form, optionals, content) {
-        (Form::Absent, 0, Content::EmptyOptional) | (Form::Tensor, 0, Content::Tensor) => true,
+        (Form::Absent, 0, Content::EmptyOptional)
+        | (Form::Tensor, 0, Content::Tensor)
+        | (Form::Map, 0, Content::Map) => true,
+        (Form::Maps(keys), 0, Content::Maps) => {
+            (keys.dtype, &keys.shape[..], &keys.data[..]) == (tensors[0].dtype, tensors[0].shape, tensors[0].data)
+        }
         (Form::List(length), 0, Content::Sequence) => tensors.len() == *length,
         (Form::Joined(dtype, outline), 0, Content::Sequence) => tensors.iter().all(|tensor| {
             let agrees = |(size, own): (&Option<usize>, &usize)| size.is_none_or(|size| size == *own);

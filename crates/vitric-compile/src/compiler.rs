@@ -79,7 +79,7 @@ impl Compiler {
 
     /// For graphs that come from no model.
     pub fn without_model(settings: Settings) -> Result<Self> {
-        Self::new(Arc::new(Model::declaring(Vec::new(), Vec::new(), 0)), settings)
+        Self::new(Arc::new(Model::declaring(Vec::new(), Vec::new(), 0, Arc::default())), settings)
     }
 
     /// For runs of its programs, which share one limit on memory with its weights.

@@ -57,13 +57,14 @@ impl Library {
 
     /// A model with the same inputs and outputs, and nothing else.
     pub fn declaration(&self) -> Model {
-        let port = |Member { name, dtype, shape, .. }: &Member| {
-            let ty = Type::Tensor { dtype: Some(*dtype), shape: Some(shape.clone()) };
+        let port = |Member { name, dtype, shape, keys, .. }: &Member| {
+            let tensor = Type::Tensor { dtype: Some(*dtype), shape: Some(shape.clone()) };
+            let ty = keys.as_ref().map_or(tensor, |keys| Type::Maps(keys.dtype, *dtype));
             Port { name: name.clone(), ty, has_default: false }
         };
-        let Signature { inputs, outputs, weights_bytes, .. } = &self.signature;
+        let Signature { inputs, outputs, weights_bytes, strings, .. } = &self.signature;
         let [inputs, outputs] = [inputs, outputs].map(|members| members.iter().map(port).collect());
-        Model::declaring(inputs, outputs, *weights_bytes)
+        Model::declaring(inputs, outputs, *weights_bytes, strings.clone().unwrap_or_default())
     }
 
     /// For a call whose types or sizes it does not take.

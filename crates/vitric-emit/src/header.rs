@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use vitric_graph::DType;
 
+use crate::signature::keys_to_json;
 use crate::text::{Identifiers, commented};
 use crate::{Member, Signature};
 
@@ -18,7 +19,7 @@ pub fn host_source() -> String {
     host.replace("#include \"cpus.c\"\n", include_str!("support/cpus.c"))
 }
 
-/// How C holds an element. One that it has no type for is given as its bits.
+/// How C holds an element. One that it has no type for is given as its bits, and a string as its number.
 pub fn element_type(dtype: DType) -> String {
     match dtype {
         DType::F32 => "float".into(),
@@ -58,6 +59,7 @@ pub fn header(signature: &Signature) -> String {
         ("outputs", &members(&signature.outputs, "", &signature.inputs)),
         ("constants", &constants(signature)),
         ("seeded", &seeded(signature)),
+        ("strings", &crate::strings::declarations(signature)),
         ("release", &release(signature)),
     ];
     signature.fill(include_str!("support/model.h"), &parts)
@@ -83,6 +85,8 @@ fn members(ports: &[Member], qualifier: &str, hosts: &[Member]) -> String {
             _ if port.is_allocated => ", from the host's allocator".into(),
             _ => String::new(),
         };
+        let keys = port.keys.as_ref().map(|keys| format!(", with a column for each of {}", keys_to_json(keys)));
+        let note = keys.unwrap_or_default() + &note;
         let qualifier = if port.replaced_by.is_some() { "" } else { qualifier };
         let shape =
             if port.shape.is_empty() { String::new() } else { format!(" int64_t shape[{}];", port.shape.len()) };

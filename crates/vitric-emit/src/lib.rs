@@ -7,6 +7,7 @@ mod elf;
 mod header;
 mod onnx_mlir;
 mod signature;
+mod strings;
 pub mod text;
 mod weights;
 

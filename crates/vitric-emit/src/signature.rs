@@ -1,15 +1,17 @@
 //! What a compiled model says about itself. As JSON, this is part of the public interface.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use vitric_abi::{CommonStatus, Dim};
-use vitric_graph::DType;
+use vitric_graph::{DType, Literal, Tensor};
+use vitric_text::Dictionary;
 
 /// Rises with any change that an older vitric, or a program built against an older header, could not follow.
 ///
-/// Format 2 has inputs that a run writes to. A model without any is still written as format 1.
-pub const FORMAT: u64 = 2;
+/// Format 2 has inputs that a run writes to, and format 3 strings and maps. A model is written in the first that suits it.
+pub const FORMAT: u64 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
@@ -30,6 +32,8 @@ pub struct Signature {
     pub draws: bool,
     /// The seed that it was compiled with, if it draws and was given one.
     pub seed: Option<u64>,
+    /// What the numbers stand for, if any input or output is of strings.
+    pub strings: Option<Arc<Dictionary>>,
 }
 
 /// One tensor in the header's struct of inputs, or of outputs.
@@ -44,11 +48,17 @@ pub struct Member {
     pub value: Option<String>,
     /// For an input: the output that a run writes over it.
     pub replaced_by: Option<String>,
+    /// For an output: each row stands for a map with these keys.
+    pub keys: Option<Tensor>,
 }
 
 impl Signature {
     pub fn format(&self) -> u64 {
-        if self.inputs.iter().any(|input| input.replaced_by.is_some()) { FORMAT } else { 1 }
+        match () {
+            () if self.strings.is_some() || self.outputs.iter().any(|output| output.keys.is_some()) => FORMAT,
+            () if self.inputs.iter().any(|input| input.replaced_by.is_some()) => 2,
+            () => 1,
+        }
     }
 
     /// What each status means, from 0 on. `checks` are the model's own.
@@ -103,6 +113,9 @@ impl Signature {
         if let Some(seed) = self.seed {
             object["seed"] = seed.into();
         }
+        if let Some(strings) = &self.strings {
+            object["strings"] = strings.iter().collect();
+        }
         object.to_string()
     }
 
@@ -120,6 +133,7 @@ impl Signature {
             needs_allocator: object["needs_allocator"].as_bool()?,
             draws: object["draws"] == true,
             seed: object["seed"].as_u64(),
+            strings: optional(&object["strings"], dictionary)?,
         })
     }
 }
@@ -142,6 +156,9 @@ impl Member {
         if let Some(output) = &self.replaced_by {
             object["replaced_by"] = json!(output);
         }
+        if let Some(keys) = &self.keys {
+            object["keys"] = keys_to_json(keys);
+        }
         object
     }
 
@@ -158,8 +175,31 @@ impl Member {
             is_allocated: object["allocated"] == true,
             value: string(&object["value"]),
             replaced_by: string(&object["replaced_by"]),
+            keys: optional(&object["keys"], keys_from_json)?,
         })
     }
+}
+
+pub(crate) fn keys_to_json(keys: &Tensor) -> Value {
+    if keys.dtype == DType::String { keys.strings().collect() } else { keys.elements().map(Literal::to_i64).collect() }
+}
+
+fn keys_from_json(keys: &Value) -> Option<Tensor> {
+    let shape = vec![keys.as_array()?.len()];
+    match list(keys, |key| Some(Literal::from_i64(DType::I64, key.as_i64()?))) {
+        Some(numbers) => Some(Tensor::from_literals(DType::I64, shape, numbers)),
+        None => Tensor::from_strings(shape, list(keys, string)?.iter()).ok(),
+    }
+}
+
+fn dictionary(strings: &Value) -> Option<Arc<Dictionary>> {
+    let mut dictionary = Dictionary::default();
+    strings.as_array()?.iter().try_for_each(|string| dictionary.intern(string.as_str()?).ok().map(drop))?;
+    Some(dictionary.into())
+}
+
+fn optional<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> Option<Option<T>> {
+    if value.is_null() { Some(None) } else { read(value).map(Some) }
 }
 
 fn string(value: &Value) -> Option<String> {

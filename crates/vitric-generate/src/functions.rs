@@ -13,7 +13,7 @@ use vitric_target::{Gpu, Style, Target};
 use crate::index::Variables;
 use crate::module::{ACCESSOR_STATEMENTS, Code, EVALUATOR_STATEMENTS, KERNEL_STATEMENTS};
 use crate::writer::{Writer, Written};
-use crate::{nest, plain, product, shader, sort};
+use crate::{nest, plain, product, shader, sort, trees};
 
 /// How to launch a kernel's function.
 #[derive(Clone)]
@@ -52,13 +52,14 @@ impl<'a> Functions<'a> {
         let mut seen = FxHashSet::default();
         let calls: Vec<&Call> = plan.calls().filter(|call| seen.insert(call.schedule)).collect();
         let written = pool.map(calls.clone(), |call| {
-            let written = plan.transfer(call).is_none().then(|| write(plan, call, target));
+            let has_code = !matches!(plan.kernel(call).kind, Kind::Transfer | Kind::Text(_));
+            let written = has_code.then(|| write(plan, call, target));
             (FxBuildHasher.hash_one(written.as_ref().map(|it| &it.function)), written)
         });
         let mut by_hash = FxHashMap::default();
         for (call, (hash, written)) in calls.into_iter().zip(written) {
             let schedule = &plan.schedules[schedule_of(call)];
-            let (code, symbols) = written.map_or((Code::Transfer, Vec::new()), |Written { function, symbols }| {
+            let (code, symbols) = written.map_or((Code::Request, Vec::new()), |Written { function, symbols }| {
                 (functions.adopt(call, function, by_hash.entry(hash).or_default()), symbols)
             });
             let launcher = Launcher { code, symbols, tasks: schedule.tasks.clone(), decisions: schedule.decisions() };
@@ -88,7 +89,7 @@ impl<'a> Functions<'a> {
         match code {
             Code::Function(id) => Some(&mut self.module.functions[id]),
             Code::Shader(id) => Some(&mut self.shaders.functions[id]),
-            Code::Transfer => None,
+            Code::Request => None,
         }
     }
 
@@ -111,7 +112,7 @@ impl<'a> Functions<'a> {
     pub fn finish(mut self, entry: Function) -> ([Module; 2], FunctionId, Vec<Counter>) {
         for (code, origins) in std::mem::take(&mut self.origins) {
             let (Code::Function(id) | Code::Shader(id)) = code else { continue };
-            let function = self.function(code).expect("it is no transfer");
+            let function = self.function(code).expect("it is no request");
             function.name += &id.as_u32().to_string();
             function.origin = Origin::union(origins);
         }
@@ -151,7 +152,8 @@ fn write_kernel(w: &mut Writer<'_>, kind: &Kind, nests: &[Nest]) {
         Kind::Sort { descending, scratch } => sort::sort(w, &nests[0], descending, scratch),
         Kind::Suppress { scratch } => sort::suppress(w, nests, scratch),
         Kind::Blocks(ref blocks) => write_blocks(w, blocks, nests),
-        Kind::Transfer => unreachable!("a transfer has no code"),
+        Kind::Trees(combine) => trees::trees(w, &nests[0], combine),
+        Kind::Transfer | Kind::Text(_) => unreachable!("the host does it"),
     }
 }
 
@@ -165,6 +167,8 @@ fn write_plainly(w: &mut Writer<'_>, kind: &Kind, stages: &[Stage], nests: &[Nes
         | Kind::Quantize
         | Kind::Sort { .. }
         | Kind::Suppress { .. }
+        | Kind::Trees(_)
+        | Kind::Text(_)
         | Kind::Blocks(_)
         | Kind::Transfer => write_kernel(w, kind, nests),
     }

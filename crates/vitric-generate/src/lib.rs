@@ -14,6 +14,7 @@ mod product;
 mod shader;
 mod sort;
 mod stage;
+mod trees;
 mod writer;
 
 pub use entry::{Contract, Exported, ExportedPlan, Failure, Prepared, ProbeSite, export};

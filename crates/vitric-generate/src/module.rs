@@ -39,7 +39,8 @@ pub struct Interface {
     /// 4. for it to fill in: each output's pointer, followed by its sizes. With probes there follow the address of
     ///    their records, which is an output too, the bytes that those fill, and the last value of each symbol.
     ///
-    /// A plan that uses a device takes that as well, and what lies there is given by its address there.
+    /// A plan that uses a device takes that as well, and what lies there is given by its address there. Last comes the
+    /// service for strings, if a step needs it.
     pub entry: FunctionId,
     /// For each step of the setup but its transfers, a function that takes the host and then the call's buffers.
     pub setup: Vec<FunctionId>,
@@ -59,7 +60,8 @@ pub struct Interface {
 pub enum Code {
     Function(FunctionId),
     Shader(FunctionId),
-    Transfer,
+    /// The host is asked for it: a transfer, or work on strings.
+    Request,
 }
 
 /// What a call has become.

@@ -61,6 +61,8 @@ pub(crate) fn is_followed(graph: &Graph, node: &Node) -> bool {
         | Op::Conv(_)
         | Op::Sort { .. }
         | Op::Suppress
+        | Op::Walk(_)
+        | Op::Text(_)
         | Op::Measure(_)
         | Op::Assert(_)
         | Op::If(_)

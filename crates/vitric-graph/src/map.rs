@@ -31,7 +31,7 @@ pub enum MapOp {
     Min,
     Max,
 
-    // These give `Bool`, which is false for a NaN. `Equal` takes `Bool` too.
+    // These give `Bool`, which is false for a NaN. `Equal` takes `Bool` and `Text` too.
     Equal,
     Less,
     LessEqual,
@@ -105,7 +105,8 @@ impl MapOp {
         match self {
             Select => true,
             Bitcast => dtype != DType::Bool,
-            Cast | Narrow | Equal => !dtype.is_storage_only(),
+            Cast | Narrow => !dtype.is_storage_only(),
+            Equal => !dtype.is_storage_only() || dtype == DType::Text,
             Neg | Abs | Add | Sub | Mul | Div | Rem | Pow | Min | Max | Less | LessEqual => {
                 dtype.is_float() || dtype.is_integer()
             }

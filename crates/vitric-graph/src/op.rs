@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use vitric_size::{Size, Symbol};
+use vitric_text::TextOp;
 
 use crate::{DType, MapOp, RegionId, Tensor, View};
 
@@ -51,6 +52,11 @@ pub enum Op {
     /// [`BOX_NUMBERS`] tensors `[batch, boxes]`. Each row gets the `I64` positions of the boxes that are kept, the best
     /// first, and -1 behind them.
     Suppress,
+    /// Takes each row down each tree of a [`Forest`](crate::Forest), and combines the leaves of each group of trees in
+    /// their order. It takes `U32` keys `[rows, columns]` and the forest's tables, and gives `[rows, groups, width]`.
+    Walk(Combine),
+    /// What only the host can do with strings. It is never worked out when compiling.
+    Text(Arc<TextOp>),
     /// Defines a symbol as its operand, an `I64` scalar, and has no result. The run fails outside the symbol's range.
     Measure(Symbol),
     /// Fails the run with this message unless its operand, a `Bool` scalar, holds. It has no result, and lives by being
@@ -181,7 +187,7 @@ impl Op {
     pub fn may_fail(&self, dtype: DType) -> bool {
         match self {
             Op::Map(MapOp::Div | MapOp::Rem) => dtype.is_integer(),
-            op => matches!(op, Op::Gather | Op::Scatter(_) | Op::Measure(_) | Op::Assert(_)),
+            op => matches!(op, Op::Gather | Op::Scatter(_) | Op::Text(_) | Op::Measure(_) | Op::Assert(_)),
         }
     }
 

@@ -90,6 +90,8 @@ impl<'a> Parser<'a> {
             "scan" => Op::Scan { combine: combine()?, axis: text.single(Reader::number)? },
             "sort" => Op::Sort { axis: text.single(Reader::number)?, descending: suffix == "down" },
             "suppress" => Op::Suppress,
+            "walk" => Op::Walk(combine()?),
+            "text" => Op::Text(text.text_op()?),
             "measure" => Op::Measure(text.single(Reader::symbol)?),
             "assert" => Op::Assert(text.quoted()?.into()),
             "if" => Op::If(If {

@@ -70,6 +70,8 @@ impl Display for Op {
             Op::Scan { combine, axis } => write!(f, "scan.{} [{axis}]", word(combine)),
             Op::Sort { axis, descending } => write!(f, "sort.{} [{axis}]", if *descending { "down" } else { "up" }),
             Op::Suppress => f.write_str("suppress"),
+            Op::Walk(combine) => write!(f, "walk.{}", word(combine)),
+            Op::Text(op) => op.fmt(f),
             Op::Measure(symbol) => write!(f, "measure [{symbol}]"),
             Op::Assert(message) => write!(f, "assert {message:?}"),
             Op::If(it) => write!(f, "if [{}]", list(&it.defines)),

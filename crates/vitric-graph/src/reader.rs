@@ -2,9 +2,11 @@
 
 use std::fmt::Debug;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use vitric_pass::Origin;
 use vitric_size::{Name, Size, Symbol, Var};
+use vitric_text::TextOp;
 
 use crate::{DType, Facts, Literal, Source, Tensor, TensorType, limits};
 
@@ -243,6 +245,11 @@ impl<'a> Reader<'a> {
             text.push(if character == '\\' { escaped(&mut characters).ok_or("unknown escape")? } else { character });
         }
         self.expected("a closing quote")
+    }
+
+    /// What follows the word `text`.
+    pub fn text_op(&mut self) -> Parsed<Arc<TextOp>> {
+        TextOp::from_words(&self.list(Self::quoted)?).map(Arc::new)
     }
 
     /// The one that the next word names.

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use bytes::Bytes;
 use half::{bf16, f16};
+use vitric_text::{TooMuchText, layout};
 
 use crate::{DType, TensorType};
 
@@ -87,6 +88,20 @@ impl Tensor {
         Self { dtype, shape, data }
     }
 
+    /// There must be as many as the shape says.
+    pub fn from_strings(
+        shape: Vec<usize>,
+        strings: impl ExactSizeIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, TooMuchText> {
+        assert_eq!(strings.len(), shape.iter().product::<usize>());
+        Ok(Self { dtype: DType::String, shape, data: layout::pack(strings)?.into() })
+    }
+
+    /// Of a tensor of [`DType::String`].
+    pub fn strings(&self) -> impl ExactSizeIterator<Item = &str> {
+        layout::unpack(&self.data, self.shape.iter().product())
+    }
+
     pub fn ty(&self) -> TensorType {
         TensorType { dtype: self.dtype, shape: self.shape.iter().map(|&size| (size as i64).into()).collect() }
     }
@@ -99,6 +114,11 @@ impl Tensor {
     pub fn single(&self) -> Option<Literal> {
         // To read a weight at all would bring its pages into memory.
         (self.elements().len() == 1).then(|| Literal::from_bytes(self.dtype, &self.data))
+    }
+
+    /// Whether their contents are equal, however large they are.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.dtype, &self.shape, &self.data) == (other.dtype, &other.shape, &other.data)
     }
 
     fn identity(&self) -> (DType, &[usize], Result<&[u8], *const u8>) {

@@ -5,11 +5,13 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use vitric_size::{Size, Symbol, volume};
+use vitric_text::TextOp;
 
+use crate::builder::text_types;
 use crate::facts::{prove_at_most, prove_equal};
 use crate::{
-    BOX_NUMBERS, DType, Definition, Graph, Loop, MapOp, Node, NodeId, Op, Order, RegionId, Source, TensorType, Value,
-    View,
+    BOX_NUMBERS, Combine, DType, Definition, Forest, Graph, Loop, MapOp, Node, NodeId, Op, Order, RegionId, Source,
+    TensorType, Value, View,
 };
 
 type Check = Result<(), &'static str>;
@@ -167,9 +169,39 @@ fn check_plain(op: &Op, operands: &[&TensorType], result: &TensorType) -> Check 
             let are_floats = scores.dtype.is_float() && matches!(numbers[0].dtype, DType::F32 | DType::F64);
             result.dtype == DType::I64 && rows.iter().eq([batch, classes]) && are_floats && numbers.iter().all(fits)
         }
+        (Op::Walk(combine), [keys, tables @ ..]) if let Ok(tables) = tables.try_into() => {
+            *combine != Combine::Mul && walk_fits(keys, Forest::from_tables(tables), result)
+        }
+        (Op::Text(op), [_] | [_, _]) => text_fits(op, operands, result),
         _ => return Err("it has the wrong number of operands"),
     };
     require(fits, "its types do not fit the operation")
+}
+
+fn walk_fits(keys: &TensorType, forest: Forest<&TensorType>, result: &TensorType) -> bool {
+    let Forest { roots, depths, links, columns, leaves } = forest;
+    let ([rows, _], [groups, _], [_], [_, width]) =
+        (&keys.shape[..], &roots.shape[..], &links.shape[..], &leaves.shape[..])
+    else {
+        return false;
+    };
+    [keys.dtype, roots.dtype, links.dtype] == [DType::U32, DType::U32, DType::U64]
+        && (roots, &links.shape) == (depths, &columns.shape)
+        && matches!((columns.dtype, leaves.dtype), (DType::U8 | DType::U16 | DType::U32, DType::F32 | DType::F64))
+        && result.dtype == leaves.dtype
+        && result.shape.iter().eq([rows, groups, width])
+}
+
+fn text_fits(op: &TextOp, operands: &[&TensorType], result: &TensorType) -> bool {
+    let (takes, gives) = text_types(op);
+    let (first, last) = (&operands[0].shape[..], &operands[operands.len() - 1].shape[..]);
+    let are_pairs = |shape: &[Size], of: &[Size]| shape.split_last() == Some((&2.into(), of));
+    let shape_fits = match op {
+        TextOp::Split(_) => are_pairs(&result.shape, first),
+        TextOp::Pieces => last.is_empty() && result.shape.split_last().is_some_and(|(_, rows)| are_pairs(first, rows)),
+        _ => first == last && first == result.shape,
+    };
+    shape_fits && result.dtype == gives && operands.iter().map(|it| &it.dtype).eq(&takes)
 }
 
 fn map_fits(op: MapOp, operands: &[&TensorType], result: &TensorType) -> bool {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
-use vitric_abi::device::Request;
+use vitric_abi::Request;
 use vitric_abi::{Purpose, Status};
 use vitric_pass::Origin;
 
@@ -105,8 +105,8 @@ pub enum HostCall {
     Clock {
         result: Value,
     },
-    /// The host is a [`vitric_abi::device::DeviceHost`], and the result a pointer.
-    Device {
+    /// The host is a [`vitric_abi::Service`], and the result a pointer.
+    Request {
         result: Value,
         request: Request,
         words: Value,

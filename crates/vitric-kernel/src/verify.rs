@@ -191,7 +191,7 @@ impl Verifier<'_> {
             Statement::Host { host, call: HostCall::Clock { result } } => {
                 self.expect(&[host, result], &[Type::PTR, Type::I64])
             }
-            Statement::Host { host, call: HostCall::Device { result, words, .. } } => {
+            Statement::Host { host, call: HostCall::Request { result, words, .. } } => {
                 self.expect(&[host, result, words], &[Type::PTR; 3])
             }
             Statement::Collective(collective) => self.collective(collective),

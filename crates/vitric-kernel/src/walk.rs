@@ -62,7 +62,7 @@ macro_rules! visit_statement {
                 $visit(host);
                 match call {
                     HostCall::Allocate { previous, bytes, .. } => [previous, bytes].into_iter().for_each($visit),
-                    HostCall::Free { block: only } | HostCall::Device { words: only, .. } => $visit(only),
+                    HostCall::Free { block: only } | HostCall::Request { words: only, .. } => $visit(only),
                     HostCall::Clock { .. } => {}
                 }
             }
@@ -119,7 +119,7 @@ impl Statement {
             | Statement::Load(result, _)
             | Statement::Collective(Collective::Exchange { result, .. })
             | Statement::Host { call: HostCall::Allocate { result, .. } | HostCall::Clock { result }, .. }
-            | Statement::Host { call: HostCall::Device { result, .. }, .. } => visit(*result),
+            | Statement::Host { call: HostCall::Request { result, .. }, .. } => visit(*result),
             Statement::For { carried, .. } | Statement::While { carried, .. } => {
                 carried.iter().for_each(|carried| visit(carried.result));
             }

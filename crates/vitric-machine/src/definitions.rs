@@ -130,7 +130,7 @@ impl<'a> Definitions<'a> {
                     }
                     HostCall::Free { block } => self.read([block], None),
                     HostCall::Clock { result } => self.values[result].depth = depth,
-                    HostCall::Device { result, words, .. } => {
+                    HostCall::Request { result, words, .. } => {
                         self.read([words], None);
                         self.values[result].depth = depth;
                     }

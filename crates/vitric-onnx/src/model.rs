@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
 use rustc_hash::FxHashSet;
+use vitric_text::Dictionary;
 
 use crate::error::{Error, Result, bail, invalid};
 use crate::file::body::{self, Body, Function, Functions, Loader};
@@ -22,6 +24,7 @@ pub struct Model {
     nodes: Vec<NodeInfo>,
     opsets: Vec<(String, i64)>,
     weight_bytes: u64,
+    strings: Arc<Dictionary>,
     pub(crate) content: Bytes,
     files: Files,
     pub(crate) splice: Splice,
@@ -87,24 +90,36 @@ impl Model {
         if proto.opsets.is_empty() {
             bail!("the model names no opset: it is cut off, or older than ONNX 1.0");
         }
-        let mut loader = Loader { files, opsets: body::opsets(proto.opsets), ..Loader::default() };
+        let (opsets, strings) = (body::opsets(proto.opsets), Dictionary::for_model());
+        let mut loader = Loader { files, opsets, strings, ..Loader::default() };
         let (mut main, functions) = (loader.graph(graph)?, loader.functions(proto.functions)?);
         let initialized: FxHashSet<&str> = main.initializers.iter().map(|(name, _)| name.as_str()).collect();
         for input in &mut main.inputs {
             input.has_default = initialized.contains(input.name.as_str());
         }
-        let Loader { files, nodes, weight_bytes, opsets, .. } = loader;
-        Ok(Self { main, functions, nodes, opsets, weight_bytes, content, files, splice: Splice::None })
+        let Loader { files, nodes, weight_bytes, opsets, strings, .. } = loader;
+        Ok(Self {
+            main,
+            functions,
+            nodes,
+            opsets,
+            weight_bytes,
+            strings: strings.into(),
+            content,
+            files,
+            splice: Splice::None,
+        })
     }
 
     /// A model that has nothing but its signature, to stand for one that is already compiled.
-    pub fn declaring(inputs: Vec<Port>, outputs: Vec<Port>, weight_bytes: u64) -> Self {
+    pub fn declaring(inputs: Vec<Port>, outputs: Vec<Port>, weight_bytes: u64, strings: Arc<Dictionary>) -> Self {
         Self {
             main: Body { inputs, outputs, ..Body::default() },
             functions: Functions::default(),
             nodes: Vec::new(),
             opsets: Vec::new(),
             weight_bytes,
+            strings,
             content: Bytes::new(),
             files: Files::default(),
             splice: Splice::None,
@@ -134,6 +149,11 @@ impl Model {
     /// Of initializers and of tensors in attributes.
     pub fn weight_bytes(&self) -> u64 {
         self.weight_bytes
+    }
+
+    /// What the numbers in its graphs' text stand for.
+    pub fn strings(&self) -> &Arc<Dictionary> {
+        &self.strings
     }
 
     /// An origin's numbers are positions in this list.

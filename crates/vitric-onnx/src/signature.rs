@@ -26,7 +26,11 @@ pub enum Type {
     },
     Sequence(Box<Type>),
     Optional(Box<Type>),
-    /// Such as "map" or "string tensor".
+    /// From keys of one type to single elements of another.
+    Map(DType, DType),
+    /// A sequence of such maps.
+    Maps(DType, DType),
+    /// Such as "opaque" or "complex64 tensor".
     Unsupported(String),
 }
 
@@ -43,9 +47,17 @@ impl Port {
         self.ty.tensor().1
     }
 
+    /// For a map, or a sequence of them.
+    pub fn key_dtype(&self) -> Option<DType> {
+        if let Type::Map(key, _) | Type::Maps(key, _) = self.ty { Some(key) } else { None }
+    }
+
     /// Whether it is a sequence, or an optional one.
     pub fn is_sequence(&self) -> bool {
-        matches!(if let Type::Optional(content) = &self.ty { content } else { &self.ty }, Type::Sequence(_))
+        matches!(
+            if let Type::Optional(content) = &self.ty { content } else { &self.ty },
+            Type::Sequence(_) | Type::Maps(..)
+        )
     }
 
     pub fn is_optional(&self) -> bool {
@@ -63,7 +75,7 @@ impl Port {
         if self.ty.admits(value) {
             return Ok(());
         }
-        let (wanted, given) = (self.ty.tensor().0, value.tensors().first().map(|first| first.dtype));
+        let (wanted, given) = (self.ty.tensor().0, value.tensors().last().map(|last| last.dtype));
         let advice = wanted.filter(|_| given.is_some() && given != wanted).and_then(numpy_name);
         let advice = advice.map(|name| format!("; convert it, in NumPy with array.astype(numpy.{name})"));
         let (name, ty) = (&self.name, &self.ty);
@@ -74,6 +86,7 @@ impl Port {
 fn numpy_name(dtype: DType) -> Option<String> {
     let kind = match dtype {
         DType::Bool => return Some("bool_".into()),
+        DType::String => return Some("str_".into()),
         DType::F16 | DType::F32 | DType::F64 => "float",
         _ if dtype.is_integer() && dtype.is_signed() => "int",
         _ if dtype.is_integer() => "uint",
@@ -88,13 +101,19 @@ impl Type {
             proto::Type { tensor: Some(tensor), .. } => Self::tensor_from_proto(tensor),
             proto::Type { sequence: Some(it), .. } => match Self::from_proto(it.element) {
                 element @ Type::Tensor { .. } => Type::Sequence(Box::new(element)),
+                Type::Map(key, value) => Type::Maps(key, value),
                 element => Type::Unsupported(format!("sequence<{element}>")),
             },
             proto::Type { optional: Some(it), .. } => match Self::from_proto(it.element) {
                 element @ (Type::Tensor { .. } | Type::Sequence(_)) => Type::Optional(Box::new(element)),
                 element => Type::Unsupported(format!("optional<{element}>")),
             },
-            proto::Type { map: Some(_), .. } => Type::Unsupported("map".into()),
+            proto::Type { map: Some(it), .. } => match (element::dtype(it.key.into()), Self::from_proto(it.value)) {
+                (Ok(key @ (DType::I64 | DType::String)), Type::Tensor { dtype: Some(value), .. }) => {
+                    Type::Map(key, value)
+                }
+                (_, value) => Type::Unsupported(format!("map to {value}")),
+            },
             proto::Type { opaque: Some(_), .. } => Type::Unsupported("opaque".into()),
             proto::Type { sparse_tensor: Some(_), .. } => Type::Unsupported("sparse tensor".into()),
             _ => Type::Tensor { dtype: None, shape: None },
@@ -119,6 +138,7 @@ impl Type {
         match self {
             Type::Tensor { dtype, shape } => (*dtype, shape.as_deref()),
             Type::Sequence(element) | Type::Optional(element) => element.tensor(),
+            Type::Map(_, value) | Type::Maps(_, value) => (Some(*value), None),
             Type::Unsupported(_) => (None, None),
         }
     }
@@ -131,6 +151,8 @@ impl Type {
                 let dtype = element.tensor().0.or(tensors.first().map(|first| first.dtype));
                 tensors.iter().all(|tensor| Some(tensor.dtype) == dtype)
             }
+            (Type::Map(key, value), Value::Map([keys, values]))
+            | (Type::Maps(key, value), Value::Maps([keys, values])) => (*key, *value) == (keys.dtype, values.dtype),
             (Type::Optional(element), Value::Optional(value)) => value.as_ref().is_none_or(|it| element.admits(it)),
             (Type::Optional(element), _) => element.admits(value),
             _ => false,
@@ -155,6 +177,8 @@ impl fmt::Display for Type {
             }
             Type::Sequence(element) => write!(f, "sequence<{element}>"),
             Type::Optional(element) => write!(f, "optional<{element}>"),
+            Type::Map(key, value) => write!(f, "map<{key}, {value}>"),
+            Type::Maps(key, value) => write!(f, "sequence<map<{key}, {value}>>"),
             Type::Unsupported(name) => f.write_str(name),
         }
     }

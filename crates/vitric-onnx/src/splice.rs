@@ -38,6 +38,8 @@ fn type_of(value: &Value) -> Type {
     match value {
         Value::Tensor(_) => any_tensor,
         Value::Sequence(_) => Type::Sequence(any_tensor.into()),
+        Value::Map([keys, values]) => Type::Map(keys.dtype, values.dtype),
+        Value::Maps([keys, values]) => Type::Maps(keys.dtype, values.dtype),
         Value::Optional(content) => Type::Optional(content.as_deref().map_or(any_tensor, type_of).into()),
     }
 }

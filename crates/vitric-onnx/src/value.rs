@@ -9,13 +9,17 @@ use vitric_graph::{DType, Tensor};
 use crate::Type;
 use crate::error::{Result, bail, ensure, invalid};
 use crate::file::mapped::Files;
-use crate::file::{proto, tensor};
+use crate::file::{map, proto, tensor};
 
 #[derive(Clone, Debug)]
 pub enum Value {
     Tensor(Tensor),
     Sequence(Vec<Tensor>),
     Optional(Option<Box<Value>>),
+    /// A vector of keys, and one of values.
+    Map([Tensor; 2]),
+    /// A sequence of maps that share their keys: those, and a row of values for each map.
+    Maps([Tensor; 2]),
 }
 
 /// Which of a graph's inputs or outputs, taken in order, make up one value.
@@ -36,10 +40,14 @@ pub enum Form {
     Present(Box<Form>),
     /// An optional that depends on data: a `Bool` scalar, then the value, which counts only where that holds.
     Flagged(Box<Form>),
+    /// A map's keys and its values.
+    Map,
+    /// Only the values of maps, which have these keys.
+    Maps(Tensor),
 }
 
 impl Value {
-    /// Reads a `TensorProto`, `SequenceProto` or `OptionalProto`. Only `ty` can tell which the bytes are.
+    /// Reads a `TensorProto`, `SequenceProto`, `OptionalProto` or `MapProto`. Only `ty` can tell which the bytes are.
     pub fn decode(bytes: Bytes, ty: &Type) -> Result<Self> {
         let unreadable = |message, error| invalid!("this is no ONNX {message}, or it is cut off: {error}");
         let container = |message| proto::Container::decode(bytes.clone()).map_err(|error| unreadable(message, error));
@@ -57,6 +65,11 @@ impl Value {
                 };
                 Ok(Value::Optional(content.map(Box::new)))
             }
+            Type::Map(_, value) => {
+                let proto = proto::Map::decode(bytes).map_err(|error| unreadable("MapProto", error))?;
+                map::decode(proto, *value).map(Value::Map)
+            }
+            Type::Maps(key, value) => maps_of(container("SequenceProto")?, *key, *value).map(Value::Maps),
             Type::Unsupported(name) => bail!("values of the type {name} are not supported"),
         }
     }
@@ -65,6 +78,11 @@ impl Value {
         match self {
             Value::Tensor(tensor) => tensor::encode(tensor, name).encode_to_vec(),
             Value::Sequence(tensors) => container_of(tensors, name).encode_to_vec(),
+            Value::Map([keys, values]) => map::encode(keys, values, name)[0].encode_to_vec(),
+            Value::Maps([keys, values]) => {
+                let (name, maps) = (name.into(), map::encode(keys, values, ""));
+                proto::Container { name, kind: proto::Container::MAPS, maps, ..Default::default() }.encode_to_vec()
+            }
             Value::Optional(content) => {
                 let empty = proto::Container { name: name.into(), ..Default::default() };
                 let optional = match content.as_deref() {
@@ -80,11 +98,12 @@ impl Value {
         }
     }
 
-    /// What a graph takes as inputs for this value.
+    /// Those that it consists of.
     pub fn tensors(&self) -> &[Tensor] {
         match self {
             Value::Tensor(tensor) => std::slice::from_ref(tensor),
             Value::Sequence(tensors) => tensors,
+            Value::Map(parts) | Value::Maps(parts) => parts,
             Value::Optional(content) => content.as_ref().map_or(&[], |content| content.tensors()),
         }
     }
@@ -97,9 +116,20 @@ fn tensors_of(container: proto::Container) -> Result<Vec<Tensor>> {
     container.tensors.into_iter().map(|proto| tensor::decode(proto, &mut Files::default())).collect()
 }
 
+fn maps_of(container: proto::Container, key: DType, value: DType) -> Result<[Tensor; 2]> {
+    ensure!(container.tensors.is_empty() && container.sequences.is_empty(), "this is no sequence of maps");
+    let maps = container.maps.into_iter().map(|it| map::decode(it, value)).collect::<Result<Vec<_>>>()?;
+    let (keys, rows): (Vec<_>, Vec<_>) = maps.into_iter().map(|[keys, values]| (keys, values)).unzip();
+    let first = keys.first().cloned().unwrap_or(Tensor { dtype: key, shape: vec![0], data: Bytes::new() });
+    let are_alike = keys.iter().all(|it| it.is_same_as(&first)) && rows.iter().all(|it| it.dtype == value);
+    ensure!(are_alike, "the maps of a sequence must have the same keys, and values of {value}");
+    let values = map::joined(value, vec![rows.len(), first.shape[0]], &rows)?;
+    Ok([first, values])
+}
+
 fn container_of(tensors: &[Tensor], name: &str) -> proto::Container {
     let tensors = tensors.iter().map(|it| tensor::encode(it, "")).collect();
-    proto::Container { name: name.into(), kind: proto::Container::TENSORS, tensors, sequences: vec![] }
+    proto::Container { name: name.into(), kind: proto::Container::TENSORS, tensors, ..Default::default() }
 }
 
 impl fmt::Display for Value {
@@ -112,6 +142,8 @@ impl fmt::Display for Value {
                 dtypes.dedup();
                 write!(f, "a sequence of {} tensors ({})", tensors.len(), dtypes.join(", "))
             }
+            Value::Map([keys, values]) => write!(f, "a map from {} to {}", keys.dtype, values.dtype),
+            Value::Maps([keys, values]) => write!(f, "a sequence of maps from {} to {}", keys.dtype, values.dtype),
             Value::Optional(Some(content)) => write!(f, "an optional that holds {content}"),
             Value::Optional(None) => f.write_str("an empty optional"),
         }
@@ -122,9 +154,9 @@ impl Form {
     pub fn tensor_count(&self) -> usize {
         match self {
             Form::Absent => 0,
-            Form::Tensor => 1,
+            Form::Tensor | Form::Maps(_) => 1,
             Form::List(length) => *length,
-            Form::Packed | Form::Joined(..) => 2,
+            Form::Packed | Form::Joined(..) | Form::Map => 2,
             Form::Present(form) => form.tensor_count(),
             Form::Flagged(form) => 1 + form.tensor_count(),
         }
@@ -135,7 +167,7 @@ impl Form {
         if let Form::Present(content) | Form::Flagged(content) = self { content } else { self }
     }
 
-    /// Takes the tensors of one value from a graph's outputs. Nothing is copied.
+    /// Takes the tensors of one value from a graph's outputs. Only strings are copied.
     pub fn assemble(&self, outputs: &mut dyn Iterator<Item = Tensor>) -> Value {
         let mut next = || outputs.next().expect("the graph has an output for each part of a form");
         match self {
@@ -143,6 +175,8 @@ impl Form {
             Form::Tensor => Value::Tensor(next()),
             Form::List(length) => Value::Sequence((0..*length).map(|_| next()).collect()),
             Form::Packed | Form::Joined(..) => Value::Sequence(unpack(next(), &next())),
+            Form::Map => Value::Map([next(), next()]),
+            Form::Maps(keys) => Value::Maps([keys.clone(), next()]),
             Form::Present(form) => Value::Optional(Some(Box::new(form.assemble(outputs)))),
             Form::Flagged(form) => {
                 let present = next().data[0] != 0;
@@ -154,10 +188,16 @@ impl Form {
 
 fn unpack(mut elements: Tensor, shapes: &Tensor) -> Vec<Tensor> {
     let numbers: Vec<usize> = shapes.elements().map(|number| number.to_i64() as usize).collect();
+    let all = elements.clone();
+    let mut strings = (all.dtype == DType::String).then(|| all.strings());
     let next = |row: &[usize]| {
         let (rank, sizes) = row.split_last().expect("a row holds a rank");
         let shape = sizes[sizes.len() - rank..].to_vec();
-        let data = elements.data.split_to(shape.iter().product::<usize>() * elements.dtype.bytes());
+        let count = shape.iter().product();
+        if let Some(strings) = &mut strings {
+            return Tensor::from_strings(shape, strings.take(count)).expect("they fitted into one tensor");
+        }
+        let data = elements.data.split_to(count * elements.dtype.bytes());
         Tensor { dtype: elements.dtype, shape, data }
     };
     numbers.chunks(shapes.shape[1]).map(next).collect()

@@ -61,6 +61,9 @@ pub enum Expr {
     },
     /// What packing stores for weights in [`crate::Groups`]: a word of codes, then the parameters of its group.
     Codes(SmallVec<[ExprId; 3]>),
+    /// What the kernel's kind makes of whole tensors. Each operand is a load over axes of its own. All of the
+    /// kernel's buffers lie plainly.
+    Procedure(SmallVec<[ExprId; 3]>),
 }
 
 /// Expressions, each after all that it reads other than axes.
@@ -91,7 +94,7 @@ impl Expr {
         match self {
             Expr::Axis(_) | Expr::Literal(_) | Expr::Size(_) | Expr::Load(_) => SmallVec::new(),
             Expr::Position { index: only, .. } | Expr::Reduce { body: only, .. } => [*only].into_iter().collect(),
-            Expr::Map(_, operands) | Expr::Codes(operands) => operands.clone(),
+            Expr::Map(_, operands) | Expr::Codes(operands) | Expr::Procedure(operands) => operands.clone(),
             Expr::Choice { axis, options } => options.iter().chain([axis]).copied().collect(),
             Expr::Guard { inside: a, outside: b, .. } | Expr::Product { left: a, right: b, .. } => {
                 [*a, *b].into_iter().collect()
@@ -104,7 +107,7 @@ impl Expr {
         let (list, single): (&mut [ExprId], Vec<&mut ExprId>) = match self {
             Expr::Axis(_) | Expr::Literal(_) | Expr::Size(_) | Expr::Load(_) => return,
             Expr::Position { index, .. } => (&mut [], vec![index]),
-            Expr::Map(_, operands) | Expr::Codes(operands) => (operands, vec![]),
+            Expr::Map(_, operands) | Expr::Codes(operands) | Expr::Procedure(operands) => (operands, vec![]),
             Expr::Guard { inside, outside, .. } => (&mut [], vec![inside, outside]),
             Expr::Reduce { axes: list, body: one, .. } | Expr::Choice { options: list, axis: one } => (list, vec![one]),
             Expr::Product { depth, left, right } => (depth, vec![left, right]),
@@ -128,6 +131,7 @@ impl Expr {
             Expr::Literal(_)
             | Expr::Map(..)
             | Expr::Codes(_)
+            | Expr::Procedure(_)
             | Expr::Choice { .. }
             | Expr::Reduce { .. }
             | Expr::Product { .. } => SmallVec::new(),
@@ -142,6 +146,7 @@ impl Expr {
             Expr::Literal(_)
             | Expr::Map(..)
             | Expr::Codes(_)
+            | Expr::Procedure(_)
             | Expr::Choice { .. }
             | Expr::Reduce { .. }
             | Expr::Product { .. } => SmallVec::new(),

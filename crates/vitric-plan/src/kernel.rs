@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
-use vitric_graph::DType;
+use vitric_graph::{Combine, DType, Forest};
 use vitric_size::{Shape, Size, Var};
+use vitric_text::TextOp;
 
 use crate::formula::with_axes;
 use crate::{Expr, ExprId, Formula, Place, Slot};
@@ -42,6 +43,10 @@ pub enum Kind {
     /// [`vitric_graph::Op::Suppress`]. The axes are a sort's. The first stage has the scores, and its target gets the
     /// positions; each of the others copies one number of a box that is kept. `scratch` holds a pair for each box, and two more.
     Suppress { scratch: Slot },
+    /// [`vitric_graph::Op::Walk`]. The axes are the target's own, and the value is an [`Expr::Procedure`].
+    Trees(Combine),
+    /// [`vitric_graph::Op::Text`], likewise. It has no code: the host does it.
+    Text(Arc<TextOp>),
     /// Several kernels that run one after the other on each block of their work, while it is in a core's cache.
     Blocks(Arc<Blocks>),
     /// Copies the bytes of a buffer to its like in the other [`crate::Space`].
@@ -104,6 +109,19 @@ impl Stage {
             _ => None,
         });
         [&mut self.target].into_iter().chain(loads)
+    }
+
+    /// What its procedure reads, if that is its value.
+    pub fn operands(&self) -> Vec<&Place> {
+        let Expr::Procedure(operands) = self.formula.expr(self.value) else { return Vec::new() };
+        operands.iter().filter_map(|&load| self.formula.place(load)).collect()
+    }
+
+    /// For trees: the slot of the keys, and those of the tables.
+    pub fn forest(&self) -> Option<(Slot, Forest<Slot>)> {
+        let slots = Vec::from_iter(self.operands().iter().map(|place| place.slot));
+        let (&keys, tables) = slots.split_first()?;
+        Some((keys, Forest::from_tables(tables.try_into().ok()?)))
     }
 
     pub fn sizes(&self) -> impl Iterator<Item = &Size> {
@@ -199,6 +217,10 @@ impl Kernel {
     /// Only those have a choice.
     pub fn is_winograd_transform(&self) -> bool {
         self.stages.iter().any(|stage| stage.formula.choice().is_some())
+    }
+
+    pub fn text(&self) -> Option<&Arc<TextOp>> {
+        if let Kind::Text(op) = &self.kind { Some(op) } else { None }
     }
 
     pub fn can_fail(&self) -> bool {

@@ -11,6 +11,8 @@ pub enum Placement {
     /// The rest stay on the host.
     Steers,
     Sorts,
+    WalksTrees,
+    ReadsText,
     InOrder,
     Doubles,
     PacksForHost,
@@ -18,9 +20,9 @@ pub enum Placement {
 }
 
 impl Placement {
-    pub const ALL: [Placement; 8] = {
+    pub const ALL: [Placement; 10] = {
         use Placement::*;
-        [Host, Device, Steers, Sorts, InOrder, Doubles, PacksForHost, SharesState]
+        [Host, Device, Steers, Sorts, WalksTrees, ReadsText, InOrder, Doubles, PacksForHost, SharesState]
     };
 
     /// That of the buffers which the call can reach.
@@ -35,6 +37,8 @@ impl Placement {
             Placement::Device => "the device can run it",
             Placement::Steers => "it only works out a size or a condition",
             Placement::Sorts => "sorting has no form for the device",
+            Placement::WalksTrees => "walking trees has no form for the device",
+            Placement::ReadsText => "only the host knows the characters of strings",
             Placement::InOrder => "its elements go in order and there are too few rows to share",
             Placement::Doubles => "it needs 64-bit floats",
             Placement::PacksForHost => "it packs for a product on the CPU",

@@ -305,6 +305,17 @@ impl Plan {
         (self.kernel(call).kind == Kind::Transfer).then(|| (call.buffers[1], call.buffers[0]))
     }
 
+    /// Those of procedures, which must stay plain and whole.
+    pub(crate) fn whole_buffers(&self) -> impl Iterator<Item = BufferId> {
+        let procedures = self.calls().filter(|call| !self.kernel(call).stages[0].operands().is_empty());
+        procedures.flat_map(|call| call.buffers.iter().copied())
+    }
+
+    /// The calls that the host makes on strings.
+    pub fn text_calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls().filter(|call| self.kernel(call).text().is_some())
+    }
+
     pub fn uses_device(&self) -> bool {
         self.buffers.values().any(|buffer| buffer.space == Space::Device)
     }

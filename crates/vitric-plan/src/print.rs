@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// All that [`Plan::label`] gives.
-pub(crate) const LABELS: [&str; 14] = [
+pub(crate) const LABELS: [&str; 16] = [
     "Copy", "Relayout", "Map", "Rows", "Serial", "Conv", "Product", "Pack", "Quantize", "Blocks", "Sort", "Suppress",
-    "Upload", "Download",
+    "Trees", "Text", "Upload", "Download",
 ];
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -151,6 +151,7 @@ impl Display for Stage {
                 Expr::Load(place) => place.to_string(),
                 Expr::Map(op, operands) => format!("{} {}", word(op), list(operands)),
                 Expr::Codes(operands) => format!("codes {}", list(operands)),
+                Expr::Procedure(operands) => format!("procedure {}", list(operands)),
                 Expr::Guard { ranges, inside, outside } => {
                     let tests = list(ranges.iter().map(|(index, end)| format!("0 <= {index} < {end}")));
                     format!("guard {inside} if {tests} else {outside}")
@@ -180,6 +181,8 @@ impl Display for Kind {
                 write!(f, "sort.{} {scratch}", if *descending { "down" } else { "up" })
             }
             Kind::Suppress { scratch } => write!(f, "suppress {scratch}"),
+            Kind::Trees(combine) => write!(f, "trees.{}", word(combine)),
+            Kind::Text(op) => Display::fmt(op, f),
             Kind::Blocks(blocks) => {
                 let range = |var: &Var| format!("{} < {}", var.name, var.end);
                 let length = blocks.length.as_ref().map(|(var, value)| format!("{} = {value}", range(var)));
@@ -220,6 +223,8 @@ impl Plan {
             Kind::Blocks(_) => "Blocks",
             Kind::Sort { .. } => "Sort",
             Kind::Suppress { .. } => "Suppress",
+            Kind::Trees(_) => "Trees",
+            Kind::Text(_) => "Text",
             Kind::Transfer if self.buffers[call.buffers[0]].space == Space::Device => "Upload",
             Kind::Transfer => "Download",
         }

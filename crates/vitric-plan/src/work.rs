@@ -1,5 +1,6 @@
 //! How much a call computes and moves, by its formulas: the least that any code for it would.
 
+use cranelift_entity::EntityRef;
 use vitric_graph::MapOp;
 use vitric_size::{Name, Size, Var, volume};
 
@@ -7,7 +8,7 @@ use crate::{Call, Encoding, Expr, ExprId, Kernel, Kind, Place, Plan, Stage, Stor
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
-    /// A multiply-add is two, in integer products as well. Any other map of floats is one, even `exp`.
+    /// A multiply-add is two, in integer products as well. Any other map of floats is one, even `exp`, as is a tree's test.
     pub operations: f64,
     /// Each element that is read or written counts once, however often it is touched.
     pub bytes: f64,
@@ -15,6 +16,8 @@ pub struct Work {
     pub integer_operations: f64,
     /// For all the rest, in lanes of 32 bits. Here a function counts as the instructions that it takes.
     pub instructions: f64,
+    /// Beside those, the instructions that have no vector form.
+    pub scalar_instructions: f64,
     /// Of the bytes, those of weights; and those of inputs and outputs.
     pub weight_bytes: f64,
     pub port_bytes: f64,
@@ -61,6 +64,11 @@ impl Plan {
                 work.instructions += times * instructions * dtype.bytes() as f64 / 4.0;
             }
         }
+        if let Some((steps, values)) = self.tree_work(call) {
+            let rows = number(kernel.stages[0].formula.extent(kernel.stages[0].axes[0]));
+            work.operations += rows * (steps + values) as f64;
+            work.scalar_instructions += rows * walk_instructions(steps, values) as f64;
+        }
         for (buffer, touches) in call.buffers.iter().map(|&id| &self.buffers[id]).zip(touches) {
             let (together, bytes) = buffer.encoding.unit(buffer.dtype);
             let bytes = number(&volume(&buffer.shape)).min(repeats * touches) * bytes as f64 / together as f64;
@@ -74,6 +82,22 @@ impl Plan {
         }
         work
     }
+
+    /// For a call that walks trees: the steps that a row is likely to take, and the values of the leaves that it reaches.
+    pub(crate) fn tree_work(&self, call: &Call) -> Option<(i64, i64)> {
+        let forest = self.kernel(call).stages[0].forest()?.1.map(|slot| &self.buffers[call.buffers[slot.index()]]);
+        let (depths, width) = (forest.depths, forest.leaves.shape.last()?);
+        let steps = match &depths.storage {
+            Storage::Constant(tensor) => tensor.elements().map(|depth| depth.to_i64()).sum(),
+            _ => self.estimate(&volume(&depths.shape)),
+        };
+        Some((steps, self.estimate(&(volume(&depths.shape) * width))))
+    }
+}
+
+/// A step is two loads, an addition from memory and a shift. A value is found, loaded, added and stored.
+pub(crate) fn walk_instructions(steps: i64, values: i64) -> i64 {
+    4 * (steps + values)
 }
 
 impl Kernel {

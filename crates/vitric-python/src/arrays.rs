@@ -13,12 +13,13 @@ use vitric::ElementType::{self, *};
 use vitric::{State, Tensor, Value};
 
 use crate::errors::{exception, refusal};
+use crate::{maps, strings};
 
 /// Up to this size, to copy an output costs about as much as to make an object that holds it.
 const LARGEST_COPIED: usize = 16 << 10;
 
 /// Under their names in NumPy, or from `bfloat16` on, in `ml_dtypes`.
-const ELEMENTS: [(ElementType, &str); 23] = [
+const ELEMENTS: [(ElementType, &str); 24] = [
     (F32, "float32"),
     (I64, "int64"),
     (Bool, "bool"),
@@ -31,6 +32,7 @@ const ELEMENTS: [(ElementType, &str); 23] = [
     (U64, "uint64"),
     (F16, "float16"),
     (F64, "float64"),
+    (ElementType::String, "object"),
     (BF16, "bfloat16"),
     (F8E4M3FN, "float8_e4m3fn"),
     (F8E4M3FNUZ, "float8_e4m3fnuz"),
@@ -149,6 +151,7 @@ fn copy_value<'py>(py: Python<'py>, value: &Value<'_>) -> PyResult<Bound<'py, Py
             let arrays = tensors.iter().map(|tensor| copy(py, tensor)).collect::<PyResult<Vec<_>>>()?;
             Ok(PyList::new(py, arrays)?.into_any())
         }
+        Value::Map(map) => maps::dictionaries(py, map),
         Value::Optional(Some(content)) => copy_value(py, content),
         _ => Ok(py.None().into_bound(py)),
     }
@@ -163,7 +166,7 @@ struct Memory(#[expect(dead_code, reason = "it is only dropped")] Tensor<'static
 /// # Safety
 /// Nothing else refers to that memory, and it is writable, as a tensor that a run has returned is.
 unsafe fn adopt<'py>(py: Python<'py>, tensor: Tensor<'static>) -> PyResult<Bound<'py, PyAny>> {
-    if tensor.as_bytes().len() <= LARGEST_COPIED {
+    if tensor.as_bytes().len() <= LARGEST_COPIED || tensor.element_type() == ElementType::String {
         return copy(py, &tensor);
     }
     // SAFETY: the caller's promise; the array gets the bytes' owner as its base, whose reference NumPy takes over.
@@ -178,6 +181,9 @@ unsafe fn adopt<'py>(py: Python<'py>, tensor: Tensor<'static>) -> PyResult<Bound
 }
 
 pub fn copy<'py>(py: Python<'py>, tensor: &Tensor<'_>) -> PyResult<Bound<'py, PyAny>> {
+    if let Some(objects) = strings::objects(py, tensor) {
+        return strings::array(py, objects, tensor.shape());
+    }
     let bytes = tensor.as_bytes();
     // SAFETY: the array allocates room for just these bytes.
     unsafe {

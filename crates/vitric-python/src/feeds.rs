@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyMapping, PyString};
-use vitric::{Model, Port, Value};
+use pyo3::types::{PyDict, PyList, PyMapping, PyString, PyTuple};
+use vitric::{ElementType, Map, Model, Port, Tensor, Value};
 
 use crate::arrays::Loans;
-use crate::errors::exception;
+use crate::errors::{exception, refusal};
 use crate::model::describe;
+use crate::strings;
 
 /// A model's inputs and outputs, by name.
 pub struct Signature {
@@ -19,10 +20,23 @@ pub struct Signature {
     outputs: HashMap<String, usize>,
 }
 
+/// `None` for an array that must be converted first.
+fn plain<'a, 'py>(
+    port: &Port,
+    array: &Bound<'py, PyUntypedArray>,
+    loans: &'a Loans<'py>,
+) -> PyResult<Option<Tensor<'a>>> {
+    let takes_strings = port.key_type().is_some() || port.element_type().is_none_or(|it| it == ElementType::String);
+    match loans.borrow(array) {
+        None if takes_strings => strings::tensor(port.name(), array),
+        numbers => Ok(numbers),
+    }
+}
+
 fn value<'a, 'py>(port: &Port, given: &Bound<'py, PyAny>, loans: &'a Loans<'py>) -> PyResult<Value<'a>> {
     let wants_scalar = port.shape().is_some_and(<[_]>::is_empty);
-    let plain = given.cast::<PyUntypedArray>().ok().filter(|it| !(port.is_sequence() || wants_scalar && it.ndim() > 0));
-    if let Some(tensor) = plain.and_then(|array| loans.borrow(array)) {
+    let array = given.cast::<PyUntypedArray>().ok().filter(|it| !(port.is_sequence() || wants_scalar && it.ndim() > 0));
+    if let Some(tensor) = array.map_or(Ok(None), |array| plain(port, array, loans))? {
         return Ok(tensor.into());
     }
     let py = given.py();
@@ -30,10 +44,14 @@ fn value<'a, 'py>(port: &Port, given: &Bound<'py, PyAny>, loans: &'a Loans<'py>)
     let tensor = |array: Bound<'py, PyAny>| {
         let too_large =
             || exception(py, "Value", format_args!("input {:?} has a shape that is too large", port.name()));
-        loans.borrow(array.cast()?).ok_or_else(too_large)
+        plain(port, array.cast()?, loans)?.ok_or_else(too_large)
     };
     match made.cast::<PyList>() {
         Ok(list) => list.iter().map(tensor).collect::<PyResult<_>>().map(Value::Sequence),
+        Err(_) if let Ok(parts) = made.cast::<PyTuple>() => {
+            let map = Map::new(tensor(parts.get_item(0)?)?, tensor(parts.get_item(1)?)?);
+            map.map(Value::Map).map_err(|error| refusal(py, error))
+        }
         Err(_) if made.is_none() => Ok(Value::Optional(None)),
         Err(_) => tensor(made).map(Value::Tensor),
     }

@@ -8,10 +8,12 @@ mod arrays;
 mod errors;
 mod feeds;
 mod language;
+mod maps;
 mod model;
 mod session;
 mod settings;
 mod state;
+mod strings;
 mod watch;
 
 // Which sessions are busy at a fork is known only because calls begin and end under the GIL.

@@ -81,7 +81,7 @@ pub fn describe<'py>(py: Python<'py>, port: &Port) -> PyResult<Bound<'py, PyAny>
         _ => Ok(py.None()),
     };
     let shape = port.shape().map(|dims| dims.iter().map(size).collect::<PyResult<Vec<_>>>()).transpose()?;
-    let element = port.element_type().map(arrays::name);
-    let fields = (port.name(), element, shape, port.is_sequence(), port.is_optional(), port.has_default());
+    let [element, key] = [port.element_type(), port.key_type()].map(|it| it.map(arrays::name));
+    let fields = (port.name(), element, shape, port.is_sequence(), port.is_optional(), port.has_default(), key);
     py.import("vitric._types")?.call_method1("Port", fields)
 }

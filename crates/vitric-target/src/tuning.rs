@@ -39,6 +39,9 @@ pub struct Tuning {
     /// The fewest tiles that repay decoding their panels once, where each would otherwise decode them as it loads.
     pub tiles_per_decoding: i64,
 
+    /// Walks down trees that go side by side. Each takes a general register, and hides the others' loads.
+    pub tree_walks: i64,
+
     /// Work that repays a task of its own: about ten times what claiming one costs.
     pub cycles_per_task: i64,
     /// Enough for idle workers to even out a late finish, on many cores too.
@@ -68,6 +71,7 @@ impl Tuning {
         fewest_tiles_per_fetch: 10,
         most_tiles_per_fetch: 32,
         tiles_per_decoding: 4,
+        tree_walks: 8,
         cycles_per_task: 4000,
         most_tasks: 128,
         enough_rows: 32,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use vitric_compile::{Error, ErrorKind, NameFilter, Result, Settings};
-use vitric_graph::Tensor;
+use vitric_graph::{DType, Tensor};
 use vitric_onnx::{Model, Value};
 
 use crate::{Open, Run};
@@ -68,13 +68,21 @@ fn deviations(actual: &Run, expected: &Run) -> Vec<Deviation> {
 }
 
 fn deviation(name: &str, actual: &Value, expected: &Value) -> Deviation {
-    let (name, actual, expected) = (name.into(), actual.tensors(), expected.tensors());
+    // A map's keys are no result.
+    let results = |value: &'_ Value| usize::from(matches!(value, Value::Map(_) | Value::Maps(_)))..;
+    let (name, actual, expected) =
+        (name.into(), &actual.tensors()[results(actual)], &expected.tensors()[results(expected)]);
     if !actual.iter().map(|it| &it.shape).eq(expected.iter().map(|it| &it.shape)) {
         return Deviation { name, error: f64::INFINITY, floats: None };
     }
     let pairs = || actual.iter().flat_map(Tensor::elements).zip(expected.iter().flat_map(Tensor::elements));
     if !expected.iter().all(|it| it.dtype.is_float()) {
-        let error = pairs().filter(|(a, b)| a != b).count() as f64 / pairs().count().max(1) as f64;
+        let differing = |(a, b): (&Tensor, &Tensor)| match b.dtype {
+            DType::String => a.strings().zip(b.strings()).filter(|(a, b)| a != b).count(),
+            _ => a.elements().zip(b.elements()).filter(|(a, b)| a != b).count(),
+        };
+        let all: usize = expected.iter().map(|it| it.shape.iter().product::<usize>()).sum();
+        let error = actual.iter().zip(expected).map(differing).sum::<usize>() as f64 / all.max(1) as f64;
         return Deviation { name, error, floats: None };
     }
     // A mask's infinities are the same in both, and say nothing.

@@ -1,13 +1,13 @@
 //! The table through which a program's entry function reaches its queue.
 
 use vitric_abi::Status;
-use vitric_abi::device::{DeviceHost, Request};
+use vitric_abi::{Request, Service};
 
 use crate::{Fault, Queue};
 
-pub const TABLE: DeviceHost = DeviceHost { request };
+pub const TABLE: Service = Service { request };
 
-unsafe extern "C" fn request(device: *mut DeviceHost, request: Request, words: *const u64) -> u64 {
+unsafe extern "C" fn request(device: *mut Service, request: Request, words: *const u64) -> u64 {
     // SAFETY: the table is the first field of its queue, and only the thread that started the run uses it.
     let queue = unsafe { &mut *device.cast::<Queue>() };
     if queue.fault.is_some() {
@@ -38,6 +38,7 @@ unsafe fn serve(queue: &mut Queue, request: Request, words: *const u64) -> Resul
             Request::Dispatch => queue.dispatch(word(0) as usize, word(1), word(2) as Status, words.add(3))?,
             Request::Time => queue.timer = Some(word(0)),
             Request::Wait => queue.wait()?,
+            Request::Text => unreachable!("a device has no strings"),
         }
     }
     Ok(1)

@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use vitric_abi::Service;
 use vitric_abi::Status;
-use vitric_abi::device::{DeviceHost, Role, pushed_arguments};
+use vitric_abi::device::{Role, pushed_arguments};
 use vitric_runtime::Pool;
 
 use crate::batch::{Batch, Work};
@@ -24,7 +25,7 @@ const BYTES_PER_TASK: usize = 256 << 10;
 #[repr(C)]
 pub struct Queue {
     /// First, so that the table's address is the queue's.
-    host: DeviceHost,
+    host: Service,
     device: Arc<Device>,
     pool: Arc<Pool>,
     tally: Arc<Tally>,
@@ -116,7 +117,7 @@ impl Queue {
     }
 
     /// The table for a program with these shaders. It is valid until the queue is next moved or borrowed.
-    pub fn host(&mut self, pipelines: &Arc<Pipelines>) -> *mut DeviceHost {
+    pub fn host(&mut self, pipelines: &Arc<Pipelines>) -> *mut Service {
         self.pipelines = Some(Arc::clone(pipelines));
         std::ptr::from_mut(self).cast()
     }

@@ -15,7 +15,7 @@ macro_rules! element_types {
 
         impl ElementType {
             pub(crate) fn from_dtype(dtype: DType) -> Self {
-                match dtype { $(DType::$name => Self::$name,)* }
+                match dtype { $(DType::$name => Self::$name,)* DType::Text => Self::String }
             }
 
             pub(crate) fn dtype(self) -> DType {
@@ -49,10 +49,11 @@ element_types! {
     U4 "An unsigned 4-bit integer",
     I2 "A signed 2-bit integer",
     U2 "An unsigned 2-bit integer",
+    String "UTF-8 text of any length, through [`Tensor::from_strings`](crate::Tensor::from_strings) and [`Tensor::strings`](crate::Tensor::strings)",
 }
 
 impl ElementType {
-    /// The bytes that one element takes in memory.
+    /// The bytes that one element takes in memory. A string takes its text besides.
     pub fn size(self) -> usize {
         self.dtype().bytes()
     }

@@ -177,7 +177,12 @@ impl Port {
         &self.onnx.name
     }
 
-    /// The element type of its tensors, if the model declares one that vitric has.
+    /// For a map, or a sequence of maps: the type of the keys.
+    pub fn key_type(&self) -> Option<ElementType> {
+        self.onnx.key_dtype().map(ElementType::from_dtype)
+    }
+
+    /// The element type of its tensors, or of a map's values, if the model declares one that vitric has.
     pub fn element_type(&self) -> Option<ElementType> {
         self.onnx.dtype().map(ElementType::from_dtype)
     }

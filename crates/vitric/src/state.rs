@@ -7,6 +7,8 @@ use vitric_compile::{Cell, Outline, Pair};
 
 use crate::{ElementType, Error, Model, Port, Result, Tensor, storage};
 
+const NO_STRINGS: &str = "a state cannot keep strings";
+
 /// Outputs that stay here between [runs](crate::Session::run_with), and that may come back as inputs: a decoder's
 /// key-value cache, say, or a recurrent layer's memory.
 ///
@@ -45,6 +47,9 @@ impl<'a> State<'a> {
 
     /// Has each run take `input` from here, and leave `output` in its place. It starts as a copy of `initial`.
     pub fn carry(&mut self, input: &str, output: &str, initial: &Tensor<'_>) -> Result<()> {
+        if initial.element_type() == ElementType::String {
+            return Err(Error::value(NO_STRINGS));
+        }
         let cell = Cell::copied(self.pair(Some(input), output)?, initial.view());
         self.add(cell.map_err(Error::from_inner)?);
         Ok(())
@@ -116,8 +121,12 @@ impl<'a> State<'a> {
             let listed = || vitric_onnx::Port::listed(ports.iter().map(|port| &port.onnx));
             let unknown = || Error::value(format!("the model has no {role} {name:?}; it has {}", listed()));
             let number = ports.iter().position(|port| port.name() == name).ok_or_else(unknown)?;
-            if ports[number].is_sequence() || ports[number].is_optional() {
+            let port = &ports[number];
+            if port.is_sequence() || port.is_optional() || port.key_type().is_some() {
                 return Err(Error::value(format!("a state keeps only tensors, and the {role} {name:?} is none")));
+            }
+            if port.element_type() == Some(ElementType::String) {
+                return Err(Error::value(format!("{NO_STRINGS}, as the {role} {name:?} has")));
             }
             Ok(number)
         };

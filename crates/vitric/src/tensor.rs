@@ -26,6 +26,16 @@ impl Tensor<'static> {
         Self::new(T::TYPE, shape.into(), Storage::Shared(storage::from_elements(elements)))
     }
 
+    /// Copies the strings, which may have 4 GiB in all. Their number must be the product of `shape`.
+    pub fn from_strings(shape: &[usize], strings: &[impl AsRef<str>]) -> Result<Self> {
+        let (needed, given) = (byte_count(ElementType::U8, shape)?, strings.len());
+        if needed != given {
+            return Err(Error::value(format!("string{shape:?} takes {needed} strings, but there are {given}")));
+        }
+        let tensor = vitric_graph::Tensor::from_strings(shape.into(), strings.iter());
+        tensor.map(Self::from_graph).map_err(|error| Error::value(error.to_string()))
+    }
+
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(element: T) -> Self {
         let storage = Storage::Shared(storage::from_elements(vec![element]));
@@ -44,8 +54,11 @@ impl<'a> Tensor<'a> {
         Self::new(T::TYPE, shape.into(), Storage::Borrowed(bytemuck::cast_slice(elements)))
     }
 
-    /// Borrows little-endian elements of any type. They are copied only if they are not aligned to their size.
+    /// Borrows little-endian elements of any type but strings. They are copied only if they are not aligned to their size.
     pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &'a [u8]) -> Result<Self> {
+        if element == ElementType::String {
+            return Err(Error::value("strings have no fixed size; make their tensor with `from_strings`"));
+        }
         if let Some(byte) = element.largest_byte().and_then(|largest| bytes.iter().find(|&&byte| byte > largest)) {
             return Err(Error::value(format!("the byte {byte} is no {element}")));
         }
@@ -78,7 +91,15 @@ impl<'a> Tensor<'a> {
         Ok(bytemuck::checked::cast_slice(self.as_bytes()))
     }
 
-    /// The elements as they lie in memory.
+    /// The elements, if they are strings.
+    pub fn strings(&self) -> Result<impl ExactSizeIterator<Item = &str>> {
+        if self.element != ElementType::String {
+            return Err(Error::value(format!("the tensor's elements are {}, not strings", self.element)));
+        }
+        Ok(self.view().strings())
+    }
+
+    /// The elements as they lie in memory. How strings do may change.
     pub fn as_bytes(&self) -> &[u8] {
         self.storage.bytes()
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 use vitric_compile::{Call, Content};
 
-use crate::{Error, Port, Result, Tensor};
+use crate::{Error, Map, Port, Result, Tensor};
 
 const TENSORS_SHOWN: usize = 4;
 
@@ -19,10 +19,12 @@ pub enum Value<'a> {
     Sequence(Vec<Tensor<'a>>),
     /// A tensor, a sequence, or nothing. As an input, a bare value serves as well as an optional that holds it.
     Optional(Option<Box<Value<'a>>>),
+    /// A map, or a sequence of maps.
+    Map(Map<'a>),
 }
 
 impl<'a> Value<'a> {
-    /// Reads the contents of a `.pb` file: a `TensorProto`, a `SequenceProto` or an `OptionalProto`.
+    /// Reads the contents of a `.pb` file: a `TensorProto`, a `SequenceProto`, an `OptionalProto` or a `MapProto`.
     /// The file does not say which it is, so `port` must.
     pub fn from_pb(file: &[u8], port: &Port) -> Result<Value<'static>> {
         crate::npy::refuse_stand_in(file)?;
@@ -35,11 +37,11 @@ impl<'a> Value<'a> {
         self.to_onnx().encode(name)
     }
 
-    /// The tensor, unless this is a sequence or an optional.
+    /// The tensor, unless this is a sequence, an optional or a map.
     pub fn as_tensor(&self) -> Option<&Tensor<'a>> {
         match self {
             Value::Tensor(tensor) => Some(tensor),
-            Value::Sequence(_) | Value::Optional(_) => None,
+            Value::Sequence(_) | Value::Optional(_) | Value::Map(_) => None,
         }
     }
 
@@ -50,6 +52,9 @@ impl<'a> Value<'a> {
             match value {
                 Value::Tensor(tensor) => break (Content::Tensor, std::slice::from_ref(tensor)),
                 Value::Sequence(tensors) => break (Content::Sequence, tensors),
+                Value::Map(map) => {
+                    break (if map.is_sequence() { Content::Maps } else { Content::Map }, &map.parts[..]);
+                }
                 Value::Optional(None) => break (Content::EmptyOptional, &[]),
                 Value::Optional(Some(content)) => (value, optionals) = (content, optionals + 1),
             }
@@ -62,6 +67,9 @@ impl<'a> Value<'a> {
             vitric_onnx::Value::Tensor(tensor) => Value::Tensor(Tensor::from_graph(tensor)),
             vitric_onnx::Value::Sequence(all) => Value::Sequence(all.into_iter().map(Tensor::from_graph).collect()),
             vitric_onnx::Value::Optional(content) => Value::Optional(content.map(|it| Value::from_onnx(*it).into())),
+            vitric_onnx::Value::Map(parts) | vitric_onnx::Value::Maps(parts) => {
+                Value::Map(Map { parts: parts.map(Tensor::from_graph).into() })
+            }
         }
     }
 
@@ -70,6 +78,10 @@ impl<'a> Value<'a> {
             Value::Tensor(tensor) => vitric_onnx::Value::Tensor(tensor.to_graph()),
             Value::Sequence(all) => vitric_onnx::Value::Sequence(all.iter().map(Tensor::to_graph).collect()),
             Value::Optional(content) => vitric_onnx::Value::Optional(content.as_ref().map(|it| it.to_onnx().into())),
+            Value::Map(map) if map.is_sequence() => {
+                vitric_onnx::Value::Maps(map.parts.each_ref().map(Tensor::to_graph))
+            }
+            Value::Map(map) => vitric_onnx::Value::Map(map.parts.each_ref().map(Tensor::to_graph)),
         }
     }
 }
@@ -77,6 +89,12 @@ impl<'a> Value<'a> {
 impl<'a> From<Tensor<'a>> for Value<'a> {
     fn from(tensor: Tensor<'a>) -> Self {
         Value::Tensor(tensor)
+    }
+}
+
+impl<'a> From<Map<'a>> for Value<'a> {
+    fn from(map: Map<'a>) -> Self {
+        Value::Map(map)
     }
 }
 
@@ -89,6 +107,7 @@ impl fmt::Display for Value<'_> {
                 tensors.iter().take(TENSORS_SHOWN).try_for_each(|tensor| write!(f, "\n  {tensor}"))?;
                 f.write_str(if tensors.len() > TENSORS_SHOWN { "\n  ..." } else { "" })
             }
+            Value::Map(map) => map.fmt(f),
             Value::Optional(Some(content)) => content.fmt(f),
             Value::Optional(None) => f.write_str("nothing"),
         }

@@ -1,7 +1,7 @@
 //! `vitric run`
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -11,14 +11,17 @@ use vitric::{ErrorKind, Model, Outputs, Session, Value};
 
 use crate::compilation::Compilation;
 use crate::inputs::{Format, Inputs};
+use crate::interrupt::{Interrupt, Interrupted};
 use crate::parsers;
 use crate::profiling::{self, Runs};
 use crate::progress::while_doing;
+use crate::table::{self, Scores, Table};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Write the outputs here, as output_0, output_1, ... in the inputs' format. Give one for each --inputs
-    #[arg(long, value_name = "DIR")]
+    /// Write the outputs here, as output_0, output_1, ... in the inputs' format. Give one for each --inputs. A
+    /// table's scores go to a .csv file
+    #[arg(long, value_name = "DIR|CSV")]
     outputs: Vec<PathBuf>,
     /// Give up a run that takes longer than this many seconds, compiling included
     #[arg(long, value_name = "S", value_parser = parsers::seconds)]
@@ -37,9 +40,20 @@ pub fn run(
 ) -> Result<()> {
     let (runs, given) = (inputs.runs(), destinations.len());
     ensure!(given == 0 || given == runs, "give one --outputs for each run: there are {given} for {runs}");
-    let session = profiling.open(compilation, |model| inputs.file_list(model, output_files(destinations, model)))?;
-    let mut profiles = Runs::default();
-    for run in 0..runs {
+    let scores = destinations.first().filter(|path| table::is_table(path));
+    let files =
+        |model: &Model| inputs.file_list(model, output_files(destinations, model).into_iter().chain(scores.cloned()));
+    let (session, mut profiles) = (profiling.open(compilation, files)?, Runs::default());
+    let table = inputs.table_path(session.model()).filter(|_| given == 0 || scores.is_some());
+    if let Some(path) = table {
+        let table = inputs.table(path, session.model()).with_context(|| table::unreadable(path))?;
+        let mut scoring = Scoring { session: &session, table, path, timeout: *timeout, profiles: &mut profiles };
+        match scores {
+            Some(destination) => while_doing("Scoring", || scoring.save(destination))?,
+            None => scoring.write(&mut *out, &|| false)?,
+        }
+    }
+    for run in (0..runs).filter(|_| table.is_none()) {
         let feed = inputs.feed(run, session.model(), compilation.input_seed())?;
         let folder = inputs.folders.get(run).filter(|_| runs > 1);
         let activity = if run == 0 { "Compiling and running" } else { "Running" };
@@ -58,6 +72,46 @@ pub fn run(
     compilation.report(&session.statistics())
 }
 
+/// A table on its way through a session, some rows at a time.
+struct Scoring<'a> {
+    session: &'a Session,
+    table: Table<'a>,
+    path: &'a Path,
+    timeout: Option<Duration>,
+    profiles: &'a mut Runs,
+}
+
+impl Scoring<'_> {
+    /// The file appears only once it is whole.
+    fn save(&mut self, destination: &Path) -> Result<()> {
+        let interrupt = Interrupt::new()?;
+        let (watch, mut files, mut outcome) = (interrupt.watch(), vitric_files::Batch::default(), Ok(()));
+        files.add(destination, &mut |file| {
+            match self.write(file, &|| watch.is_wanted()) {
+                Err(error) if error.chain().count() == 1 && error.is::<io::Error>() => {
+                    return Err(io::Error::other(error));
+                }
+                other => outcome = other,
+            }
+            Ok(())
+        })?;
+        outcome.and_then(|()| Ok(files.finish()?))
+    }
+
+    fn write(&mut self, file: impl Write, is_interrupted: &dyn Fn() -> bool) -> Result<()> {
+        let mut scores = Scores::new(file);
+        while let Some(batch) = self.table.next_batch().with_context(|| table::unreadable(self.path))? {
+            ensure!(!is_interrupted(), Interrupted);
+            let place = || format!("with rows {} to {} of {:?}", batch.span.start(), batch.span.end(), self.path);
+            let outputs = run_within(self.session, &batch.values, self.timeout).with_context(place)?;
+            self.profiles.add(&outputs);
+            scores.add(&batch, &outputs)?;
+        }
+        ensure!(!scores.is_empty(), "{}: it has no rows", table::unreadable(self.path));
+        Ok(())
+    }
+}
+
 fn run_within(session: &Session, inputs: &[(String, Value<'_>)], timeout: Option<Duration>) -> Result<Outputs> {
     let Some(timeout) = timeout else { return Ok(session.run(inputs)?) };
     let start = Instant::now();
@@ -67,7 +121,7 @@ fn run_within(session: &Session, inputs: &[(String, Value<'_>)], timeout: Option
     })
 }
 
-fn print(outputs: &Outputs, heading: Option<&Path>, out: &mut impl Write) -> std::io::Result<()> {
+fn print(outputs: &Outputs, heading: Option<&Path>, out: &mut impl Write) -> io::Result<()> {
     if let Some(folder) = heading {
         writeln!(out, "# {folder:?}")?;
     }

@@ -35,6 +35,8 @@ impl Parameters {
                     joined.push((input, *dtype, outline.len()));
                 }
                 &Form::List(length) => parts.extend((0..length).map(|index| (input, Part::Tensor(index)))),
+                Form::Map => parts.extend([0, 1].map(|index| (input, Part::Tensor(index)))),
+                Form::Maps(_) => parts.push((input, Part::Tensor(1))),
                 _ => parts.push((input, Part::Tensor(0))),
             }
         }
@@ -73,13 +75,22 @@ impl Arguments<'_> {
     pub fn count(&self) -> usize {
         self.parts.len()
     }
+
+    /// Those that one of the program's tensors of text stands for.
+    pub fn strings(&self, tensor: usize) -> impl Iterator<Item = &str> {
+        let views = match self.parts[tensor] {
+            (input, Part::Tensor(index)) => &self.call.tensors(input)[index..=index],
+            (input, Part::Elements(_) | Part::Shapes(_)) => self.call.tensors(input),
+        };
+        views.iter().flat_map(|view| view.strings())
+    }
 }
 
 impl Inputs for Arguments<'_> {
     fn dtype(&self, tensor: usize) -> DType {
         match self.parts[tensor] {
-            (input, Part::Tensor(index)) => self.call.tensors(input)[index].dtype,
-            (_, Part::Elements(number)) => self.joined[number].dtype,
+            (input, Part::Tensor(index)) => self.call.tensors(input)[index].dtype.in_graph(),
+            (_, Part::Elements(number)) => self.joined[number].dtype.in_graph(),
             (_, Part::Shapes(_)) => DType::I64,
         }
     }
@@ -118,7 +129,7 @@ impl<'a> Joined<'a> {
         Self {
             tensors,
             dtype,
-            elements_shape: [tensors.iter().map(|tensor| tensor.elements().len()).sum()],
+            elements_shape: [tensors.iter().map(|tensor| tensor.count()).sum()],
             elements: OnceCell::new(),
             table_shape: [tensors.len(), rank + 1],
             table: tensors.iter().flat_map(row).collect(),

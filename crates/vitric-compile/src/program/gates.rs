@@ -48,7 +48,8 @@ impl Gates {
     /// Whether the inputs have the signature's types and ranks. The gates check the rest.
     pub fn takes(&self, given: &impl Inputs) -> bool {
         let mut members = self.library.signature.inputs.iter().enumerate();
-        members.all(|(input, it)| given.dtype(input) == it.dtype && given.shape(input).len() == it.shape.len())
+        members
+            .all(|(input, it)| given.dtype(input) == it.dtype.in_graph() && given.shape(input).len() == it.shape.len())
     }
 
     /// # Safety

@@ -4,7 +4,7 @@ use vitric_graph::{Guard, Inputs, Source, Symbol};
 use vitric_onnx::{Form, Generalization, Port};
 
 use super::Program;
-use crate::Call;
+use crate::{Call, View};
 
 impl Program {
     /// The first assumption that this call breaks, in words.
@@ -91,6 +91,8 @@ fn form(expected: &Form) -> String {
             let sizes: Vec<_> = outline.iter().map(|size| size.map_or("?".into(), |it| it.to_string())).collect();
             format!("a sequence of {dtype}[{}]", sizes.join(", "))
         }
+        Form::Map => "a map".into(),
+        Form::Maps(keys) => format!("a sequence of maps with the keys {}", View::of(keys)),
         Form::Present(content) => form(content),
         _ => "given, as a tensor".into(),
     }

@@ -6,6 +6,7 @@ mod gates;
 mod listings;
 mod misfit;
 mod run;
+mod text;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub(crate) use self::carried::carries;
 use self::carried::{Update, first_results};
 use self::gates::Gates;
 pub use self::run::{Bound, Runner};
+use self::text::TextOps;
 use crate::executable::Executable;
 use crate::weights::Constants;
 use crate::{Library, Pair, Result, step_name};
@@ -36,6 +38,7 @@ pub struct Program {
     device_inputs: Vec<usize>,
     /// Whether it has random operators.
     draws: bool,
+    text_operations: TextOps,
     /// For each of the model's outputs, which of `results` make it up.
     outputs: Vec<Form>,
     results: Vec<Output>,
@@ -98,6 +101,7 @@ impl Program {
                 .filter(|it| it.space == Space::Device)
                 .filter_map(Buffer::input)
                 .collect(),
+            text_operations: text::operations(&plan),
             facts: plan.facts,
             parameters: Parameters::new(inputs),
             draws,
@@ -126,7 +130,7 @@ impl Program {
     pub fn load(model: &Arc<Model>, library: &Arc<Library>) -> Result<Self> {
         let signature = &library.signature;
         let output = |it: &vitric_emit::Member| Output {
-            dtype: it.dtype,
+            dtype: it.dtype.in_graph(),
             rank: it.shape.len(),
             has_own_block: it.is_allocated,
             update: None,
@@ -139,7 +143,8 @@ impl Program {
             device_inputs: Vec::new(),
             parameters: Parameters::new(vec![Form::Tensor; signature.inputs.len()]),
             draws: library.run_seeded.is_some(),
-            outputs: vec![Form::Tensor; signature.outputs.len()],
+            text_operations: TextOps::default(),
+            outputs: signature.outputs.iter().map(|it| it.keys.clone().map_or(Form::Tensor, Form::Maps)).collect(),
             results: signature.outputs.iter().map(output).collect(),
             first_results: (0..signature.outputs.len()).collect(),
             pairs: None,

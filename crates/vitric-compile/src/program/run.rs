@@ -10,8 +10,10 @@ use vitric_generate::Failure;
 use vitric_graph::{Inputs, Tensor};
 use vitric_onnx::Value;
 use vitric_runtime::{Context, Stop};
+use vitric_text::TooMuchText;
 use vitric_vulkan::{Fault, Queue};
 
+use super::text::Text;
 use super::{Carrying, Entry, Output, Program};
 use crate::offload::{Offload, failure};
 use crate::{Call, Content, Error, ErrorKind, Readings, Result, View};
@@ -32,6 +34,7 @@ struct Tables {
     sizes: Vec<usize>,
     results: Vec<(usize, Range<usize>)>,
     outputs: Vec<Tensor>,
+    text: Text,
     offload: Option<Offload>,
     /// Made by the first run that uses the device.
     queue: Option<Box<Queue>>,
@@ -50,7 +53,14 @@ enum Halt {
     Failure(Failure),
     /// A library's.
     Status(Status),
-    State(Error),
+    /// Of a state, or of the strings that enter or leave.
+    Refusal(Error),
+}
+
+impl From<TooMuchText> for Halt {
+    fn from(error: TooMuchText) -> Self {
+        Halt::Refusal(Error::value(error.to_string()))
+    }
 }
 
 const NO_MEMORY: Halt = Halt::Status(CommonStatus::Memory as Status);
@@ -83,7 +93,9 @@ impl Program {
         match bound.execute(&mut runner.context, &mut runner.tables, &|| [0; 2], &mut Carrying::default()) {
             Ok(_) => Ok(std::mem::take(&mut runner.tables.outputs)),
             Err(Halt::Failure(failure)) => Err(failure),
-            Err(Halt::Status(_) | Halt::State(_)) => unreachable!("it is no library, and has no state"),
+            Err(Halt::Status(_) | Halt::Refusal(_)) => {
+                unreachable!("it is no library, and has no state and no strings")
+            }
         }
     }
 }
@@ -100,6 +112,7 @@ impl Bound<'_> {
         convert: impl Fn(Value) -> V,
     ) -> Result<(Vec<V>, Option<Readings>)> {
         let (outcome, stopped) = context.watched(stop, |context| self.execute(context, tables, draws, &mut carrying));
+        let outcome = outcome.and_then(|readings| Ok(tables.text.deliver(&mut tables.outputs).map(|()| readings)?));
         let (Self { program, call, symbols: lent }, mut outputs) = (self, tables.outputs.drain(..));
         *symbols = lent;
         match (outcome, &program.entry) {
@@ -107,7 +120,7 @@ impl Bound<'_> {
                 let forms = program.outputs.iter().enumerate().filter(|&(output, _)| !carrying.keeps(output));
                 Ok((forms.map(|(_, form)| convert(form.assemble(&mut outputs))).collect(), readings))
             }
-            (Err(Halt::State(error)), _) => Err(error),
+            (Err(Halt::Refusal(error)), _) => Err(error),
             _ if stopped => Err(Error::cancelled()),
             (Err(Halt::Failure(failure)), _) => {
                 Err(Error::from_failure(ErrorKind::Run, &failure, program.model.nodes()))
@@ -139,7 +152,7 @@ impl Bound<'_> {
     fn enter(
         &mut self,
         context: &mut Context,
-        Tables { inputs, fields, offload, queue, .. }: &mut Tables,
+        Tables { inputs, fields, text, offload, queue, .. }: &mut Tables,
         draws: Option<[u64; 2]>,
         carrying: &mut Carrying<'_, '_>,
     ) -> Result<(), Halt> {
@@ -153,41 +166,44 @@ impl Bound<'_> {
         {
             Some(pairs) => {
                 assert!(pairs.iter().eq(carrying.cells.iter().map(|cell| &cell.pair)), "these are the call's states");
-                program.lend(carrying, symbols, queue, place).map_err(Halt::State)
+                program.lend(carrying, symbols, queue, place).map_err(Halt::Refusal)
             }
             None => Ok(()),
         };
         match &program.entry {
             Entry::Compiled(executable, constants) => {
-                let contents = (0..arguments.count()).map(|tensor| arguments.data(tensor));
-                inputs
-                    .extend(contents.chain(draws.as_ref().map(bytemuck::bytes_of)).map(|it| context.input(it) as u64));
+                text.admit(program.model.strings(), &arguments, |_, data| inputs.push(context.input(data) as u64))?;
+                inputs.extend(draws.as_ref().map(|draws| context.input(bytemuck::bytes_of(draws)) as u64));
                 if let (Some(offload), Some(_), None) = (offload, &executable.pipelines, &queue) {
                     *queue = Some(Box::new(offload.queue().map_err(failure).map_err(Halt::Failure)?));
                 }
                 lend(symbols, queue.as_deref_mut(), &mut |tensor, address| inputs[tensor] = address)?;
                 let device = queue.as_mut().zip(executable.pipelines.as_ref()).map(|(queue, it)| queue.host(it) as u64);
                 let (inputs, symbols, fields) = (inputs.as_ptr() as u64, symbols.as_ptr() as u64, fields.as_mut_ptr());
-                let tables =
-                    [context.host() as u64, inputs, symbols, constants.table(), fields as u64, device.unwrap_or(0)];
-                let tables = &tables[..tables.len() - usize::from(device.is_none())];
+                let mut service = text.service(&program.text_operations);
+                let mut tables = [context.host() as u64, inputs, symbols, constants.table(), fields as u64, 0, 0];
+                let strings = (!program.text_operations.is_empty()).then_some(&raw mut service as u64);
+                let mut count = tables.len() - 2;
+                for table in device.into_iter().chain(strings) {
+                    (tables[count], count) = (table, count + 1);
+                }
                 // SAFETY: the guards hold, so each input has the type and sizes that the code reads, and each state has
                 // the room that it writes. Each table has the entries that the interface asks for, and all of them
                 // outlive the call.
-                let outcome = unsafe { executable.call(executable.interface.entry, tables) };
+                let outcome = unsafe { executable.call(executable.interface.entry, &tables[..count]) };
                 outcome.map_err(|own| {
                     Halt::Failure(match queue.as_mut().and_then(|queue| queue.take_fault()) {
                         Some(Fault::Check(status)) => executable.failure(status),
                         Some(Fault::Device(error)) => Failure { origin: own.origin, ..failure(error) },
-                        None => own,
+                        None => Failure { message: service.fault.unwrap_or(own.message), ..own },
                     })
                 })?;
             }
             Entry::Loaded(gates) => {
-                for tensor in 0..arguments.count() {
-                    inputs.push(context.input(arguments.data(tensor)) as u64);
+                text.admit(program.model.strings(), &arguments, |tensor, data| {
+                    inputs.push(context.input(data) as u64);
                     inputs.extend(arguments.shape(tensor).iter().map(|&size| size as u64));
-                }
+                })?;
                 let word = |tensor: usize| (0..tensor).map(|before| 1 + arguments.shape(before).len()).sum::<usize>();
                 lend(symbols, None, &mut |tensor, address| inputs[word(tensor)] = address)?;
                 let is_overwritten = |&tensor: &usize| gates.library.signature.inputs[tensor].replaced_by.is_some();
@@ -224,7 +240,7 @@ impl Bound<'_> {
         if carrying.is_last {
             let located = |number: usize| (result(number).0, result(number).1, results[number].0);
             // SAFETY: a run that succeeds has written every element of its outputs.
-            unsafe { program.hand_over(carrying.cells, queue.as_deref_mut(), located) }.map_err(Halt::State)?;
+            unsafe { program.hand_over(carrying.cells, queue.as_deref_mut(), located) }.map_err(Halt::Refusal)?;
         }
         for (number, &Output { dtype, has_own_block, ref update, is_on_device, .. }) in
             program.results.iter().enumerate()

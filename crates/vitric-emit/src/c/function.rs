@@ -303,7 +303,7 @@ impl<'f> Printer<'_, 'f> {
             }
             HostCall::Free { block } => ("free", vec![block], None, None),
             HostCall::Clock { result } => ("clock", vec![], None, Some(result)),
-            HostCall::Device { .. } => unreachable!("source code drives no device"),
+            HostCall::Request { .. } => unreachable!("source code has no services"),
         };
         let mut arguments = vec![host.clone()];
         arguments.extend(operands.into_iter().map(|it| self.take(it).pointing(Pointer::default(), self.types)));

@@ -30,7 +30,7 @@ typedef struct $model_outputs {
 $outputs
 } $model_outputs;
 
-$constants
+$constants$strings
 /* Sets `bytes` to the size of the workspace that a run with this host needs. It reads only the inputs' sizes. */
 int $model_workspace(const $model_inputs *inputs, const vitric_host *host, int64_t *bytes);
 

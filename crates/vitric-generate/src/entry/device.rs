@@ -1,13 +1,13 @@
 //! What the entry function asks of a device.
 
 use cranelift_entity::EntityRef;
+use vitric_abi::Request;
 use vitric_abi::Status;
-use vitric_abi::device::Request;
-use vitric_kernel::{Builder, HostCall, Statement, Type, Value};
+use vitric_kernel::Value;
 use vitric_pass::Origin;
 use vitric_plan::{Call, Plan, Space};
 
-use super::{Entry, table_entry};
+use super::Entry;
 use crate::functions::Launcher;
 use crate::index::Variables;
 use crate::module::Code;
@@ -15,29 +15,15 @@ use crate::module::Code;
 /// The shader, its workgroups and the base of its statuses.
 const DISPATCH_WORDS: usize = 3;
 
-#[derive(Clone, Copy)]
-pub struct Device {
-    host: Value,
-    /// A slot with room for those of any request.
-    words: Value,
-}
-
-impl Device {
-    /// Adds its parameter.
-    pub fn new(b: &mut Builder, plan: &Plan) -> Self {
-        let buffers = plan.body_calls().map(|call| call.buffers.len()).max().unwrap_or(0);
-        let words = DISPATCH_WORDS + buffers + plan.facts.symbols().len();
-        Self { host: b.param(Type::PTR), words: b.slot(8 * words as u32) }
-    }
+/// Those of the longest request.
+pub fn words(plan: &Plan) -> usize {
+    let buffers = plan.body_calls().map(|call| call.buffers.len()).max().unwrap_or(0);
+    DISPATCH_WORDS + buffers + plan.facts.symbols().len()
 }
 
 impl Entry<'_, '_> {
     pub(super) fn request(&mut self, request: Request, arguments: &[Value]) -> Value {
-        let Device { host, words } = self.device.expect("the plan uses a device");
-        arguments.iter().enumerate().for_each(|(number, &word)| self.b.store(word, table_entry(words, number)));
-        let result = self.b.fresh(Type::PTR);
-        self.b.push(Statement::Host { host, call: HostCall::Device { result, request, words } });
-        result
+        self.device.expect("the plan uses a device").request(&mut self.b, request, arguments)
     }
 
     /// A dispatch or a transfer. If it fails, the next wait does.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use vitric_abi::Purpose;
-use vitric_abi::device::Request;
+use vitric_abi::Request;
 use vitric_graph::DType;
 use vitric_kernel::{Access, Compare, HostCall, Statement, Type, Value};
 use vitric_pass::Origin;

@@ -6,7 +6,9 @@ mod extents;
 mod launch;
 mod memory;
 mod records;
+mod service;
 mod setup;
+mod text;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_abi::{Host, Purpose, Status};
@@ -21,10 +23,10 @@ pub use launch::Failure;
 pub use records::ProbeSite;
 pub use setup::setup;
 
-use self::device::Device;
 use self::extents::Waiting;
 use self::launch::{launch, register, register_faults};
 use self::records::Records;
+use self::service::Service;
 use crate::functions::{Functions, Launcher};
 use crate::index::{Index, Variables};
 use crate::module::{Code, Launch};
@@ -46,7 +48,8 @@ struct Entry<'a, 'p> {
     /// The host that runs tasks, and the number of its workers.
     threads: Value,
     workers: Index,
-    device: Option<Device>,
+    device: Option<Service>,
+    strings: Option<Service>,
     symbols: Vec<Home>,
     homes: SecondaryMap<BufferId, Option<Home>>,
     /// The buffers that keep a block of the workspace, whatever steps would allocate or free for them.
@@ -81,7 +84,8 @@ pub fn entry(
     let cancelled = register(failures, &Origin::default(), "the run was cancelled");
     let mut entry = Entry::new(b, functions, failures, host, cancelled);
     entry.workers = entry.b.load(Type::I64, Access::at(host, std::mem::offset_of!(Host, workers) as i32)).into();
-    entry.device = plan.uses_device().then(|| Device::new(&mut entry.b, plan));
+    entry.device = plan.uses_device().then(|| Service::new(&mut entry.b, device::words(plan)));
+    entry.strings = plan.text_calls().next().map(|_| Service::new(&mut entry.b, text::WORDS));
     entry.keep_symbols(given);
     entry.check_given_extents();
     entry.lay_out(inputs, constants);
@@ -112,6 +116,7 @@ impl<'a, 'p> Entry<'a, 'p> {
             threads: host,
             workers: 1.into(),
             device: None,
+            strings: None,
             symbols: Vec::new(),
             homes: SecondaryMap::new(),
             planned: EntitySet::new(),
@@ -230,6 +235,9 @@ impl<'a, 'p> Entry<'a, 'p> {
         let (code, decisions, origin) = (*code, *decisions, step.origin.clone());
         let (label, is_idle, symbols) = (self.plan.label(call), launcher.tasks.is(0), launcher.symbols.clone());
         self.launches.push(Launch { label, origin, code, decisions, placement, is_idle, symbols });
+        if self.plan.kernel(call).text().is_some() {
+            return self.apply_to_text(call, &step.origin);
+        }
         let status_base = register_faults(self.failures, self.plan, call);
         if !matches!(code, Code::Function(_)) {
             return self.enqueue(call, &launcher, status_base);

@@ -173,6 +173,7 @@ impl<'a> Scope<'a> {
             }
             Expr::Reduce { .. } => self.reduce(w, id),
             Expr::Axis(_) | Expr::Product { .. } => unreachable!("{id} is supplied by the loop around it"),
+            Expr::Procedure(_) => unreachable!("{id} has a generator of its own"),
             Expr::Codes(_) => unreachable!("packing stores the parts of {id}"),
         }
     }

@@ -2,7 +2,7 @@
 
 use vitric_size::Size;
 
-use crate::{BOX_NUMBERS, Builder, Combine, DType, Op, Result, TensorType, Value};
+use crate::{BOX_NUMBERS, Builder, Combine, DType, Forest, Op, Result, Tensor, TensorType, Value};
 
 impl Builder<'_> {
     /// The `I64` vector 0, 1, 2, ...
@@ -96,6 +96,14 @@ impl Builder<'_> {
         let [batch, classes, _] = self.dims(scores)?;
         let kept = TensorType::new(DType::I64, [batch, classes, self.resolve(most)]);
         self.push_checked(Op::Suppress, &[&[scores], &boxes[..]].concat(), kept)
+    }
+
+    /// [`Op::Walk`].
+    pub fn walk(&self, combine: Combine, keys: Value, forest: Forest<Tensor>) -> Result<Value> {
+        let forest = forest.map(|table| self.constant(table));
+        let shape = [self.size(keys, 0), self.size(forest.roots, 0), self.size(forest.leaves, 1)];
+        let operands = [&[keys], &forest.tables()[..]].concat();
+        self.push_checked(Op::Walk(combine), &operands, TensorType::new(self.dtype(forest.leaves), shape))
     }
 
     /// How often a `Bool` holds along an axis, which stays with size 1, as `I64`.

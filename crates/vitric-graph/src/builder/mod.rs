@@ -21,6 +21,7 @@ mod maps;
 mod once;
 mod products;
 mod sizes;
+mod text;
 mod views;
 
 use std::cell::{Cell, Ref, RefCell};
@@ -34,6 +35,7 @@ use vitric_size::{Shape, Size, Symbol, Var};
 pub use ahead::{Ahead, Need};
 pub use guarding::Guarding;
 pub use maps::Operand;
+pub(crate) use text::text_types;
 
 use crate::follow::Elements;
 use crate::limits::{self, MOST_ELEMENTS_READ};
@@ -213,6 +215,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn constant(&self, tensor: Tensor) -> Value {
+        assert_ne!(tensor.dtype, DType::String, "a graph holds only the numbers of strings");
         let ty = tensor.ty();
         self.push(Op::Constant(tensor), &[], ty)
     }

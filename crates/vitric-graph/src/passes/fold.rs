@@ -70,5 +70,7 @@ fn is_small(graph: &Graph, node: &Node, with_checks: bool) -> bool {
     let ty = graph.ty(*result);
     ty.known_volume().is_some_and(|volume| volume <= MOST_ELEMENTS)
         && node.op.sizes().all(|size| size.known().is_some())
+        // The evaluator has no strings, and a printed graph has only the start of a forest's tables.
+        && !matches!(node.op, Op::Text(_) | Op::Walk(_))
         && (with_checks || !node.op.may_fail(ty.dtype))
 }

@@ -189,7 +189,7 @@ impl<'a> Frame<'a> {
             }
             HostCall::Free { block } => self.outside.free(host, self.get(block)),
             HostCall::Clock { result } => self.set(result, self.outside.clock(host) as u64),
-            HostCall::Device { result, request, words } => {
+            HostCall::Request { result, request, words } => {
                 self.set(result, self.outside.request(host, request, self.get(words)));
             }
         }

@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use vitric_abi::device::{DeviceHost, Request};
 use vitric_abi::{Host, Purpose, Status};
+use vitric_abi::{Request, Service};
 
 use super::Interpreter;
 use super::frame::Frame;
@@ -66,10 +66,10 @@ impl Outside<'_> {
         unsafe { ((*host).clock)(host) }
     }
 
-    pub fn request(self, device: u64, request: Request, words: u64) -> u64 {
-        let device = device as *mut DeviceHost;
-        // SAFETY: the device and the words are vouched for.
-        unsafe { ((*device).request)(device, request, words as *const u64) }
+    pub fn request(self, service: u64, request: Request, words: u64) -> u64 {
+        let service = service as *mut Service;
+        // SAFETY: the service and the words are vouched for.
+        unsafe { ((*service).request)(service, request, words as *const u64) }
     }
 
     #[inline]

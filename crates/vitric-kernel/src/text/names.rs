@@ -1,7 +1,7 @@
 //! How each operation and type is spelled.
 
 use vitric_abi::Purpose;
-use vitric_abi::device::Request;
+use vitric_abi::Request;
 
 use crate::{Binary, Compare, Convert, Doubles, Locality, Scalar, Shuffle, Signedness, Unary, Width};
 
@@ -37,7 +37,7 @@ names! {
     Purpose { Temporary "allocate.temporary", Output "allocate.output" }
     Request {
         Allocate "device.allocate", Free "device.free", Upload "device.upload", Download "device.download",
-        Dispatch "device.dispatch", Time "device.time", Wait "device.wait"
+        Dispatch "device.dispatch", Time "device.time", Wait "device.wait", Text "strings.apply"
     }
     Unary { Neg "neg", Abs "abs", Not "not", Sqrt "sqrt", Floor "floor", Ceil "ceil", Trunc "trunc", Round "round" }
     Binary {

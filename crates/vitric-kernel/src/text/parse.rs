@@ -222,7 +222,7 @@ impl Parser<'_> {
             self.host_call(HostCall::Clock { result })
         } else if let Some(request) = self.tokens.take_if(Named::named) {
             let words = self.value()?;
-            self.host_call(HostCall::Device { result, request, words })
+            self.host_call(HostCall::Request { result, request, words })
         } else if let Some(value) = self.optional("exchange")? {
             Ok(Statement::Collective(Collective::Exchange { result, value, bits: self.next_byte()? }))
         } else {

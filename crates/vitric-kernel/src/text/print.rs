@@ -150,7 +150,7 @@ impl Function {
             Statement::Host { host, call: HostCall::Clock { result } } => {
                 write!(f, "{} = clock host {host}", self.typed(*result))
             }
-            Statement::Host { host, call: HostCall::Device { result, request, words } } => {
+            Statement::Host { host, call: HostCall::Request { result, request, words } } => {
                 write!(f, "{} = {} {words} host {host}", self.typed(*result), request.name())
             }
             Statement::Collective(Collective::Barrier) => write!(f, "barrier"),

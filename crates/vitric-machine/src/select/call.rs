@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use regalloc2::{Operand, RegClass, VReg};
-use vitric_abi::device::DeviceHost;
+use vitric_abi::Service;
 use vitric_abi::{Host, Status};
 use vitric_kernel::{Function, FunctionId, HostCall, Value};
 
@@ -63,9 +63,9 @@ impl<I: Instructions> Selector<'_, I> {
             }
             HostCall::Free { block } => (offset_of!(Host, free), vec![host, self.register(block)], None),
             HostCall::Clock { result } => (offset_of!(Host, clock), vec![host], Some(result)),
-            HostCall::Device { result, request, words } => {
+            HostCall::Request { result, request, words } => {
                 let arguments = vec![host, I::number(self, request as u64), self.register(words)];
-                (offset_of!(DeviceHost, request), arguments, Some(result))
+                (offset_of!(Service, request), arguments, Some(result))
             }
         };
         let returned = self.call(self.host_function(offset), &arguments, None);

@@ -1,14 +1,17 @@
 //! Graphs and functions as the importer reads them: tensors decoded, and nodes numbered for origins.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use vitric_graph::Tensor;
 use vitric_graph::limits::MOST_ELEMENTS_READ;
+use vitric_graph::{DType, Tensor};
+use vitric_text::Dictionary;
 
 use super::mapped::Files;
 use super::tensor::Packed;
 use super::{element, order, proto, tensor};
-use crate::error::Result;
+use crate::error::{Error, Result, invalid};
+use crate::ops::{self, Ensemble};
 use crate::{NodeInfo, Port, Type};
 
 /// The main graph, a subgraph, or a function's body.
@@ -56,6 +59,10 @@ pub enum Attribute {
     Type(Type),
     /// Stands for this attribute of the function around the node.
     Reference(String),
+    /// Stands for all of a node's attributes that describe its trees.
+    Ensemble(Arc<Ensemble>),
+    /// One or more strings that are not UTF-8.
+    Undecodable,
     /// Of a kind that no operator of ours takes.
     Other,
 }
@@ -76,6 +83,8 @@ pub struct Loader {
     pub nodes: Vec<NodeInfo>,
     pub weight_bytes: u64,
     pub densified_bytes: usize,
+    /// Every string that an operator might take as data.
+    pub strings: Dictionary,
     /// In force for the nodes being loaded.
     pub opsets: Vec<(String, i64)>,
 }
@@ -96,7 +105,12 @@ impl Loader {
         let ports = |infos: Vec<proto::ValueInfo>| infos.into_iter().map(Port::from_proto).collect();
         let nodes = self.nodes(graph.nodes)?;
         let (inputs, outputs) = (ports(graph.inputs), ports(graph.outputs));
-        order::sorted(Body { inputs, outputs, initializers, nodes, captures: vec![] }, &self.nodes)
+        let body = Body { inputs, outputs, initializers, nodes, captures: vec![] };
+        for node in &body.nodes {
+            ops::check_features(node, &body.inputs)
+                .map_err(|error| Error::from(error).within(&self.nodes[node.number as usize]))?;
+        }
+        order::sorted(body, &self.nodes)
     }
 
     pub fn functions(&mut self, functions: Vec<proto::Function>) -> Result<Functions> {
@@ -110,6 +124,7 @@ impl Loader {
                 function.attributes_without_defaults.into_iter().map(|it| (it, None)).collect();
             for default in function.defaults {
                 let (name, value) = self.attribute(default)?;
+                self.intern_all(&value)?;
                 attributes.push((name, Some(value)));
             }
             self.opsets.drain(..own);
@@ -136,23 +151,48 @@ impl Loader {
         }
         self.nodes.push(NodeInfo { name, operator: node.operator, domain, overload: node.overload, opset });
         let attributes: Result<_> = node.attributes.into_iter().map(|it| self.attribute(it)).collect();
+        let attributes = attributes.and_then(|attributes| self.prepare(number, attributes));
         let attributes = attributes.map_err(|error| error.within(&self.nodes[number]))?;
         Ok(Node { number: number as u32, inputs: node.inputs, outputs: node.outputs, attributes })
     }
 
+    /// Does what is the same for every call: reads trees, and numbers strings.
+    fn prepare(&mut self, node: usize, mut attributes: Vec<(String, Attribute)>) -> Result<Vec<(String, Attribute)>> {
+        self.weight_bytes += ops::read_trees(&self.nodes[node], &mut attributes)?;
+        for implied in ops::implied_strings(&self.nodes[node]) {
+            self.intern(implied)?;
+        }
+        attributes.iter().try_for_each(|(_, attribute)| self.intern_all(attribute))?;
+        Ok(attributes)
+    }
+
+    fn intern_all(&mut self, attribute: &Attribute) -> Result<()> {
+        match attribute {
+            Attribute::String(string) => self.intern(string).map(drop),
+            Attribute::Strings(strings) => strings.iter().try_for_each(|string| self.intern(string).map(drop)),
+            _ => Ok(()),
+        }
+    }
+
+    fn intern(&mut self, string: &str) -> Result<u32> {
+        Ok(self.strings.intern(string).map_err(|error| invalid!("{error}"))?)
+    }
+
     fn attribute(&mut self, it: proto::Attribute) -> Result<(String, Attribute)> {
-        let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
         let value = match it.kind {
             _ if !it.reference.is_empty() => Attribute::Reference(it.reference),
             proto::Attribute::FLOAT => Attribute::Float(it.float),
             proto::Attribute::INT => Attribute::Int(it.int),
-            proto::Attribute::STRING => Attribute::String(text(&it.string)),
+            proto::Attribute::STRING => String::from_utf8(it.string).map_or(Attribute::Undecodable, Attribute::String),
             proto::Attribute::TENSOR => Attribute::Tensor(self.dense(*it.tensor.unwrap_or_default())?),
             proto::Attribute::SPARSE_TENSOR => Attribute::Tensor(self.sparse(*it.sparse_tensor.unwrap_or_default())?),
             proto::Attribute::GRAPH => Attribute::Graph(Box::new(self.graph(*it.graph.unwrap_or_default())?)),
             proto::Attribute::FLOATS => Attribute::Floats(it.floats),
             proto::Attribute::INTS => Attribute::Ints(it.ints),
-            proto::Attribute::STRINGS => Attribute::Strings(it.strings.iter().map(text).collect()),
+            proto::Attribute::STRINGS => {
+                let strings: Result<_, _> = it.strings.into_iter().map(String::from_utf8).collect();
+                strings.map_or(Attribute::Undecodable, Attribute::Strings)
+            }
             proto::Attribute::TYPE => Attribute::Type(Type::from_proto(it.ty.map(|ty| *ty))),
             _ => Attribute::Other,
         };
@@ -183,7 +223,12 @@ impl Loader {
         }
         let tensor = decode(self)?;
         self.weight_bytes += tensor.data.len().div_ceil(element::per_byte(tensor.dtype)) as u64;
-        Ok(Ok(tensor))
+        if tensor.dtype != DType::String {
+            return Ok(Ok(tensor));
+        }
+        let numbers = tensor.strings().map(|string| self.intern(string).map(u32::to_le_bytes));
+        let data = numbers.collect::<Result<Vec<_>>>()?.into_flattened().into();
+        Ok(Ok(Tensor { dtype: DType::Text, shape: tensor.shape, data }))
     }
 }
 

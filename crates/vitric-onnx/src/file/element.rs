@@ -4,7 +4,7 @@ use vitric_graph::{DType, Result};
 
 use crate::error::invalid;
 
-const SUPPORTED: [(i32, DType); 23] = [
+const SUPPORTED: [(i32, DType); 24] = [
     (1, DType::F32),
     (2, DType::U8),
     (3, DType::I8),
@@ -12,6 +12,7 @@ const SUPPORTED: [(i32, DType); 23] = [
     (5, DType::I16),
     (6, DType::I32),
     (7, DType::I64),
+    (8, DType::String),
     (9, DType::Bool),
     (10, DType::F16),
     (11, DType::F64),
@@ -42,7 +43,6 @@ pub fn code(dtype: DType) -> i32 {
 pub fn unsupported_name(code: i64) -> String {
     match code {
         0 => "untyped".into(),
-        8 => "string".into(),
         14 => "complex64".into(),
         15 => "complex128".into(),
         27 => "float6e2m3".into(),

@@ -3,6 +3,7 @@
 pub(crate) mod body;
 pub(crate) mod element;
 pub(crate) mod foreign;
+pub mod map;
 pub(crate) mod mapped;
 pub mod order;
 pub mod proto;

@@ -134,6 +134,8 @@ pub struct Tensor {
     pub float_data: Vec<f32>,
     #[prost(int32, repeated, tag = "5")]
     pub int32_data: Vec<i32>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub string_data: Vec<Bytes>,
     #[prost(int64, repeated, tag = "7")]
     pub int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
@@ -187,8 +189,8 @@ pub struct Type {
     pub tensor: Option<TensorType>,
     #[prost(message, optional, boxed, tag = "4")]
     pub sequence: Option<Box<ContainerType>>,
-    #[prost(message, optional, tag = "5")]
-    pub map: Option<Unread>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub map: Option<Box<MapType>>,
     #[prost(message, optional, tag = "7")]
     pub opaque: Option<Unread>,
     #[prost(message, optional, tag = "8")]
@@ -213,6 +215,14 @@ pub struct TensorType {
 pub struct ContainerType {
     #[prost(message, optional, tag = "1")]
     pub element: Option<Type>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct MapType {
+    #[prost(int32, tag = "1")]
+    pub key: i32,
+    #[prost(message, optional, tag = "2")]
+    pub value: Option<Type>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -241,9 +251,28 @@ pub struct Container {
     pub tensors: Vec<Tensor>,
     #[prost(message, repeated, tag = "5")]
     pub sequences: Vec<Container>,
+    #[prost(message, repeated, tag = "6")]
+    pub maps: Vec<Map>,
 }
 
 impl Container {
     pub const TENSORS: i32 = 1;
     pub const SEQUENCES: i32 = 3;
+    pub const MAPS: i32 = 4;
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Map {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// An element type, which says which of the next two has the keys.
+    #[prost(int32, tag = "2")]
+    pub key_type: i32,
+    #[prost(int64, repeated, packed = "false", tag = "3")]
+    pub keys: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "4")]
+    pub string_keys: Vec<Bytes>,
+    /// A tensor of one element for each key.
+    #[prost(message, required, tag = "5")]
+    pub values: Container,
 }

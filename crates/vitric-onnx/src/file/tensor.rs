@@ -33,6 +33,20 @@ pub fn read(mut proto: proto::Tensor, files: &mut Files) -> Result<Packed> {
     let dtype = element::dtype(proto.data_type.into())?;
     ensure!(proto.segment.is_none(), "tensors that are stored in segments are not supported");
     let (shape, count) = checked_shape(&proto.dims)?;
+    if dtype == DType::String {
+        let given = proto.string_data.len();
+        ensure!(
+            given == count,
+            "string{shape:?} takes {count} strings, but {given} are stored; the file may be cut off"
+        );
+        let data = strings(&proto.string_data)?.data;
+        return Ok(Packed {
+            dtype,
+            shape,
+            bytes: Tensor { dtype: DType::U8, shape: vec![data.len()], data },
+            per_byte: 1,
+        });
+    }
     let expected = (count * dtype.bytes()).div_ceil(element::per_byte(dtype));
     let stored = match proto.raw_data.take() {
         _ if proto.data_location == proto::Tensor::EXTERNAL => external(&proto.external_data, expected, files)?,
@@ -48,12 +62,26 @@ pub fn read(mut proto: proto::Tensor, files: &mut Files) -> Result<Packed> {
     Ok(Packed { dtype, shape, bytes, per_byte: element::per_byte(dtype) })
 }
 
+/// As a vector.
+pub fn strings(stored: &[Bytes]) -> Result<Tensor> {
+    let text =
+        |(number, bytes)| str::from_utf8(bytes).map_err(|error| invalid!("string {number} is not UTF-8: {error}"));
+    let strings: Vec<&str> = stored.iter().map(|it| &it[..]).enumerate().map(text).collect::<Result<_, _>>()?;
+    Ok(Tensor::from_strings(vec![strings.len()], strings.into_iter()).map_err(|error| invalid!("{error}"))?)
+}
+
+pub fn string_data(tensor: &Tensor) -> Vec<Bytes> {
+    tensor.strings().map(|string| tensor.data.slice_ref(string.as_bytes())).collect()
+}
+
 pub fn encode(tensor: &Tensor, name: &str) -> proto::Tensor {
+    let is_text = tensor.dtype == DType::String;
     proto::Tensor {
         name: name.into(),
         dims: tensor.shape.iter().map(|&size| size as i64).collect(),
         data_type: element::code(tensor.dtype),
-        raw_data: Some(pack(tensor)),
+        raw_data: (!is_text).then(|| pack(tensor)),
+        string_data: if is_text { string_data(tensor) } else { Vec::new() },
         ..Default::default()
     }
 }
@@ -61,6 +89,7 @@ pub fn encode(tensor: &Tensor, name: &str) -> proto::Tensor {
 /// `densified` counts the bytes of the model's sparse tensors so far.
 pub fn decode_sparse(proto: proto::SparseTensor, files: &mut Files, densified: &mut usize) -> Result<Tensor> {
     let (values, indices) = (decode(proto.values, files)?, decode(proto.indices, files)?);
+    ensure!(values.dtype != DType::String, "a sparse tensor of strings is not supported");
     let (shape, count) = checked_shape(&proto.dims)?;
     let (dtype, width, stored) = (values.dtype, values.dtype.bytes(), values.elements().len());
     *densified += count * width;

@@ -42,8 +42,14 @@ impl Model {
         let mut declare = |Assumed { dtype, shape, open, free, value }: &Assumed<'_>| {
             let symbolic_axes = &open.iter().map(|&(axis, _)| axis).chain(free.iter().copied()).collect::<Vec<_>>();
             let data = value.map(|tensor| &tensor.data[..]);
-            let input =
-                b.input(Input { dtype: *dtype, shape, data, symbolic_axes, empty_axes: free, values_vary: false });
+            let input = b.input(Input {
+                dtype: dtype.in_graph(),
+                shape,
+                data,
+                symbolic_axes,
+                empty_axes: free,
+                values_vary: false,
+            });
             for &(axis, number) in open {
                 let size = b.size(input, axis);
                 b.decide_equal(&*sizes.entry(number).or_insert(size.clone()), size);

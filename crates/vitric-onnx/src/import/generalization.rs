@@ -69,10 +69,18 @@ impl<'a> Declarations<'a> {
             }
             Some(Value::Tensor(tensor)) => (Form::Tensor, Item::Tensor(self.tensor(input, tensor, dims))),
             Some(Value::Sequence(tensors)) => self.joined(input, tensors).unwrap_or_else(|| {
-                let dtype = tensors.first().map(|first| first.dtype).or(dtype).unwrap_or(DType::F32);
+                let dtype = tensors.first().map(|first| first.dtype).or(dtype).unwrap_or(DType::F32).in_graph();
                 let items = tensors.iter().map(|it| self.tensor(input, it, None)).collect();
                 (Form::List(tensors.len()), Item::List(dtype, items))
             }),
+            Some(Value::Map([keys, values])) => {
+                let [keys, values] = [keys, values].map(|part| self.rows(part.dtype, &part.shape));
+                self.b.decide_equal(self.b.size(keys, 0), self.b.size(values, 0));
+                (Form::Map, Item::Map(keys, values))
+            }
+            Some(Value::Maps([keys, values])) => {
+                (Form::Maps(keys.clone()), Item::Maps(keys.clone(), self.rows(values.dtype, &values.shape)))
+            }
         };
         (if matches!(port.ty, Type::Optional(_)) { Form::Present(form.into()) } else { form }, Some(item))
     }
@@ -92,9 +100,10 @@ impl<'a> Declarations<'a> {
         let symbolic_axes: Vec<usize> = (0..example.shape.len()).filter(is_symbolic).collect();
         let empty_axes: Vec<usize> = symbolic_axes.iter().copied().filter(may_be_empty).collect();
         let value = self.b.input(Input {
-            dtype: example.dtype,
+            dtype: example.dtype.in_graph(),
             shape: &example.shape,
-            data: Some(&example.data),
+            // A string's number means nothing beyond one run.
+            data: (example.dtype != DType::String).then_some(&example.data),
             symbolic_axes: &symbolic_axes,
             empty_axes: &empty_axes,
             values_vary: generalize.is_total() || generalize.values.contains(&input),
@@ -113,6 +122,12 @@ impl<'a> Declarations<'a> {
         value
     }
 
+    /// An input whose first axis has any size.
+    fn rows(&self, dtype: DType, shape: &[usize]) -> vitric_graph::Value {
+        let dtype = dtype.in_graph();
+        self.b.input(Input { dtype, shape, data: None, symbolic_axes: &[0], empty_axes: &[0], values_vary: true })
+    }
+
     /// A sequence whose length varies, if its tensors share a rank.
     fn joined(&self, input: usize, tensors: &[Tensor]) -> Option<(Form, Item)> {
         let (first, generalize) = (tensors.first()?, self.generalize);
@@ -125,14 +140,11 @@ impl<'a> Declarations<'a> {
             (!generalize.size_varies(input, axis) && tensors.iter().all(|it| it.shape[axis] == size)).then_some(size)
         };
         let outline: Vec<Option<usize>> = first.shape.iter().enumerate().map(shared_size).collect();
-        let rows = |dtype, shape| {
-            self.b.input(Input { dtype, shape, data: None, symbolic_axes: &[0], empty_axes: &[0], values_vary: true })
-        };
         let total = [tensors.iter().map(|it| it.shape.iter().product::<usize>()).sum()];
         let table = [tensors.len(), rank + 1];
         let packed = Packed {
-            elements: rows(first.dtype, &total),
-            shapes: rows(DType::I64, &table),
+            elements: self.rows(first.dtype, &total),
+            shapes: self.rows(DType::I64, &table),
             outline: outline.iter().map(|size| size.map(|size| size as i64)).collect(),
         };
         Some((Form::Joined(first.dtype, outline), Item::Packed(packed)))

@@ -1,6 +1,6 @@
-//! What a name in the model stands for. The graph knows only tensors, so sequences and optionals end here.
+//! What a name in the model stands for. The graph knows only tensors, so sequences, optionals and maps end here.
 
-use vitric_graph::{Builder, DType, Result, Value};
+use vitric_graph::{Builder, DType, Result, Tensor, Value};
 
 use super::Packed;
 use crate::Form;
@@ -17,6 +17,10 @@ pub enum Item {
     Packed(Packed),
     /// An optional that holds the item where the `Bool` scalar does.
     Flagged(Value, Box<Item>),
+    /// A vector of keys, and one of values.
+    Map(Value, Value),
+    /// A sequence of maps: their keys as a caller sees them, and a row of values for each.
+    Maps(Tensor, Value),
 }
 
 impl Item {
@@ -26,6 +30,8 @@ impl Item {
             Item::Tensor(_) => "a tensor",
             Item::List(..) | Item::Packed(_) => "a sequence",
             Item::Flagged(..) => "an optional",
+            Item::Map(..) => "a map",
+            Item::Maps(..) => "a sequence of maps",
         }
     }
 
@@ -49,7 +55,7 @@ impl Item {
     pub fn element_type(&self, b: &Builder) -> Option<DType> {
         match self {
             Item::Absent => None,
-            Item::Tensor(value) => Some(b.dtype(*value)),
+            Item::Tensor(value) | Item::Map(_, value) | Item::Maps(_, value) => Some(b.dtype(*value)),
             Item::List(dtype, _) => Some(*dtype),
             Item::Packed(packed) => Some(b.dtype(packed.elements)),
             Item::Flagged(_, content) => content.element_type(b),
@@ -67,6 +73,8 @@ impl Item {
             }
             Item::Packed(packed) => Item::Packed(Packed { elements: convert(packed.elements)?, ..packed }),
             Item::Flagged(present, content) => Item::Flagged(present, content.converted(b, convert)?.into()),
+            Item::Map(keys, values) => Item::Map(keys, convert(values)?),
+            Item::Maps(keys, values) => Item::Maps(keys, convert(values)?),
         })
     }
 
@@ -84,6 +92,8 @@ impl Item {
             Item::Tensor(value) => (&[*value][..], Form::Tensor),
             Item::List(_, values) => (&values[..], Form::List(values.len())),
             Item::Packed(packed) => (&[packed.elements, packed.shapes][..], Form::Packed),
+            Item::Map(keys, values) => (&[*keys, *values][..], Form::Map),
+            Item::Maps(keys, values) => (&[*values][..], Form::Maps(keys.clone())),
             Item::Flagged(present, content) => {
                 tensors.push(*present);
                 return Form::Flagged(content.flatten(tensors).into());

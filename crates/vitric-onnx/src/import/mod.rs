@@ -14,6 +14,7 @@ mod scope;
 use vitric_graph::{Builder, Evaluator, Graph};
 
 pub use ahead::{Assumed, Attempt};
+pub(crate) use attribute::Attributes;
 pub use cut::{Cut, Interruption};
 pub use generalization::Generalization;
 pub(crate) use importer::LoopRemedy;
@@ -99,7 +100,7 @@ fn deliver(b: &Builder, port: &Port, item: Item, tensors: &mut Vec<vitric_graph:
     match (ty, form.content()) {
         (_, Form::Absent) | (Type::Tensor { .. }, Form::Tensor) | (Type::Sequence(_), Form::List(_) | Form::Packed) => {
         }
-        (Type::Tensor { dtype: None, .. }, _) => {}
+        (Type::Map(..), Form::Map) | (Type::Maps(..), Form::Maps(_)) | (Type::Tensor { dtype: None, .. }, _) => {}
         _ => bail!("output {:?} is declared as {}, but it is {}", port.name, port.ty, item.kind()),
     }
     let is_bare = !matches!(form, Form::Absent | Form::Flagged(_));

@@ -1,12 +1,13 @@
 //! A node as its operator sees it. Whatever the operator does not read is refused afterwards.
 
 use std::cell::Cell;
+use std::ops::Deref;
 
 use smallvec::SmallVec;
-use vitric_graph::{Result, Value};
+use vitric_graph::{DType, Literal, Result, Value};
 
 use super::Item;
-use super::attribute::{FromAttribute, is_internal};
+use super::attribute::{Attributes, is_internal};
 use super::importer::LoopRemedy;
 use super::scope::Scope;
 use crate::error::{bail, ensure, invalid};
@@ -20,7 +21,7 @@ pub struct Node<'a> {
     inputs: Vec<Item>,
     /// How many inputs, from the first on, have been asked for.
     inputs_read: Cell<usize>,
-    attributes: SmallVec<[(&'a str, &'a Attribute, Cell<bool>); 6]>,
+    attributes: Attributes<'a>,
 }
 
 impl<'a> Node<'a> {
@@ -31,8 +32,7 @@ impl<'a> Node<'a> {
         inputs: Vec<Item>,
         attributes: impl Iterator<Item = (&'a str, &'a Attribute)>,
     ) -> Self {
-        let attributes = attributes.map(|(name, value)| (name, value, Cell::new(false))).collect();
-        Self { opset, scope, source, inputs, inputs_read: Cell::new(0), attributes }
+        Self { opset, scope, source, inputs, inputs_read: Cell::new(0), attributes: Attributes::new(attributes) }
     }
 
     /// An input of any kind. One that is left out is [`Item::Absent`].
@@ -79,28 +79,10 @@ impl<'a> Node<'a> {
         self.source.outputs.get(output).is_some_and(|name| !name.is_empty())
     }
 
-    /// An attribute, as `i64`, `bool`, `f64`, `DType`, `&str`, a slice, a tensor, a type or a graph.
-    pub fn get<T: FromAttribute<'a>>(&self, name: &str) -> Result<Option<T>> {
-        let Some((_, value, read)) = self.attributes.iter().find(|(own, ..)| *own == name) else { return Ok(None) };
-        read.set(true);
-        T::from_attribute(value).map(Some).map_err(|error| invalid!("attribute {name:?}: {error}"))
-    }
-
-    pub fn get_or<T: FromAttribute<'a>>(&self, name: &str, default: T) -> Result<T> {
-        Ok(self.get(name)?.unwrap_or(default))
-    }
-
-    pub fn required<T: FromAttribute<'a>>(&self, name: &str) -> Result<T> {
-        self.get(name)?.ok_or_else(|| invalid!("attribute {name:?} is missing"))
-    }
-
-    /// What a string attribute selects. The first choice is the default.
-    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
-        let Some(given) = self.get::<&str>(name)? else { return Ok(choices[0].1) };
-        choices.iter().find(|(own, _)| *own == given).map(|&(_, choice)| choice).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
-            invalid!("attribute {name:?} must be one of {names:?}, but it is {given:?}")
-        })
+    /// A scalar for a string that is one of the node's attributes, or that its operator [implies](crate::ops::implied_strings).
+    pub fn text(&self, string: &str) -> Literal {
+        let number = self.scope.importer.model.strings().find(string).expect("loading has numbered it");
+        Literal { dtype: DType::Text, bits: number.into() }
     }
 
     /// The seed and the call's number, as two `U64`; and a number that tells this node's draws from all others, even
@@ -135,11 +117,19 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn check_all_was_read(&self) -> Result<()> {
-        if let Some((name, ..)) = self.attributes.iter().find(|(name, _, read)| !read.get() && !is_internal(name)) {
+        if let Some(name) = self.attributes.unread().find(|name| !is_internal(name)) {
             bail!("attribute {name:?} is not supported");
         }
         let given = self.inputs.iter().rposition(|item| !matches!(item, Item::Absent)).map_or(0, |last| last + 1);
         ensure!(given <= self.inputs_read.get(), "it has {given} inputs, but takes {}", self.inputs_read.get());
         Ok(())
+    }
+}
+
+impl<'a> Deref for Node<'a> {
+    type Target = Attributes<'a>;
+
+    fn deref(&self) -> &Attributes<'a> {
+        &self.attributes
     }
 }

@@ -19,6 +19,9 @@ pub enum Packing {
     List(DType, Vec<Outline>),
     Packed(DType, Outline),
     Flagged(Box<Packing>),
+    Map,
+    /// With these keys.
+    Maps(Tensor),
 }
 
 pub fn outline(b: &Builder, value: Value) -> Outline {
@@ -43,6 +46,8 @@ impl Packing {
             Item::List(dtype, values) => Packing::List(*dtype, values.iter().map(|&it| outline(b, it)).collect()),
             Item::Packed(packed) => Packing::Packed(b.dtype(packed.elements), packed.outline.clone()),
             Item::Flagged(_, content) => Packing::Flagged(Self::of(b, content).into()),
+            Item::Map(..) => Packing::Map,
+            Item::Maps(keys, _) => Packing::Maps(keys.clone()),
         }
     }
 
@@ -50,6 +55,11 @@ impl Packing {
     pub fn join(&self, other: &Packing) -> Result<Packing> {
         Ok(match (self, other) {
             (Packing::Absent, Packing::Absent) | (Packing::Tensor(..), Packing::Tensor(..)) => self.clone(),
+            (Packing::Map, Packing::Map) => Packing::Map,
+            (Packing::Maps(own), Packing::Maps(others)) if own.is_same_as(others) => self.clone(),
+            (Packing::Map | Packing::Maps(_), _) | (_, Packing::Map | Packing::Maps(_)) => {
+                bail!("a value that is a map must stay one, and a sequence of maps must keep its keys")
+            }
             (Packing::Absent, it) | (it, Packing::Absent) => Packing::Flagged(it.content().clone().into()),
             (Packing::Flagged(_), _) | (_, Packing::Flagged(_)) => {
                 Packing::Flagged(self.content().join(other.content())?.into())
@@ -128,6 +138,8 @@ impl Packing {
             Packing::List(dtype, outlines) => Item::List(*dtype, outlines.iter().map(|_| next()).collect()),
             Packing::Packed(_, it) => Item::Packed(Packed { elements: next(), shapes: next(), outline: it.clone() }),
             Packing::Flagged(content) => Item::Flagged(next(), content.rebuild(tensors).into()),
+            Packing::Map => Item::Map(next(), next()),
+            Packing::Maps(keys) => Item::Maps(keys.clone(), next()),
         }
     }
 }

@@ -13,12 +13,11 @@ pub fn constant(b: &Builder, node: &Node) -> Result<Value> {
         node.get("value_floats")?.map(floats),
         node.get::<i64>("value_int")?.map(|number| b.size_value(number)),
         node.get("value_ints")?.map(|numbers| b.integers(numbers)),
+        node.get("value_string")?.map(|string| b.constant(Tensor::scalar(node.text(string)))),
+        node.get("value_strings")?.map(|strings| b.constant(super::text::tensor(node, strings))),
     ];
     let mut given = given.into_iter().flatten();
-    given
-        .next()
-        .filter(|_| given.next().is_none())
-        .ok_or_else(|| invalid!("it must have one value, which is no string"))
+    given.next().filter(|_| given.next().is_none()).ok_or_else(|| invalid!("it must have one value"))
 }
 
 pub fn of_shape(b: &Builder, node: &Node) -> Result<Value> {

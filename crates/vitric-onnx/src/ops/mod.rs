@@ -39,9 +39,11 @@ mod integer_product;
 mod local_response;
 mod log_cum_sum_exp;
 mod logarithm;
+mod lookup;
 mod loops;
 mod loss;
 mod microsoft;
+mod ml;
 mod narrow;
 mod ngrams;
 mod noise;
@@ -74,6 +76,7 @@ mod split;
 mod suppression;
 mod table;
 mod tensor_scatter;
+mod text;
 mod top_k;
 mod transpose;
 mod unary;
@@ -87,6 +90,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use vitric_graph::{Builder, DType, Result, Value};
 
+pub(crate) use self::ml::trees::{Ensemble, check_features, read_trees};
 use crate::NodeInfo;
 use crate::error::ensure;
 use crate::import::{Item, Node};
@@ -102,7 +106,7 @@ mod prelude {
 }
 
 /// Each domain that has operators here, with its newest opset. A later one may change what any of them means.
-const DOMAINS: [(&str, i64); 3] = [("", 29), ("ai.onnx.preview", 1), ("com.microsoft", 1)];
+const DOMAINS: [(&str, i64); 4] = [("", 29), ("ai.onnx.ml", 5), ("ai.onnx.preview", 1), ("com.microsoft", 1)];
 
 pub struct Operator {
     /// With its domain, unless that is the default one.
@@ -120,7 +124,12 @@ enum Types {
     All,
     /// All but those that serve only as storage.
     Computed,
+    /// Those, and text.
+    Compared,
     Numbers,
+    /// Numbers and text, as the columns of a table have.
+    Columns,
+    Text,
     Floats,
     Integers,
     Bool,
@@ -131,6 +140,9 @@ impl Types {
         match self {
             Types::All => true,
             Types::Computed => !dtype.is_storage_only(),
+            Types::Compared => Types::Computed.contains(dtype) || dtype == DType::Text,
+            Types::Columns => Types::Numbers.contains(dtype) || dtype == DType::Text,
+            Types::Text => dtype == DType::Text,
             Types::Numbers => dtype.is_float() || dtype.is_integer(),
             Types::Floats => dtype.is_float(),
             Types::Integers => dtype.is_integer(),
@@ -142,6 +154,9 @@ impl Types {
         match self {
             Types::All => "all",
             Types::Computed => "floats, integers, bool",
+            Types::Compared => "floats, integers, bool, strings",
+            Types::Columns => "floats, integers, strings",
+            Types::Text => "strings",
             Types::Numbers => "floats, integers",
             Types::Floats => "floats",
             Types::Integers => "integers",
@@ -154,7 +169,12 @@ impl Operator {
     pub fn expand(&self, b: &Builder, node: &Node) -> Result<Vec<Item>> {
         if let Item::Tensor(first) = *node.item(0) {
             let dtype = b.dtype(first);
-            ensure!(self.types.contains(dtype), "input 0 is {dtype}, but it takes only {}", self.types.name());
+            ensure!(
+                self.types.contains(dtype),
+                "input 0 is {}, but it takes only {}",
+                dtype.outside(),
+                self.types.name()
+            );
         }
         (self.function)(b, node)
     }
@@ -174,6 +194,16 @@ pub fn find(node: &NodeInfo) -> Result<(&'static Operator, i64), String> {
         Some(opset) if (operator.since..=newest).contains(&opset) => Ok((operator, opset)),
         Some(opset) if operator.since == newest => Err(format!("it is implemented for opset {newest}, not {opset}")),
         Some(opset) => Err(format!("it is implemented for opsets {} to {newest}, not {opset}", operator.since)),
+    }
+}
+
+/// The strings that an operator can give though no attribute has them.
+pub(crate) fn implied_strings(node: &NodeInfo) -> &'static [&'static str] {
+    match &node.operator[..] {
+        "CategoryMapper" | "LabelEncoder" => &[ml::encoders::UNUSED],
+        "CastMap" => &[ml::maps::ZERO],
+        "Tokenizer" => &microsoft::tokenizer::MARKS,
+        _ => &[],
     }
 }
 

@@ -101,6 +101,7 @@ pub fn decode(b: &Builder, x: Value) -> Result<Value> {
     if !dtype.is_storage_only() {
         return Ok(x);
     }
+    ensure!(dtype != DType::Text, "expected numbers, found text");
     if let Some((least, _)) = integer_range(dtype) {
         let bits = b.bitcast(x, DType::I8)?;
         return if least == 0 { Ok(bits) } else { b.add(b.xor(bits, -least)?, least) };
@@ -114,7 +115,7 @@ pub fn decode(b: &Builder, x: Value) -> Result<Value> {
     b.select(b.equal(bits, 0xff)?, f64::NAN, power)
 }
 
-/// Between any two types.
+/// Between any two types of numbers.
 pub fn convert(b: &Builder, x: Value, to: DType, rounding: Rounding) -> Result<Value> {
     if b.dtype(x) == to {
         return Ok(x);
@@ -123,6 +124,7 @@ pub fn convert(b: &Builder, x: Value, to: DType, rounding: Rounding) -> Result<V
     if !to.is_storage_only() {
         return b.cast(x, to);
     }
+    ensure!(to != DType::Text, "it cannot give text");
     let bits = match (integer_range(to), Format::of(to)) {
         (Some((least, greatest)), _) => {
             let whole = if b.dtype(x).is_float() { b.round(x)? } else { x };

@@ -1,12 +1,13 @@
-//! TfIdfVectorizer, on integers: each n-gram of the input is looked up in a hash table of the pool.
+//! TfIdfVectorizer: each n-gram of the input is looked up in the pool.
 
+use vitric_graph::Literal;
+
+use super::lookup::{Table, keys_of};
 use super::prelude::*;
 
-/// 2⁶⁴ over the golden ratio, which spreads consecutive words evenly.
-const MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
-
 pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
-    let x = b.cast(node.input(0)?, DType::I64)?;
+    let x = node.input(0)?;
+    ensure!(!b.dtype(x).is_float(), "it takes integers or strings, not {}", b.dtype(x));
     let (axis, places) = (b.axis(x, -1)?, node.required::<&[i64]>("ngram_indexes")?);
     let size = places.iter().max().map_or(0, |last| last.saturating_add(1));
     ensure!(places.iter().all(|&place| place >= 0), "ngram_indexes must not be negative");
@@ -29,7 +30,12 @@ pub fn expand(b: &Builder, node: &Node) -> Result<Value> {
 
 /// Adds to `counts` how often each n-gram of the pool occurs in each row, at its place.
 fn count(b: &Builder, node: &Node, x: Value, places: &[i64], mut counts: Value) -> Result<Value> {
-    let (pool, starts): (&[i64], &[i64]) = (node.required("pool_int64s")?, node.required("ngram_counts")?);
+    let pool: Vec<i64> = match b.dtype(x) {
+        DType::Text => node.required::<&[String]>("pool_strings")?.iter().map(|it| node.text(it).to_i64()).collect(),
+        _ => node.required::<&[i64]>("pool_int64s")?.to_vec(),
+    };
+    let (x, starts): (_, &[i64]) = (keys_of(b, x)?, node.required("ngram_counts")?);
+    let place = |&place: &i64| Literal::from_i64(DType::I64, place);
     let lengths = node.required::<i64>("min_gram_length")?..=node.required("max_gram_length")?;
     let skips: i64 = node.required("max_skip_count")?;
     ensure!((0..256).contains(&skips), "max_skip_count must be from 0 to 255, found {skips}");
@@ -39,63 +45,21 @@ fn count(b: &Builder, node: &Node, x: Value, places: &[i64], mut counts: Value) 
         ensure!(words.len().is_multiple_of(length), "the pool's n-grams of length {length} end in a part of one");
         let own = places.split_off(..words.len() / length).ok_or_else(|| invalid!("ngram_indexes is too short"))?;
         if lengths.contains(&(length as i64)) && !own.is_empty() {
-            let table = Table::new(b, words, length, own)?;
-            let mut spacings = 1..=if length == 1 { 1 } else { skips + 1 };
-            counts = spacings.try_fold(counts, |counts, spacing| table.count(b, x, spacing, counts))?;
+            let table = Table::new(words.chunks(length).zip(own.iter().map(place)), place(&-1));
+            for spacing in 1..=if length == 1 { 1 } else { skips + 1 } {
+                let found = table.find(b, &grams(b, x, length as i64, spacing)?)?;
+                let ones = b.cast(b.greater_equal(found, 0)?, DType::F32)?;
+                counts = b.scatter_elements(counts, b.rank(x) - 1, b.max(found, 0)?, ones, Some(Combine::Add))?;
+            }
         }
     }
     ensure!(places.is_empty(), "ngram_indexes is longer than the pool");
     Ok(counts)
 }
 
-/// The n-grams of one length. Each lies within so many `probes` from the slot that its hash names.
-struct Table {
-    bits: u32,
-    probes: i64,
-    /// `[slots, length]`.
-    words: Value,
-    /// -1 for an empty slot.
-    places: Value,
-}
-
-impl Table {
-    fn new(b: &Builder, words: &[i64], length: usize, places: &[i64]) -> Result<Self> {
-        let bits = (3 * places.len()).next_power_of_two().ilog2();
-        let hash = |gram: &[i64]| gram.iter().fold(0, |hash: i64, &word| (hash ^ word).wrapping_mul(MULTIPLIER));
-        let home = |gram| (hash(gram) as u64 >> (64 - bits)) as usize;
-        let mut entries =
-            Vec::from_iter(words.chunks(length).zip(places).map(|(gram, &place)| (home(gram), gram, place)));
-        // In this order, each takes the first free slot, and none lies further from home than it must.
-        entries.sort_by_key(|entry| entry.0);
-        let (mut words, mut places, mut probes) = (Vec::new(), Vec::new(), 0);
-        for (home, gram, place) in entries {
-            let slot = home.max(places.len());
-            words.resize(slot * length, 0);
-            words.extend(gram);
-            places.resize(slot, -1);
-            places.push(place);
-            probes = probes.max(slot - home + 1);
-        }
-        places.resize((1 << bits) + probes, -1);
-        words.resize(places.len() * length, 0);
-        let words = b.reshape(b.integers(&words), &[places.len(), length].map(|it| (it as i64).into()))?;
-        Ok(Self { bits, probes: probes as i64, words, places: b.integers(&places) })
-    }
-
-    fn count(&self, b: &Builder, x: Value, spacing: i64, counts: Value) -> Result<Value> {
-        let (axis, [_, length]) = (b.rank(x) - 1, b.dims(self.words)?);
-        // A row that is too short for one window is lengthened until just no window fits.
-        let lacking = ((&length - 1) * spacing - b.size(x, axis)).maximum(0);
-        let grams = b.windows(b.pad_axis(x, axis, 0, lacking, 0)?, std::slice::from_ref(&length), &[1], &[spacing])?;
-        let mix = |hash, at: i64| b.mul(b.xor(hash, b.narrow(grams, axis + 1, at, 1)?)?, MULTIPLIER);
-        let hash = (0..b.pin(&length, "the length")?).try_fold(b.size_value(0), mix)?;
-        let home = b.and(b.shift_right(hash, i64::from(64 - self.bits))?, (1_i64 << self.bits) - 1)?;
-        let slots = b.add(home, b.iota(self.probes)?)?;
-        let same = b.equal(b.gather_axis(self.words, 0, slots)?, b.unsqueeze(grams, &[axis + 1])?)?;
-        let places = b.gather_axis(self.places, 0, slots)?;
-        let found = b.and(b.reduce(Combine::Min, same, &[axis + 2], false)?, b.greater_equal(places, 0)?)?;
-        let in_rows = |it| b.reshape_axes(it, axis..axis + 2, &[b.size(grams, axis) * self.probes]);
-        let (places, found) = (in_rows(b.max(places, 0)?)?, in_rows(b.cast(found, DType::F32)?)?);
-        b.scatter_elements(counts, axis, places, found, Some(Combine::Add))
-    }
+/// Each n-gram of each row, as a tensor for each of its words.
+fn grams(b: &Builder, x: Value, length: i64, spacing: i64) -> Result<Vec<Value>> {
+    let axis = b.rank(x) - 1;
+    let count = (b.size(x, axis) - (length - 1) * spacing).maximum(0);
+    (0..length).map(|word| b.narrow(x, axis, b.size(x, axis).minimum(word * spacing), &count)).collect()
 }

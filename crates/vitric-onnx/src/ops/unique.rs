@@ -1,5 +1,7 @@
 //! Unique: sorts the slices, and keeps the first of each run. All NaNs count as one value.
 
+use vitric_text::TextOp;
+
 use super::prelude::*;
 
 pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 4]> {
@@ -8,7 +10,8 @@ pub fn expand(b: &Builder, node: &Node) -> Result<[Value; 4]> {
         Some(axis) => (x, b.axis(x, axis)?),
         None => (b.flatten(x), 0),
     };
-    let (slices, count) = (b.move_axis(b.widen(x)?, axis, 0)?, b.size(x, axis));
+    let keys = if b.dtype(x) == DType::Text { b.text(TextOp::Rank, &[x])? } else { b.widen(x)? };
+    let (slices, count) = (b.move_axis(keys, axis, 0)?, b.size(x, axis));
     let rows = b.reshape(slices, &[count.clone(), volume(&b.shape(slices)[1..])])?;
     let order = lexical_order(b, rows)?;
     let begins = run_beginnings(b, b.gather_axis(rows, 0, order)?)?;

@@ -111,6 +111,7 @@ impl Analyzer<'_> {
         let fixed = node.op.sizes().chain(&ty.shape).all(|size| size.known().is_some());
         if fixed
             && node.op.regions().next().is_none()
+            && !matches!(node.op, Op::Text(_))
             && node.operands.iter().all(|&it| self.found.constant.contains(it))
         {
             self.found.constant.insert(result);
@@ -207,6 +208,7 @@ impl Analyzer<'_> {
                     self.read(operand, reader);
                 }
             }
+            Op::Walk(_) | Op::Text(_) => node.operands.iter().chain(&node.results).for_each(|&value| self.store(value)),
             Op::Loop(it) => {
                 let (states, emitted) = graph.regions[it.body].results.split_at(node.operands.len());
                 states.iter().for_each(|&value| self.store(value));

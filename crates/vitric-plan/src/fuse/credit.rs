@@ -45,6 +45,11 @@ fn load(graph: &Graph, node: &Node) -> Load {
         Op::Map(op) => (elements(node.results[0]), [1.0, op.cost().max(1).into()]),
         Op::Reduce { .. } | Op::Scan { .. } => (elements(node.operands[0]), [1.0; 2]),
         Op::Sort { .. } | Op::Suppress => (elements(node.operands[0]), ORDERING),
+        Op::Walk(_) => {
+            let rows = estimate(&graph.facts, &graph.ty(node.results[0]).shape[0]);
+            (rows as f64 * elements(node.operands[1]), ORDERING)
+        }
+        Op::Text(_) => (elements(node.results[0]), ORDERING),
         Op::Scatter(_) => (elements(node.operands[1]), ORDERING),
         Op::Gather => (elements(node.results[0]), [1.5, 2.0]),
         Op::Concat { .. } => (elements(node.results[0]) / node.operands.len() as f64, COPYING),

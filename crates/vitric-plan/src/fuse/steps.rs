@@ -9,7 +9,7 @@ use super::analysis::Analysis;
 use super::stage::StageBuilder;
 use super::{Fusion, total};
 use crate::kernel::sort_scratch;
-use crate::{Action, Buffer, BufferId, Call, Hazard, Kernel, Kind, Place, Plan, Step, Storage};
+use crate::{Action, Buffer, BufferId, Call, Expr, ExprId, Hazard, Kernel, Kind, Place, Plan, Step, Storage};
 
 pub struct Lowerer<'a> {
     pub graph: &'a Graph,
@@ -137,11 +137,21 @@ impl<'a> Lowerer<'a> {
             (Op::Scan { combine, axis }, _) => self.scan(node, *combine, *axis, target),
             (Op::Sort { axis, descending }, _) => self.sort(node, *axis, *descending, target),
             (Op::Suppress, _) => self.suppress(node, target),
+            (Op::Walk(combine), _) => self.procedure(node, Kind::Trees(*combine), target),
+            (Op::Text(op), _) => self.procedure(node, Kind::Text(op.clone()), target),
             _ => self.write(value, target, |at| at),
         }
         // A formula credits what it works out, but not a node whose steps are built around one.
-        let is_frame =
-            matches!(node.op, Op::Concat { .. } | Op::Scatter(_) | Op::Scan { .. } | Op::Sort { .. } | Op::Suppress);
+        let is_frame = matches!(
+            node.op,
+            Op::Concat { .. }
+                | Op::Scatter(_)
+                | Op::Scan { .. }
+                | Op::Sort { .. }
+                | Op::Suppress
+                | Op::Walk(_)
+                | Op::Text(_)
+        );
         let own =
             if is_frame || total::is_split(self.graph, node) { &self.credits[id] } else { &node.origin.serving() };
         for step in self.block[first..].iter_mut().filter(|_| self.analysis.anchors[id].is_none()) {
@@ -206,6 +216,19 @@ impl<'a> Lowerer<'a> {
         self.block.push(stage.finish(&mut self.plan.kernels, kind, axes, at, key));
     }
 
+    fn procedure(&mut self, node: &Node, kind: Kind, target: BufferId) {
+        let mut stage = StageBuilder::new(self.graph, &self.stored, self.credits, target);
+        let ty = self.graph.ty(node.results[0]);
+        let (axes, at) = stage.formula.all_axes(&ty.shape);
+        let whole = |&operand: &Value| {
+            let (_, at) = stage.formula.all_axes(&self.graph.ty(operand).shape);
+            stage.load(self.buffer_of(operand), at, self.graph.ty(operand).dtype)
+        };
+        let operands = node.operands.iter().map(whole).collect();
+        let value = stage.add(Expr::Procedure(operands), ty.dtype);
+        self.block.push(stage.finish(&mut self.plan.kernels, kind, axes, at, value));
+    }
+
     fn suppress(&mut self, node: &Node, target: BufferId) {
         let (scores, most) = (self.graph.ty(node.operands[0]), &self.graph.ty(node.results[0]).shape[2]);
         let queue = TensorType::new(DType::I64, [&scores.shape[2] + 2, 2.into()]);
@@ -234,7 +257,7 @@ impl<'a> Lowerer<'a> {
 }
 
 /// A stage over the elements of `value`, whose last axis runs along `axis`.
-fn along<'a>(mut stage: StageBuilder<'a>, value: Value, axis: usize) -> (StageBuilder<'a>, Vec<crate::ExprId>, Shape) {
+fn along<'a>(mut stage: StageBuilder<'a>, value: Value, axis: usize) -> (StageBuilder<'a>, Vec<ExprId>, Shape) {
     let mut shape = stage.graph.ty(value).shape.clone();
     let length = shape.remove(axis);
     let (mut axes, mut at) = stage.formula.axes_over(&shape);

@@ -24,7 +24,7 @@ pub fn sensitive(flow: &Dataflow<'_>) -> EntitySet<Value> {
 fn is_jump(flow: &Dataflow<'_>, node: &Node, read: &EntitySet<Value>) -> bool {
     use MapOp::*;
     let graph = flow.graph;
-    let Op::Map(op) = node.op else { return matches!(node.op, Op::Sort { .. } | Op::Suppress) };
+    let Op::Map(op) = node.op else { return matches!(node.op, Op::Sort { .. } | Op::Suppress | Op::Walk(_)) };
     let (first, last) = (node.operands[0], node.operands[node.operands.len() - 1]);
     let may_vanish = |divisor: Value| flow.varying.contains(divisor) && !steady::is_steady(graph, divisor);
     let may_be_huge = |&factor: &Value| operands_of(graph, factor, Div).is_some_and(|it| may_vanish(it[1]));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vitric_graph::{BOX_NUMBERS, Parsed, Reader};
+use vitric_graph::{BOX_NUMBERS, Combine, Parsed, Reader};
 use vitric_size::{Name, Var};
 
 use super::stage::{slot, stage};
@@ -46,6 +46,8 @@ fn plain(text: &mut Reader) -> Parsed<Kernel> {
         "quantize" => Kind::Quantize,
         word @ ("sort.up" | "sort.down") => Kind::Sort { descending: word == "sort.down", scratch: slot(text)? },
         "suppress" => Kind::Suppress { scratch: slot(text)? },
+        word if let Some(combine) = word.strip_prefix("trees.") => Kind::Trees(Reader::find(&Combine::ALL, combine)?),
+        "text" => Kind::Text(text.text_op()?),
         word => return Err(format!("{word:?} is no kind of kernel")),
     };
     let stages = each(text, "for", stage)?;
@@ -71,6 +73,8 @@ fn suits(kind: &Kind, stage: &Stage) -> bool {
         Kind::Product { batch, .. } => batch < axes && stage.product().is_some(),
         Kind::Pack | Kind::Quantize | Kind::Blocks(_) => axes > 0,
         Kind::Sort { .. } | Kind::Suppress { .. } => axes > 1,
+        Kind::Trees(_) => axes == 3 && stage.operands().iter().map(|it| it.index.len()).eq([2, 2, 2, 1, 1, 2]),
+        Kind::Text(_) => (1..=2).contains(&stage.operands().len()),
         Kind::Transfer => true,
     }
 }

@@ -13,11 +13,11 @@ const SHARINGS: [Sharing; 7] = {
 };
 
 #[rustfmt::skip]
-const VECTORS: [Vectors; 14] = {
+const VECTORS: [Vectors; 16] = {
     use Vectors::*;
     [
         CheapestAxis, PackedBytes, TileColumns, PanelColumns, WithinGroups, ScalarsCheaper, OneElement, Ordered, Sorted, Screening,
-        LeftToCompiler, InEachThread, OnlyThreads, Copied,
+        Interleaved, LeftToHost, LeftToCompiler, InEachThread, OnlyThreads, Copied,
     ]
 };
 

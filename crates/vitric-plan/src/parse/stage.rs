@@ -93,6 +93,7 @@ impl Exprs {
             ("constant", "") => Expr::Literal(text.literal(dtype)?),
             ("size", "") => Expr::Size(text.size()?),
             ("codes", "") => Expr::Codes(self.operands(text)?.into()),
+            ("procedure", "") => Expr::Procedure(self.operands(text)?.into()),
             ("guard", "") => {
                 let range = |text: &mut Reader| Ok((text.after("0 <=", Reader::size)?, text.after("<", Reader::size)?));
                 Expr::Guard {

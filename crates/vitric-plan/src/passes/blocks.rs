@@ -111,6 +111,8 @@ impl Merger<'_> {
             | Kind::Quantize
             | Kind::Sort { .. }
             | Kind::Suppress { .. }
+            | Kind::Trees(_)
+            | Kind::Text(_)
             | Kind::Blocks(_)
             | Kind::Transfer => Vec::new(),
         };

@@ -48,6 +48,7 @@ fn varying(plan: &Plan) -> EntitySet<BufferId> {
             let kernel = plan.kernel(call);
             // A check inside a branch must fail only if the branch is taken.
             let stays = (kernel.can_fail() && top.call().is_none())
+                || kernel.text().is_some()
                 || call.buffers.iter().any(|&id| varying.contains(id))
                 || kernel.stages.iter().flat_map(Stage::sizes).any(is_symbolic);
             if stays {

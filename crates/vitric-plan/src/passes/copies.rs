@@ -33,7 +33,7 @@ impl Part {
 
 struct Survey {
     users: SecondaryMap<BufferId, Vec<Call>>,
-    /// Buffers that a step other than a call names, so that they must stay whole.
+    /// Buffers that a procedure takes, or that a step other than a call names, so that they must stay whole.
     named: EntitySet<BufferId>,
     trip_counts: Vec<Name>,
     parts: SecondaryMap<BufferId, Option<Part>>,
@@ -42,6 +42,7 @@ struct Survey {
 fn remove_copies(plan: &mut Plan) -> usize {
     let mut named = EntitySet::new();
     named.extend(plan.steps().filter(|step| step.call().is_none()).flat_map(Step::buffers));
+    named.extend(plan.whole_buffers());
     let trip_count = |step: &Step| match step.action {
         Action::Loop { trips, .. } => Some(Name::Symbol(trips)),
         _ => None,

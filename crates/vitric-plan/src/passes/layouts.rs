@@ -124,6 +124,7 @@ fn spread(plan: &mut Plan) -> bool {
     for call in calls.iter().filter(|call| matches!(plan.kernel(call).kind, Kind::Product { .. } | Kind::Pack)) {
         settled.extend(plan.writes(call));
     }
+    settled.extend(plan.whole_buffers());
     settled.extend(plan.buffers.iter().filter(|(_, it)| !it.axis_order().is_sorted()).map(|(id, _)| id));
     let mut changed = false;
     let mut adopt = |plan: &mut Plan, settled: &mut EntitySet<BufferId>, id: BufferId, layout: Layout| {

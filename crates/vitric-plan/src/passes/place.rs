@@ -77,6 +77,8 @@ fn by_itself(plan: &Plan, call: &Call, gpu: Gpu) -> Placement {
     let kernel = plan.kernel(call);
     match kernel.kind {
         Kind::Sort { .. } | Kind::Suppress { .. } => Placement::Sorts,
+        Kind::Trees(_) => Placement::WalksTrees,
+        Kind::Text(_) => Placement::ReadsText,
         _ if kernel.stages.iter().any(|stage| needs_doubles(stage, gpu)) => Placement::Doubles,
         Kind::Serial { ordered } if !call.buffers.iter().any(|&id| is_state(plan, id)) => {
             let stage = &kernel.stages[0];

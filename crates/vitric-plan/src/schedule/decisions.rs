@@ -67,6 +67,8 @@ fn vectors(nest: &Nest) -> Decision {
         Vectors::Ordered => "an element may depend on the one before",
         Vectors::Screening => "to pass over what cannot be among the first",
         Vectors::Sorted => "sorting is scalar",
+        Vectors::Interleaved => "interleaved scalar walks are quicker than gathers",
+        Vectors::LeftToHost => "the host works on the strings",
         Vectors::InEachThread => "each of the device's threads takes several neighbours",
         Vectors::OnlyThreads => "the device's threads are the lanes",
         Vectors::Copied => "bytes are only copied",

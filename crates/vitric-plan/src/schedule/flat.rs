@@ -102,7 +102,7 @@ impl Flat {
             Expr::Reduce { axes, .. } => !axes.iter().any(|&own| formula.extent(own).mentions(axis.name())),
             Expr::Choice { .. } | Expr::Product { .. } | Expr::Codes(_) | Expr::Literal(_) => true,
             Expr::Size(size) => self.lane_stride(size, axis).is_some_and(|it| i32::try_from(it * self.lanes).is_ok()),
-            Expr::Axis(_) | Expr::Position { .. } => false,
+            Expr::Axis(_) | Expr::Position { .. } | Expr::Procedure(_) => false,
         }
     }
 }

@@ -55,7 +55,7 @@ pub struct Nest {
     /// How many of the leading axes make up the units, or a row that the kernel's stages share.
     pub rows: usize,
     pub vectors: Vectors,
-    /// Copies of the body in a trip of the innermost loop.
+    /// Copies of the body in a trip of the innermost loop. For trees, the walks that go side by side.
     pub unroll: i64,
     pub jam: Option<Jam>,
     pub fetch: Option<Fetch>,
@@ -79,6 +79,8 @@ pub enum Vectors {
     Ordered,
     Sorted,
     Screening,
+    Interleaved,
+    LeftToHost,
     LeftToCompiler,
     InEachThread,
     OnlyThreads,

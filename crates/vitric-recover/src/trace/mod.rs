@@ -215,7 +215,7 @@ impl<'a> Tracer<'a> {
                 Statement::Host { call: HostCall::Allocate { result, bytes, .. }, .. } => {
                     self.new_base(result, Source::Allocated { bytes: self.number(bytes) });
                 }
-                Statement::Host { call: HostCall::Clock { result } | HostCall::Device { result, .. }, .. } => {
+                Statement::Host { call: HostCall::Clock { result } | HostCall::Request { result, .. }, .. } => {
                     self.unknown(result);
                 }
                 Statement::Collective(_) => unreachable!("no function launches a shader"),

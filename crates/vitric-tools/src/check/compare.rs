@@ -1,5 +1,7 @@
 //! Whether optimised results agree with unoptimised ones, and if not, how they differ.
 
+use std::fmt::Display;
+
 use vitric_graph::{DType, Literal, Tensor};
 use vitric_onnx::Value;
 
@@ -45,6 +47,10 @@ fn tensors(actual: &Tensor, expected: &Tensor, tolerance: Option<f64>) -> Option
     if ty(actual) != ty(expected) {
         return Some(Mismatch::total(format!("is {} instead of {}", ty(actual), ty(expected))));
     }
+    if expected.dtype == DType::String {
+        let wrong = actual.strings().zip(expected.strings()).enumerate().filter(|(_, (a, b))| a != b);
+        return describe(wrong.map(|(at, (a, b))| (at, [a, b].map(|it| format!("{it:?}")), 1.0)), &expected.shape);
+    }
     let tolerance = tolerance.unwrap_or_else(|| default_tolerance(expected.dtype));
     let typical = median_magnitude(expected);
     let error = |a: Literal, b: Literal| (a.to_f64() - b.to_f64()).abs() / (b.to_f64().abs() + typical);
@@ -52,12 +58,20 @@ fn tensors(actual: &Tensor, expected: &Tensor, tolerance: Option<f64>) -> Option
         let are_nan = a.to_f64().is_nan() && b.to_f64().is_nan();
         a == b || (a.dtype.is_float() && (error(a, b) <= tolerance || are_nan))
     };
-    let wrong = || actual.elements().zip(expected.elements()).enumerate().filter(|&(_, (a, b))| !agree(a, b));
-    let (position, (a, b)) = wrong().next()?;
-    let (count, all, index) = (wrong().count(), expected.elements().count(), index(position, &expected.shape));
-    let description = format!("differs in {count} of {all} elements; {index:?} is {a} instead of {b}");
+    let wrong = actual.elements().zip(expected.elements()).enumerate().filter(|&(_, (a, b))| !agree(a, b));
     // `min` takes a NaN to 1 too.
-    Some(Mismatch { description, size: wrong().map(|(_, (a, b))| error(a, b).min(1.0)).sum() })
+    describe(wrong.map(|(at, (a, b))| (at, [a, b], error(a, b).min(1.0))), &expected.shape)
+}
+
+/// From the position of each wrong element, what it is and what it should be, and its error.
+fn describe(mut wrong: impl Iterator<Item = (usize, [impl Display; 2], f64)>, shape: &[usize]) -> Option<Mismatch> {
+    let (position, [a, b], error) = wrong.next()?;
+    let (count, size) = wrong.fold((1, error), |(count, size), (.., error)| (count + 1, size + error));
+    let (all, index) = (shape.iter().product::<usize>(), index(position, shape));
+    Some(Mismatch {
+        description: format!("differs in {count} of {all} elements; {index:?} is {a} instead of {b}"),
+        size,
+    })
 }
 
 /// Optimising reorders sums, which can tip a rounding to 16 bits: those get eight units in the last place.

@@ -32,13 +32,13 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The host's functions come first, then the shaders, and then a place for each launch that may be a transfer.
+    /// The host's functions come first, then the shaders, and then a place for each launch that has no function.
     pub fn kernel_number(&self, launch: usize) -> usize {
         let (functions, shaders) = (self.module.functions.len(), self.shaders.functions.len());
         match self.launches[launch].code {
             Code::Function(id) => id.as_u32() as usize,
             Code::Shader(id) => functions + id.as_u32() as usize,
-            Code::Transfer => functions + shaders + launch,
+            Code::Request => functions + shaders + launch,
         }
     }
 

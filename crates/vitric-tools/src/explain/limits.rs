@@ -44,7 +44,9 @@ impl Limits {
     pub fn of(&self, work: &Work, threads: usize, cycle: f64) -> Limit {
         let [one, all] = &self.peaks;
         let shared = |rate: fn(&Peaks) -> f64| rate(all).min(rate(one) * threads as f64);
-        let arithmetic = 2.0 * work.instructions / shared(|it| it.operations)
+        // A core starts about twice as many scalar instructions in a cycle as multiply-adds.
+        let instructions = work.instructions + work.scalar_instructions * f64::from(self.lanes) / 2.0;
+        let arithmetic = 2.0 * instructions / shared(|it| it.operations)
             + work.integer_operations / shared(|it| it.integer_operations);
         let reading = |amount: f64| {
             let alone = one.bytes_per_second(amount);

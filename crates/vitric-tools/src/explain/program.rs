@@ -41,7 +41,7 @@ impl<'a> Program<'a> {
             let function = match launch.code {
                 Code::Function(id) => Some(&module.functions[id]),
                 Code::Shader(id) => Some(&shaders.functions[id]),
-                Code::Transfer => None,
+                Code::Request => None,
             };
             if kernel.is_null() {
                 let buffers =

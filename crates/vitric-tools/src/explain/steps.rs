@@ -59,7 +59,7 @@ impl Program<'_> {
                 it => it,
             };
             let offloaded = |reason| Decision { taken: *placement == Placement::Device, reason, trips: None };
-            let is_ordering = matches!(*label, "Sort" | "Suppress" | "Serial");
+            let is_ordering = matches!(*label, "Sort" | "Suppress" | "Serial" | "Text");
             steps.push(Step {
                 name,
                 label,
@@ -123,14 +123,14 @@ fn float_weight_bytes(plan: &Plan, call: &Call) -> Option<usize> {
     (right.is_constant() && right.dtype == DType::F32 && right.groups().is_none()).then(|| right.stored_type().bytes())
 }
 
-/// `workspace` is in bytes.
+/// `workspace` is in bytes. Work on strings has no limit, as their lengths are not known.
 pub fn set_limits(steps: &mut [Step], limits: &Limits, workspace: f64) {
     let far = |step: &Step| step.work.weight_bytes + step.work.port_bytes;
     let whole = workspace + steps.iter().filter(|it| it.trips > 0.0).map(far).sum::<f64>();
     // Neighbours that make the same trips are one loop.
     for together in steps.chunk_by_mut(|a, b| a.trips == b.trips) {
         let cycle = if together[0].trips > 1.0 { together.iter().map(|it| it.work.bytes).sum() } else { whole };
-        for step in together.iter_mut().filter(|it| it.trips > 0.0 && it.work.bytes > 0.0) {
+        for step in together.iter_mut().filter(|it| it.trips > 0.0 && it.work.bytes > 0.0 && it.label != "Text") {
             let limit = limits.of(&step.work, step.threads, cycle);
             step.limit = Some(Limit { seconds: limit.seconds * step.trips, ..limit });
         }

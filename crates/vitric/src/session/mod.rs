@@ -24,7 +24,7 @@ use self::lock::lock;
 use self::scratch::Idle;
 use self::seed::Seed;
 use self::stage::Stage;
-use crate::{Dim, Error, Model, Options, Outputs, Profile, Result, State, Statistics, Tensor, Value};
+use crate::{Dim, ElementType, Error, Model, Options, Outputs, Profile, Result, State, Statistics, Tensor, Value};
 
 /// Compiles a model as its calls require, and runs it.
 ///
@@ -163,8 +163,10 @@ impl Session {
         let shapes = shapes.iter().map(|&(name, ref sizes)| (name.into(), sizes.iter().map(Dim::to_inner).collect()));
         let mut given = Given { shapes: shapes.collect(), values: Vec::new() };
         for &(name, ref value) in values {
-            match value.view().elements().len() {
-                ..=MOST_ELEMENTS_READ => given.values.push((name.into(), value.to_graph())),
+            match value.view().count() {
+                ..=MOST_ELEMENTS_READ if value.element_type() != ElementType::String => {
+                    given.values.push((name.into(), value.to_graph()))
+                }
                 _ => given
                     .shapes
                     .push((name.into(), value.shape().iter().copied().map(vitric_onnx::Dim::Fixed).collect())),

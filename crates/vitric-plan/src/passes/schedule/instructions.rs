@@ -81,7 +81,7 @@ impl Instructions<'_> {
             Expr::Reduce { .. } if axis.is_none() => return self.of_reduction(id).1,
             Expr::Reduce { axes, body, .. } => return self.trips(axes) * (self.of(*body, axis) + 1.0),
             Expr::Map(op, _) => op.cost() as f32,
-            Expr::Load(_) | Expr::Size(_) | Expr::Codes(_) => 1.0,
+            Expr::Load(_) | Expr::Size(_) | Expr::Codes(_) | Expr::Procedure(_) => 1.0,
             Expr::Choice { options, .. } => options.len() as f32,
             Expr::Position { .. } | Expr::Guard { .. } => 2.0,
         };

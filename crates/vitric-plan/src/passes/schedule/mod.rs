@@ -11,6 +11,7 @@ mod reshape;
 mod shared_tile;
 mod strided;
 mod tiling;
+mod trees;
 mod workgroups;
 
 use cranelift_entity::EntityRef;
@@ -126,6 +127,10 @@ impl<'a> Chooser<'a> {
             }
             Kind::Sort { .. } => self.sort(&stages[0], false),
             Kind::Suppress { .. } => self.suppression(stages),
+            Kind::Trees(_) => self.trees(&stages[0]),
+            Kind::Text(_) => {
+                Loops::of(Size::ONE, vec![Nest::new(self.flat(stages[0].clone()), 0, Vectors::LeftToHost)])
+            }
             Kind::Blocks(ref blocks) => self.blocks(blocks, stages),
             Kind::Transfer => Loops::of(Size::ONE, vec![Nest::new(self.flat(stages[0].clone()), 0, Vectors::Copied)]),
         }

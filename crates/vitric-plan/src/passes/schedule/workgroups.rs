@@ -37,7 +37,13 @@ impl Chooser<'_> {
             }
             Kind::Nest { rows } => self.teams(gpu, threads, &kernel.stages, rows),
             Kind::Pack => self.teams(gpu, threads, &kernel.stages, 0),
-            Kind::Quantize | Kind::Sort { .. } | Kind::Suppress { .. } | Kind::Blocks(_) | Kind::Transfer => {
+            Kind::Quantize
+            | Kind::Sort { .. }
+            | Kind::Suppress { .. }
+            | Kind::Trees(_)
+            | Kind::Text(_)
+            | Kind::Blocks(_)
+            | Kind::Transfer => {
                 unreachable!("these stay")
             }
         };

@@ -1,5 +1,7 @@
 //! NumPy's `.npy` and `.npz` files.
 
+mod text;
+
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
@@ -23,7 +25,8 @@ const KINDS: [(char, &[ElementType]); 4] = {
 };
 
 impl Tensor<'_> {
-    /// Reads the contents of a `.npy` file, in either byte order and either axis order.
+    /// Reads the contents of a `.npy` file, in either byte order and either axis order. Arrays of `str_`, and of `bytes_` in
+    /// UTF-8, give strings.
     pub fn from_npy(file: &[u8]) -> Result<Tensor<'static>> {
         refuse_stand_in(file)?;
         read(file, file.len() as u64)
@@ -54,17 +57,20 @@ impl Tensor<'_> {
 
     /// The contents of a `.npy` file. NumPy has no bfloat16, and no 8-bit float or narrower type.
     pub fn to_npy(&self) -> Result<Vec<u8>> {
-        let element = self.element_type();
-        let kind = KINDS.iter().find(|(_, types)| types.contains(&element));
-        let (kind, _) = kind.ok_or_else(|| Error::value(format!("a .npy file cannot hold {element} elements")))?;
+        let (element, characters) = (self.element_type(), self.strings().ok().map(text::encode).transpose()?);
+        let (kind, size, data) = match (KINDS.iter().find(|(_, types)| types.contains(&element)), &characters) {
+            (Some(&(kind, _)), _) => (kind, element.size(), self.as_bytes()),
+            (_, Some((longest, characters))) => ('U', *longest, &characters[..]),
+            _ => return Err(Error::value(format!("a .npy file cannot hold {element} elements"))),
+        };
         let sizes: String = self.shape().iter().map(|size| format!("{size}, ")).collect();
-        let fields = format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({sizes})}}", element.size());
+        let fields = format!("{{'descr': '<{kind}{size}', 'fortran_order': False, 'shape': ({sizes})}}");
 
         let before = MAGIC.len() + 4;
         let length = (before + fields.len() + 1).next_multiple_of(HEADER_ALIGNMENT) - before;
         let header = format!("{fields:0$}\n", length - 1);
-        let parts = [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), header.as_bytes(), self.as_bytes()];
-        let (mut file, total) = (Vec::new(), before + length + self.as_bytes().len());
+        let parts = [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), header.as_bytes(), data];
+        let (mut file, total) = (Vec::new(), before + length + data.len());
         file.try_reserve_exact(total).map_err(|_| Error::memory(total))?;
         parts.iter().for_each(|part| file.extend_from_slice(part));
         Ok(file)
@@ -78,10 +84,12 @@ pub(crate) fn refuse_stand_in(file: &[u8]) -> Result<()> {
 /// Nothing large is allocated until the header agrees with the file's `length`.
 fn read(mut file: impl Read, length: u64) -> Result<Tensor<'static>> {
     let (header, header_length) = read_header(&mut file)?;
-    let (element, big_endian) = element_type(&header)?;
+    let (stored, big_endian) = stored_type(&header)?;
+    let Stored { element, unit, width } = stored;
     let shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
     let damaged = |fault: &dyn Display| Error::value(format!("this .npy file is cut off or damaged: {fault}"));
-    let (needed, given) = (byte_count(element, &shape)?, length.saturating_sub(header_length as u64));
+    let (needed, given) =
+        (byte_count(ElementType::U8, &shape)?.saturating_mul(width), length.saturating_sub(header_length as u64));
     if needed as u64 != given {
         return Err(damaged(&format_args!("{element}{shape:?} takes {needed} bytes, but there are {given}")));
     }
@@ -89,15 +97,18 @@ fn read(mut file: impl Read, length: u64) -> Result<Tensor<'static>> {
         // An archive checks its sum only once the end is asked for.
         file.read_exact(data).and_then(|()| file.read(&mut [0])).map_err(|error| damaged(&shown(error)))?;
         if big_endian {
-            data.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
+            data.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
         }
         Ok(())
     })?;
     if header.order() == Order::Fortran {
         data = storage::written(needed, |target| {
-            to_row_major(&data, target, &shape, element.size());
+            to_row_major(&data, target, &shape, width);
             Ok(())
         })?;
+    }
+    if element == ElementType::String {
+        return Tensor::from_strings(&shape, &text::decode(&data, unit, width)?);
     }
     Tensor::from_bytes(element, &shape, &data).map_err(|error| damaged(&error))?;
     Ok(Tensor::from_graph(vitric_graph::Tensor { dtype: element.dtype(), shape, data }))
@@ -135,14 +146,30 @@ fn shown(error: impl Display) -> String {
     error.to_string().escape_debug().to_string()
 }
 
-/// And whether it is stored big-endian.
-fn element_type(header: &NpyHeader) -> Result<(ElementType, bool)> {
+/// An element in a file.
+struct Stored {
+    element: ElementType,
+    /// In bytes: of one number or character, and of the whole.
+    unit: usize,
+    width: usize,
+}
+
+/// And whether it is big-endian.
+fn stored_type(header: &NpyHeader) -> Result<(Stored, bool)> {
     let dtype = header.dtype();
     let unsupported = || Error::value(format!("the NumPy type {} is not supported", dtype.descr()));
     let npyz::DType::Plain(name) = &dtype else { return Err(unsupported()) };
+    let strings =
+        |unit| name.num_bytes().filter(|&it| it > 0).map(|width| Stored { element: ElementType::String, unit, width });
     let of_kind = KINDS.iter().filter(|(kind, _)| name.type_char().to_str().starts_with(*kind));
     let element = of_kind.flat_map(|(_, types)| *types).find(|element| name.num_bytes() == Some(element.size()));
-    Ok((*element.ok_or_else(unsupported)?, name.endianness() == Endianness::Big))
+    let stored = match name.type_char().to_str() {
+        "U" => strings(size_of::<char>()),
+        "S" => strings(1),
+        "O" => return Err(Error::value("this .npy file holds pickled objects; for text, save array.astype(str)")),
+        _ => element.map(|&element| Stored { element, unit: element.size(), width: element.size() }),
+    };
+    Ok((stored.ok_or_else(unsupported)?, name.endianness() == Endianness::Big))
 }
 
 fn to_row_major(column_major: &[u8], row_major: &mut [u8], shape: &[usize], width: usize) {
