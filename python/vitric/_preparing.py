@@ -49,6 +49,8 @@ def examples(ports: list[Port], shapes: Shapes, named_sizes: dict[str, int]) -> 
 def _example(port: Port, given: Sequence[Size] | Array | None, known: dict[str, int], first: int, other: int) -> Any:
     if isinstance(given, np.ndarray):
         return given
+    if port.key and port.element and not port.is_sequence:
+        return {"" if port.key == "object" else 0: 1}
     shape = port.shape if given is None else given
     if shape is None or port.element is None or port.is_sequence:
         raise InvalidArgument(f'input "{port.name}" cannot be made up from its declaration; run the session once')

@@ -27,6 +27,7 @@ _IN_NUMPY = {
     "int16": Element("int16", 5),
     "int32": Element("int32", 6),
     "int64": Element("int64", 7),
+    "object": Element("string", 8),
     "bool": Element("bool", 9),
     "float16": Element("float16", 10),
     "float64": Element("double", 11),
@@ -82,7 +83,7 @@ class NodeArg:
 
 
 class Port(NamedTuple):
-    """An input or an output, as the extension describes it. What is `None` is not declared."""
+    """An input or an output, as the extension describes it. What is `None` is not declared. A map has a `key` type."""
 
     name: str
     element: str | None
@@ -90,9 +91,11 @@ class Port(NamedTuple):
     is_sequence: bool
     is_optional: bool
     has_default: bool
+    key: str | None
 
     def node_arg(self, named_sizes: dict[str, int]) -> NodeArg:
         kind = tensor_type(self.element)
+        kind = f"map({ELEMENTS[self.key].name},{kind})" if self.key else kind
         kind = f"seq({kind})" if self.is_sequence else kind
         kind = f"optional({kind})" if self.is_optional else kind
         sizes = [] if self.is_sequence else self.shape or []
