@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vitric import _native
-from vitric._errors import Fail, InvalidGraph, InvalidProtobuf, NoSuchFile
+from vitric._errors import Error, Fail, InvalidGraph, InvalidProtobuf, NoSuchFile
 
 # Scripts often export to one path many times, and a mapped file that is cut short is fatal to read. So a small model
 # is copied. A larger one stays mapped, to save time and memory, and each call first looks whether it has changed.
@@ -32,6 +33,10 @@ def from_bytes(file: bytes, external: dict[str, bytes]) -> _native.Model:
 
 
 def from_path(path: str) -> tuple[_native.Model, list[Mapped]]:
+    # Most small models are one file, which is then read only once. Any other gets its weights, or its error, below.
+    with suppress(Error, OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_COPIED:
+            return from_bytes(_read(path), {}), []
     model = _loaded(_native.Model.open, path)
     return _copied_or_watched(model, [path, *(os.path.join(os.path.dirname(path), it) for it in model.file_sizes()[1])])
 

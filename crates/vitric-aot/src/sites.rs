@@ -4,7 +4,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use vitric_emit::c::identifier;
 use vitric_emit::text::Identifiers;
-use vitric_generate::Launch;
+use vitric_generate::{Code, Launch};
 use vitric_graph::MapOp;
 use vitric_onnx::NodeInfo;
 use vitric_plan::{Action, BufferId, Call, Expr, Plan, Storage};
@@ -24,10 +24,10 @@ pub struct Naming<'a> {
 }
 
 impl Naming<'_> {
-    /// For each launch that is not idle.
+    /// For each launch of a kernel that is not idle.
     pub fn sites(&self, plan: &Plan, launches: &[Launch]) -> Vec<LaunchSite> {
         let (mut names, mut identifiers) = (SecondaryMap::<BufferId, Option<String>>::new(), Identifiers::default());
-        let steps = launches.iter().zip(plan.body_calls()).filter(|(launch, _)| !launch.is_idle);
+        let steps = launches.iter().zip(plan.body_calls()).filter(|(it, _)| !it.is_idle && it.code != Code::Request);
         let (steps, moved) = (Vec::from_iter(steps), moved(plan));
         let site = |(number, &(launch, call)): (usize, &(&Launch, &Call))| {
             // A step that no node accounts for, such as the copy of a loop's first state, serves the next that one does.

@@ -11,8 +11,8 @@ use crate::element;
 use crate::index::{Index, Variables};
 use crate::writer::Writer;
 
-/// Steps between two looks at whether all walks have ended.
-const STRIDE: usize = 2;
+/// Steps between two looks at whether the walks have ended.
+const STRIDE: i64 = 2;
 /// The values of a leaf, up to which the loop over them is written out.
 const WIDEST_UNROLLED: i64 = 4;
 
@@ -90,10 +90,12 @@ impl Trees {
 
     /// Takes each row from its node to a leaf, and gives the leaves' numbers.
     fn descend(&self, w: &mut Writer<'_>, rows: &[Index], mut nodes: Values, depth: Value) -> Values {
-        let step = |w: &mut Writer<'_>, nodes: &mut Values| {
-            nodes.iter_mut().zip(rows).for_each(|(node, row)| *node = self.child(w, row, *node));
+        let stride = |w: &mut Writer<'_>, nodes: &mut Values| {
+            for _ in 0..STRIDE {
+                nodes.iter_mut().zip(rows).for_each(|(node, row)| *node = self.child(w, row, *node));
+            }
         };
-        w.repeat(&0.into(), &depth.into(), 1, &mut nodes, |w, _, nodes| step(w, nodes));
+        w.repeat(&0.into(), &depth.into(), STRIDE, &mut nodes, |w, _, nodes| stride(w, nodes));
 
         let current = w.fresh_like(&nodes);
         let open = w.open_block();
@@ -105,7 +107,7 @@ impl Trees {
         let goes_on = w.compare(Compare::NotEqual, columns, none);
         let test = w.close_block(open, &[goes_on]);
         let (open, mut next) = (w.open_block(), current.clone());
-        (0..STRIDE).for_each(|_| step(w, &mut next));
+        stride(w, &mut next);
         let body = w.close_block(open, &next);
 
         let ends = w.repeat_while(&nodes, &current, test, body);

@@ -84,8 +84,14 @@ impl Tensor {
     }
 
     pub fn from_literals(dtype: DType, shape: Vec<usize>, elements: impl IntoIterator<Item = Literal>) -> Self {
-        let data = elements.into_iter().flat_map(|it| it.bits.to_le_bytes().into_iter().take(dtype.bytes())).collect();
-        Self { dtype, shape, data }
+        let (elements, width) = (elements.into_iter(), dtype.bytes());
+        let mut data = Vec::with_capacity(elements.size_hint().0 * width + size_of::<u64>());
+        for element in elements {
+            // To copy a whole word is quicker than to copy a part.
+            data.extend_from_slice(&element.bits.to_le_bytes());
+            data.truncate(data.len() - size_of::<u64>() + width);
+        }
+        Self { dtype, shape, data: data.into() }
     }
 
     /// There must be as many as the shape says.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use vitric_kernel::{Access, Block, Carried, Expr, Function, HostCall, Scalar, Statement, Type, Value};
+use vitric_kernel::{Access, Block, Carried, Expr, Function, HostCall, Scalar, Statement, Type, Value, Width};
 
 pub(crate) struct Definitions<'a> {
     function: &'a Function,
@@ -66,6 +66,11 @@ impl<'a> Definitions<'a> {
             Expr::Pack(lanes) => lanes.iter().map(|&lane| Some(self.bits(lane)? as u32)).collect(),
             _ => None,
         }
+    }
+
+    /// Whether its load has cleared the rest of its register.
+    pub fn is_zero_extended(&self, value: Value) -> bool {
+        self.values[value].load.is_some_and(|access| matches!(access.width, Width::U8 | Width::U16))
     }
 
     pub fn is_constant(&self, value: Value) -> bool {

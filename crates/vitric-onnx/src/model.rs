@@ -228,10 +228,7 @@ impl Model {
 fn unreadable(content: &[u8], fault: &str) -> vitric_graph::Error {
     match foreign::instead_of_model(content) {
         Some(what) => invalid!("this is {what}"),
-        // The decoder follows 100 messages, and a subgraph takes three.
-        None if fault.ends_with("recursion limit reached") => {
-            invalid!("its subgraphs or types are nested too deeply; the limit is 30 subgraphs")
-        }
+        None if fault.ends_with("recursion limit reached") => invalid!("its types are nested too deeply"),
         None => invalid!("this is no ONNX model, or it is cut off ({fault})"),
     }
 }

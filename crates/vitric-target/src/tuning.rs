@@ -71,7 +71,7 @@ impl Tuning {
         fewest_tiles_per_fetch: 10,
         most_tiles_per_fetch: 32,
         tiles_per_decoding: 4,
-        tree_walks: 8,
+        tree_walks: 10,
         cycles_per_task: 4000,
         most_tasks: 128,
         enough_rows: 32,

@@ -83,6 +83,12 @@ impl Dictionary {
         }
     }
 
+    /// For so many more strings.
+    pub fn reserve(&mut self, count: usize) {
+        let Self { text, ends, numbers, hasher } = self;
+        numbers.reserve(count, |&number| hasher.hash_one(string_at(text, ends, number)));
+    }
+
     /// Keeps the memory.
     pub fn clear(&mut self) {
         self.text.clear();

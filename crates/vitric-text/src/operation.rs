@@ -17,6 +17,8 @@ pub enum TextOp {
     Pieces,
     /// Gives a `u32` that orders as the string does among all of the operand's.
     Rank,
+    /// Gives MurmurHash3's `u32` for this seed.
+    Murmur(u32),
     Format(Notation),
     Parse(Notation),
 }
@@ -32,6 +34,7 @@ impl TextOp {
             TextOp::ChangeCase(..) => "changes the case of strings",
             TextOp::Split(_) | TextOp::Pieces => "splits strings",
             TextOp::Rank => "sorts strings",
+            TextOp::Murmur(_) => "hashes strings",
             TextOp::Format(_) | TextOp::Parse(_) => "converts between strings and numbers",
         }
     }
@@ -54,6 +57,7 @@ impl TextOp {
             }
             TextOp::Pieces => ("pieces", vec![]),
             TextOp::Rank => ("rank", vec![]),
+            TextOp::Murmur(seed) => ("murmur", vec![word(seed)]),
             TextOp::Format(notation) => ("format", vec![word(notation)]),
             TextOp::Parse(notation) => ("parse", vec![word(notation)]),
         };
@@ -64,7 +68,7 @@ impl TextOp {
     pub fn from_words(words: &[String]) -> Result<Self, String> {
         const NOTATIONS: [Notation; 4] = [Notation::Signed, Notation::Unsigned, Notation::General, Notation::Fixed];
         const LOCALES: [Locale; 3] = [Locale::Unicode, Locale::Ascii, Locale::Turkic];
-        let number = |word: &str| word.parse().map_err(|_| format!("{word:?} is no count"));
+        let number = |word: &str| word.parse::<usize>().map_err(|_| format!("{word:?} is no count"));
         let tokens = |tokens, shortest| Ok::<_, String>(TextOp::Split(Splitter::Tokens(tokens, number(shortest)?)));
         Ok(match Vec::from_iter(words.iter().map(String::as_str))[..] {
             ["concat"] => TextOp::Concat,
@@ -81,6 +85,7 @@ impl TextOp {
             )?,
             ["pieces"] => TextOp::Pieces,
             ["rank"] => TextOp::Rank,
+            ["murmur", seed] => TextOp::Murmur(number(seed)? as u32),
             ["format", notation] => TextOp::Format(find(NOTATIONS, notation)?),
             ["parse", notation] => TextOp::Parse(find(NOTATIONS, notation)?),
             _ => return Err(format!("{words:?} is no operation on text")),

@@ -71,6 +71,9 @@ impl Strings {
                 sorted.sort_unstable();
                 fill(result, self.all(first), |own| Ok((sorted.partition_point(|&it| it < own) as u32).to_le_bytes()))
             }
+            TextOp::Murmur(seed) => {
+                fill(result, self.all(first), |it| Ok(mur3::murmurhash3_x86_32(it.as_bytes(), *seed).to_le_bytes()))
+            }
             TextOp::Format(notation) => fill(result, first.as_chunks().0.iter(), |&bits| {
                 self.make(|_, text| notation.format(u64::from_le_bytes(bits), text))
             }),

@@ -34,6 +34,9 @@ libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u
 });
 
 fn example(port: &Port) -> Option<Value> {
+    if let Type::Map(key, value) = port.ty {
+        return Some(Value::Map([ones(key, vec![OPEN_SIZE])?, ones(value, vec![OPEN_SIZE])?]));
+    }
     let (dtype, dims) = port.ty.tensor();
     let size = |dim: &Dim| if let Dim::Fixed(size) = dim { *size } else { OPEN_SIZE };
     let shape = dims.map_or(vec![OPEN_SIZE], |dims| dims.iter().map(size).collect());

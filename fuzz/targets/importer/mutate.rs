@@ -8,6 +8,8 @@ use vitric_onnx::proto::{Attribute, Dimension, Graph, Model, Node, Tensor};
 
 const INTEGERS: [i64; 12] = [-2, -1, 0, 1, 2, 64, 1 << 20, 1 << 31, 1 << 46, -(1 << 46), i64::MAX, i64::MIN];
 const FLOATS: [f32; 8] = [-1.0, 0.0, 1e-30, 0.5, 1e6, 1e30, f32::INFINITY, f32::NAN];
+const WORDS: &str = " é . (a|b*)+ LEAF BRANCH_LT BRANCH_EQ BRANCH_NEQ MIN AVERAGE SOFTMAX_ZERO PROBIT RBF POLY L1 SPARSE \
+                     TO_STRING UPPER TFIDF";
 const FLOAT: i32 = 1;
 const INT64: i32 = 7;
 
@@ -55,7 +57,12 @@ fn node(node: &mut Node, name: String, random: &mut Rng) -> Option<()> {
         0 => node.operator = random.choice(&*OPERATORS)?.clone(),
         1 | 2 => list(&mut node.inputs, random, |it| if it.u8(..4) == 0 { String::new() } else { name.clone() }),
         3 => list(&mut node.outputs, random, |it| format!("v{}", it.u8(..))),
-        _ => attribute(pick(&mut node.attributes, random)?, random)?,
+        _ => {
+            let encoded = pick(&mut node.attributes, random)?;
+            let mut decoded = Attribute::decode(encoded.clone()).ok()?;
+            attribute(&mut decoded, random)?;
+            *encoded = decoded.encode_to_vec().into();
+        }
     }
     Some(())
 }
@@ -66,6 +73,8 @@ fn attribute(it: &mut Attribute, random: &mut Rng) -> Option<()> {
         Attribute::FLOAT => it.float = float(random),
         Attribute::INTS => list(&mut it.ints, random, integer),
         Attribute::FLOATS => list(&mut it.floats, random, float),
+        Attribute::STRING => it.string = word(random),
+        Attribute::STRINGS => list(&mut it.strings, random, word),
         Attribute::TENSOR => tensor(it.tensor.as_mut()?, random),
         Attribute::GRAPH => graph(it.graph.as_mut()?, random)?,
         _ => return None,
@@ -112,6 +121,10 @@ fn integer(random: &mut Rng) -> i64 {
 
 fn float(random: &mut Rng) -> f32 {
     FLOATS[random.usize(..FLOATS.len())]
+}
+
+fn word(random: &mut Rng) -> Vec<u8> {
+    WORDS.split(' ').nth(random.usize(..WORDS.split(' ').count())).unwrap_or_default().into()
 }
 
 fn pick<'a, T>(items: &'a mut [T], random: &mut Rng) -> Option<&'a mut T> {

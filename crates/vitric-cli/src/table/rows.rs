@@ -20,8 +20,10 @@ pub struct Row {
     pub is_line_end: bool,
 }
 
+type LineEnd = Cursor<[u8; 1]>;
+
 pub struct Rows<R> {
-    reader: csv::Reader<Chain<R, Cursor<[u8; 1]>>>,
+    reader: csv::Reader<Chain<Chain<R, LineEnd>, LineEnd>>,
     last: u64,
     /// The line breaks so far that lie within cells.
     inner_breaks: u64,
@@ -31,8 +33,9 @@ impl<R: Read> Rows<R> {
     pub fn new(text: R, Dialect { delimiter, terminator }: Dialect) -> Self {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(delimiter).terminator(Terminator::Any(terminator)).has_headers(false).flexible(true);
-        // With this, every row has an end, unless a quote is left open.
-        Self { reader: builder.from_reader(text.chain(Cursor::new([terminator]))), last: 0, inner_breaks: 0 }
+        // The first ends the last row, so only a quote that is left open makes a row reach the second.
+        let text = text.chain(Cursor::new([terminator])).chain(Cursor::new([terminator]));
+        Self { reader: builder.from_reader(text), last: 0, inner_breaks: 0 }
     }
 
     /// `false` at the end.
@@ -43,7 +46,8 @@ impl<R: Read> Rows<R> {
         }
         self.inner_breaks += row.cells.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
         self.last = (self.reader.position().line() - 1).saturating_sub(self.inner_breaks).max(self.last + 1);
-        ensure!(!self.reader.is_done(), "row {}, column {}: a quote is never closed", self.last, row.len());
+        let (_, last_end) = self.reader.get_ref().get_ref();
+        ensure!(last_end.position() == 0, "row {}, column {}: a quote is never closed", self.last, row.len());
         (row.number, row.is_line_end) = (self.last, self.reader.position().byte() - before == 2 && row.filled() == 0);
         Ok(true)
     }

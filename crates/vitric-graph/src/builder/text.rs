@@ -16,7 +16,7 @@ pub(crate) fn text_types(op: &TextOp) -> (Vec<DType>, DType) {
         TextOp::Concat => (vec![DType::Text; 2], DType::Text),
         TextOp::Matches(_) => (vec![DType::Text], DType::Bool),
         TextOp::ChangeCase(..) => (vec![DType::Text], DType::Text),
-        TextOp::Split(_) | TextOp::Rank => (vec![DType::Text], DType::U32),
+        TextOp::Split(_) | TextOp::Rank | TextOp::Murmur(_) => (vec![DType::Text], DType::U32),
         TextOp::Pieces => (vec![DType::U32, DType::Text], DType::Text),
         TextOp::Format(notation) => (vec![number(notation)], DType::Text),
         TextOp::Parse(notation) => (vec![DType::Text], number(notation)),

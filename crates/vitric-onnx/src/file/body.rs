@@ -9,10 +9,13 @@ use vitric_text::Dictionary;
 
 use super::mapped::Files;
 use super::tensor::Packed;
-use super::{element, order, proto, tensor};
-use crate::error::{Error, Result, invalid};
+use super::{attribute, element, order, proto, tensor};
+use crate::error::{Error, Result, ensure, invalid};
 use crate::ops::{self, Ensemble};
 use crate::{NodeInfo, Port, Type};
+
+/// Within each other.
+const MOST_SUBGRAPHS: usize = 30;
 
 /// The main graph, a subgraph, or a function's body.
 #[derive(Clone, Debug, Default)]
@@ -87,6 +90,8 @@ pub struct Loader {
     pub strings: Dictionary,
     /// In force for the nodes being loaded.
     pub opsets: Vec<(String, i64)>,
+    /// The subgraphs around them.
+    pub depth: usize,
 }
 
 impl Loader {
@@ -111,6 +116,14 @@ impl Loader {
                 .map_err(|error| Error::from(error).within(&self.nodes[node.number as usize]))?;
         }
         order::sorted(body, &self.nodes)
+    }
+
+    fn subgraph(&mut self, graph: proto::Graph) -> Result<Body> {
+        ensure!(self.depth < MOST_SUBGRAPHS, "subgraphs are nested too deeply; the limit is {MOST_SUBGRAPHS}");
+        self.depth += 1;
+        let body = self.graph(graph);
+        self.depth -= 1;
+        body
     }
 
     pub fn functions(&mut self, functions: Vec<proto::Function>) -> Result<Functions> {
@@ -150,7 +163,8 @@ impl Loader {
             name = node.outputs.iter().find(|it| !it.is_empty()).cloned().unwrap_or_else(|| format!("#{number}"));
         }
         self.nodes.push(NodeInfo { name, operator: node.operator, domain, overload: node.overload, opset });
-        let attributes: Result<_> = node.attributes.into_iter().map(|it| self.attribute(it)).collect();
+        let decoded = |bytes| attribute::decode(bytes).map_err(|error| invalid!("an attribute is damaged ({error})"));
+        let attributes: Result<_> = node.attributes.into_iter().map(|it| self.attribute(decoded(it)?)).collect();
         let attributes = attributes.and_then(|attributes| self.prepare(number, attributes));
         let attributes = attributes.map_err(|error| error.within(&self.nodes[number]))?;
         Ok(Node { number: number as u32, inputs: node.inputs, outputs: node.outputs, attributes })
@@ -169,7 +183,10 @@ impl Loader {
     fn intern_all(&mut self, attribute: &Attribute) -> Result<()> {
         match attribute {
             Attribute::String(string) => self.intern(string).map(drop),
-            Attribute::Strings(strings) => strings.iter().try_for_each(|string| self.intern(string).map(drop)),
+            Attribute::Strings(strings) => {
+                self.strings.reserve(strings.len());
+                strings.iter().try_for_each(|string| self.intern(string).map(drop))
+            }
             _ => Ok(()),
         }
     }
@@ -186,7 +203,7 @@ impl Loader {
             proto::Attribute::STRING => String::from_utf8(it.string).map_or(Attribute::Undecodable, Attribute::String),
             proto::Attribute::TENSOR => Attribute::Tensor(self.dense(*it.tensor.unwrap_or_default())?),
             proto::Attribute::SPARSE_TENSOR => Attribute::Tensor(self.sparse(*it.sparse_tensor.unwrap_or_default())?),
-            proto::Attribute::GRAPH => Attribute::Graph(Box::new(self.graph(*it.graph.unwrap_or_default())?)),
+            proto::Attribute::GRAPH => Attribute::Graph(self.subgraph(*it.graph.unwrap_or_default())?.into()),
             proto::Attribute::FLOATS => Attribute::Floats(it.floats),
             proto::Attribute::INTS => Attribute::Ints(it.ints),
             proto::Attribute::STRINGS => {

@@ -1,5 +1,6 @@
 //! The file format: protobuf messages, the tensors in them, and the files beside them.
 
+mod attribute;
 pub(crate) mod body;
 pub(crate) mod element;
 pub(crate) mod foreign;

@@ -69,8 +69,9 @@ pub struct Node {
     pub name: String,
     #[prost(string, tag = "4")]
     pub operator: String,
-    #[prost(message, repeated, tag = "5")]
-    pub attributes: Vec<Attribute>,
+    /// Each is an [`Attribute`], decoded only in its turn.
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub attributes: Vec<Bytes>,
     #[prost(string, tag = "7")]
     pub domain: String,
     #[prost(string, tag = "8")]

@@ -1,6 +1,6 @@
 //! Looking elements up in a table that is known when compiling. Each lookup reads one place, and has no branch.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use vitric_graph::{Literal, Tensor};
 
 use super::prelude::*;
@@ -45,7 +45,8 @@ pub fn keys_of(b: &Builder, x: Value) -> Result<Value> {
 impl<'k> Table<'k> {
     /// Of equal keys, the last counts.
     pub fn new(all: impl Iterator<Item = (&'k [i64], Literal)>, default: Literal) -> Self {
-        let (mut entries, mut places) = (Vec::<(_, _)>::new(), FxHashMap::default());
+        let mut entries = Vec::<(_, _)>::with_capacity(all.size_hint().0);
+        let mut places = FxHashMap::with_capacity_and_hasher(entries.capacity(), FxBuildHasher);
         for (key, value) in all {
             let place = *places.entry(key).or_insert(entries.len());
             if place < entries.len() { entries[place].1 = value } else { entries.push((key, value)) }
@@ -79,7 +80,7 @@ impl<'k> Table<'k> {
         // What lies below the least wraps around, and so goes to the spare place too.
         let offset = b.sub(word, least)?;
         let offset = if b.dtype(word) == DType::I64 { b.bitcast(offset, DType::U64)? } else { offset };
-        b.gather(vector(b, values), &[b.min(offset, span as i64)?])
+        b.gather(vector(b, values.into_iter()), &[b.min(offset, span as i64)?])
     }
 
     fn by_hash(&self, b: &Builder, words: &[Value]) -> Result<Value> {
@@ -89,16 +90,18 @@ impl<'k> Table<'k> {
         let slot = hash.slot_of(b, &words)?;
         // An empty slot repeats a key that leads elsewhere, so nothing matches there.
         let column = |part: &dyn Fn(&(&[i64], Literal)) -> Literal| {
-            let entries = hash.slots.iter().map(|entry| &self.entries[entry.unwrap_or(0)]);
-            b.gather(vector(b, entries.map(part).collect()), &[slot])
+            let entries = hash.slots.iter().map(|entry| &self.entries[entry.unwrap_or(0) as usize]);
+            b.gather(vector(b, entries.map(part)), &[slot])
         };
         let matches = all_equal(b, &words, |at| column(&|(key, _)| Literal::from_i64(DType::I64, key[at])))?;
         b.select(matches, column(&|&(_, value)| value)?, b.constant(Tensor::scalar(self.default)))
     }
 }
 
-fn vector(b: &Builder, elements: Vec<Literal>) -> Value {
-    b.constant(Tensor::from_literals(elements[0].dtype, vec![elements.len()], elements))
+fn vector(b: &Builder, elements: impl ExactSizeIterator<Item = Literal>) -> Value {
+    let mut elements = elements.peekable();
+    let dtype = elements.peek().expect("a table has places").dtype;
+    b.constant(Tensor::from_literals(dtype, vec![elements.len()], elements))
 }
 
 fn all_equal(b: &Builder, words: &[Value], key: impl Fn(usize) -> Result<Value>) -> Result<Value> {
@@ -111,7 +114,7 @@ struct PerfectHash {
     /// Their number is a power of two, as is that of the slots.
     buckets: Vec<u64>,
     /// The entry in each.
-    slots: Vec<Option<usize>>,
+    slots: Vec<Option<u32>>,
 }
 
 /// An odd number that has little in common with that of any other seed.
@@ -145,10 +148,10 @@ impl PerfectHash {
     }
 
     /// Places all of a bucket's entries, or none.
-    fn place(&mut self, bucket: &[(u64, usize)], multiplier: u64) -> bool {
+    fn place(&mut self, bucket: &[(u64, u32)], multiplier: u64) -> bool {
         let shift = shift_for(self.slots.len());
         let slot = |hash: u64| (hash.wrapping_mul(multiplier) >> shift) as usize;
-        let is_placed = |&&(hash, entry): &&(u64, usize)| *self.slots[slot(hash)].get_or_insert(entry) == entry;
+        let is_placed = |&&(hash, entry): &&(u64, u32)| *self.slots[slot(hash)].get_or_insert(entry) == entry;
         let placed = bucket.iter().take_while(is_placed).count();
         if placed < bucket.len() {
             bucket[..placed].iter().for_each(|&(hash, _)| self.slots[slot(hash)] = None);
@@ -162,7 +165,7 @@ impl PerfectHash {
         let mix = |hash, &word: &Value| b.mul(b.xor(hash, b.bitcast(word, DType::U64)?)?, multiplier);
         let hash = words.iter().try_fold(b.typed(0, DType::U64)?, mix)?;
         let bucket = b.shift_right(hash, i64::from(shift_for(self.buckets.len())))?;
-        let own = b.gather(vector(b, self.buckets.iter().copied().map(unsigned).collect()), &[bucket])?;
+        let own = b.gather(vector(b, self.buckets.iter().copied().map(unsigned)), &[bucket])?;
         b.shift_right(b.mul(hash, own)?, i64::from(shift_for(self.slots.len())))
     }
 }

@@ -259,6 +259,7 @@ operators! {
     "ai.onnx.preview.FlexAttention", 1, Floats, attention::flex;
     "com.microsoft.Attention", 1, Floats, microsoft::attention::projecting, "No `do_rotary`, and no shared buffer.";
     "com.microsoft.BiasGelu", 1, Floats, microsoft::fused::bias_gelu;
+    "com.microsoft.CDist", 1, Floats, microsoft::tabular::distances;
     "com.microsoft.DequantizeLinear", 1, All, quantize::dequantize;
     "com.microsoft.DynamicQuantizeLSTM", 1, Floats, recurrent::quantized_lstm;
     "com.microsoft.DynamicQuantizeMatMul", 1, Floats, microsoft::integer_product::dynamic;
@@ -275,6 +276,7 @@ operators! {
     "com.microsoft.MatMulNBits", 1, Floats, microsoft::low_bits::matmul, "No empty weights.";
     "com.microsoft.MoE", 1, Floats, microsoft::experts::plain, "No third layer, and no sparse mixer.";
     "com.microsoft.MultiHeadAttention", 1, Floats, microsoft::attention::multi_head, "No packed inputs, and no shared buffer.";
+    "com.microsoft.MurmurHash3", 1, Columns, microsoft::tabular::murmur;
     "com.microsoft.NhwcMaxPool", 1, Integers, microsoft::qlinear::max_pool;
     "com.microsoft.QAttention", 1, Integers, microsoft::attention::quantized, "As Attention.";
     "com.microsoft.QEmbedLayerNormalization", 1, Integers, microsoft::normalization::embed_quantized;

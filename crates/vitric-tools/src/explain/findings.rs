@@ -41,6 +41,8 @@ enum Cause<'a> {
     Pack,
     Transfer,
     Winograd,
+    Trees,
+    Text,
     /// By the lead's operator, here and below.
     Copy {
         operator: &'a str,
@@ -106,7 +108,9 @@ impl<'a> Evidence<'a> {
             _ if step.is_winograd_transform => (Cause::Winograd, lost),
             _ if each < BRIEF => (Cause::Brief, Some(lost).filter(|&it| it > 1.0 - FAR)?),
             _ if is_on_device => return None,
-            _ if !step.vectors.taken && lost > 1.0 - NEAR => {
+            "Text" => (Cause::Text, 1.0),
+            "Trees" if lost >= idle => (Cause::Trees, lost),
+            label if label != "Trees" && !step.vectors.taken && lost > 1.0 - NEAR => {
                 (Cause::Scalar { operator, reason: step.vectors.reason }, lost)
             }
             _ if reached? < FAR && lost >= idle => {
@@ -150,6 +154,11 @@ impl<'a> Evidence<'a> {
                 "far",
                 format!("Winograd's transforms reach {:.0}% of their limits, in {}", 100.0 * limit / time, named("")),
             ),
+            Cause::Trees => {
+                let (steps, share) = (named("") + verb(" walk", " walks"), 100.0 * limit / time);
+                ("trees", format!("{steps} trees at {share:.0}% of the speed that their mean depth allows"))
+            }
+            Cause::Text => ("text", format!("{} on strings, with one thread", named("") + verb(" work", " works"))),
             Cause::Copy { operator, .. } => {
                 ("copy", format!("{} only {} data", named(operator), verb("copy", "copies")))
             }
@@ -240,6 +249,10 @@ fn advice(cause: Cause<'_>) -> &'static str {
         Cause::Winograd => {
             "They are the price of far fewer products. To see whether that pays, add --versus=--no-winograd."
         }
+        Cause::Trees => {
+            "Walks go side by side and wait for the deepest, and a large forest waits for memory. Train with a lower depth limit, or with fewer trees."
+        }
+        Cause::Text => "Make several calls at once, or give the model numbers that stand for the strings.",
         Cause::Transfer => {
             "Keep what passes from call to call in a State. A step that stays on the CPU says why; export the model without its operator."
         }

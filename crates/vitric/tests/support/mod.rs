@@ -12,8 +12,8 @@ pub type Input<'a> = (&'a str, i32, &'a [i64]);
 /// The output, which also names the node, the operator, and the inputs.
 pub type Node<'a> = (&'a str, &'a str, &'a [&'a str]);
 
-fn first_axis() -> proto::Attribute {
-    proto::Attribute { name: "axis".into(), int: 0, kind: 2, ..Default::default() }
+fn first_axis() -> Vec<u8> {
+    proto::Attribute { name: "axis".into(), int: 0, kind: 2, ..Default::default() }.encode_to_vec()
 }
 
 pub fn session(inputs: &[Input], nodes: &[Node], outputs: &[&str], options: &Options) -> Session {
@@ -26,7 +26,7 @@ pub fn session(inputs: &[Input], nodes: &[Node], outputs: &[&str], options: &Opt
         inputs: inputs.iter().map(|&name| name.into()).collect(),
         outputs: vec![output.into()],
         operator: operator.into(),
-        attributes: Vec::from_iter((operator == "Concat").then(first_axis)),
+        attributes: Vec::from_iter((operator == "Concat").then(|| first_axis().into())),
         ..Default::default()
     };
     let graph = proto::Graph {

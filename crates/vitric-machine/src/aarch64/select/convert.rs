@@ -22,6 +22,7 @@ impl Selector<'_> {
             (Convert::FromHalf, ..) if to.is_vector() => &[forms::V_XTN_H, forms::V_FCVTL],
             (Convert::ToHalf, ..) => &[forms::FCVT_H_S, forms::FMOV_W_S],
             (Convert::FromHalf, ..) => &[forms::FMOV_S_W, forms::FCVT_S_H],
+            (Convert::ZeroExtend, ..) if self.defs.is_zero_extended(a) => &[],
             (Convert::ZeroExtend, ..) => &[forms::MOV],
             (Convert::Bits, I32, _) => &[forms::FMOV_S_W],
             (Convert::Bits, I64, _) => &[forms::FMOV_D_X],

@@ -19,6 +19,7 @@ impl Selector<'_> {
                 self.convert_with(if to.is_float() { forms::VCVTDQ2PS } else { forms::VCVTTPS2DQ }, a, self.vector())
             }
             Convert::Numeric => self.convert_scalar(a, to.scalar),
+            Convert::ZeroExtend if self.defs.is_zero_extended(a) => self.register(a),
             Convert::ZeroExtend => {
                 let source = self.source(a);
                 self.compute(Code::Mov_r32_rm32, Size::Dword, &[source])

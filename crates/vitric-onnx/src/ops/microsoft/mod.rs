@@ -12,6 +12,7 @@ pub mod normalization;
 pub mod qlinear;
 pub mod rotary;
 mod sliding;
+pub mod tabular;
 pub mod tokenizer;
 
 use super::prelude::*;

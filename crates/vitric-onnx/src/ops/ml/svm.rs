@@ -1,7 +1,7 @@
 //! SVMClassifier and SVMRegressor, in the form of libsvm's models.
 
 use super::scores::{Transform, either_label, top_label};
-use super::{floats, matrix, products, rows, strings_or_integers};
+use super::{floats, matrix, products, rows, squared_distances, strings_or_integers};
 use crate::ops::prelude::*;
 
 /// The probability that one class beats another stays this far from 0 and 1.
@@ -85,12 +85,7 @@ fn similarities(b: &Builder, node: &Node, count: usize) -> Result<Value> {
         Kernel::Linear => products(b, x, vectors),
         Kernel::Polynomial => b.pow(affine()?, degree),
         Kernel::Sigmoid => b.tanh(affine()?),
-        // From the differences, since a product would lose a short distance between long vectors.
-        Kernel::Radial => {
-            b.require_equal(b.size(x, 1), b.size(vectors, 1), "a row must have as many features as the model")?;
-            let differences = b.sub(b.unsqueeze(x, &[1])?, vectors)?;
-            b.exp(b.mul(b.sum(b.mul(differences, differences)?, &[2], false)?, -gamma)?)
-        }
+        Kernel::Radial => b.exp(b.mul(squared_distances(b, x, vectors)?, -gamma)?),
     }
 }
 

@@ -78,11 +78,13 @@ pub struct Ensemble {
 }
 
 impl Ensemble {
+    #[inline]
     pub fn children(&self, node: u32) -> &[u32] {
         if let TreeNode::Branch(branch) = &self.nodes[node as usize] { &branch.children } else { &[] }
     }
 
     /// None for a branch.
+    #[inline]
     pub fn weights_of(&self, node: u32) -> &[Weight] {
         let TreeNode::Leaf(start, count) = self.nodes[node as usize] else { return &[] };
         &self.weights[start as usize..][..count as usize]
@@ -108,6 +110,10 @@ impl Ensemble {
             Ahead,
             Open,
             Done,
+        }
+        // As exporters write them, children follow their parents.
+        if (0..self.nodes.len() as u32).all(|node| self.children(node).iter().all(|&child| child > node)) {
+            return None;
         }
         let (mut visits, mut pending) = (vec![Visit::Ahead; self.nodes.len()], Vec::new());
         for start in 0..self.nodes.len() as u32 {

@@ -156,7 +156,7 @@ impl<'a> Reader<'_, 'a> {
         let ids = Ids::new(self.integers("nodes_treeids", modes.len())?, self.integers("nodes_nodeids", modes.len())?)?;
         self.ensemble.nodes.reserve_exact(modes.len());
         for (at, mode) in modes.iter().enumerate() {
-            let child = |side: usize| ids.find(ids.trees[at], all.children[side][at]);
+            let child = |side: usize| ids.find(ids.trees[at], all.children[side][at], at as u32);
             let node = match TESTS.iter().find(|&&(name, test)| name == mode && test != Test::Member) {
                 Some(&(_, test)) => TreeNode::Branch(self.branch(&all, at, test, [child(0)?, child(1)?])?),
                 None if mode == "LEAF" => TreeNode::Leaf(0, 0),
@@ -177,7 +177,9 @@ impl<'a> Reader<'_, 'a> {
         let values = self.floats(&format!("{prefix}_weights"))?;
         let [trees, nodes, targets] =
             ["treeids", "nodeids", "ids"].map(|it| self.integers(&format!("{prefix}_{it}"), values.len()));
-        let (leaves, targets) = (trees?.iter().zip(nodes?).map(|(&tree, &node)| ids.find(tree, node)), targets?);
+        let (mut last, targets) = (0, targets?);
+        let leaves =
+            trees?.iter().zip(nodes?).map(|(&tree, &node)| ids.find(tree, node, last).inspect(|&it| last = it));
         self.ensemble.base = self.floats("base_values")?;
         let stated = if form == Form::Classifier {
             let strings = attributes.get_or::<&[String]>("classlabels_strings", &[])?.len();
@@ -245,8 +247,11 @@ impl<'a> Ids<'a> {
     fn new(trees: &'a [i64], nodes: &'a [i64]) -> Result<Self> {
         let mut ids =
             Self { trees, nodes, roots: Vec::new(), starts: FxHashMap::default(), strays: FxHashMap::default() };
+        let mut start = 0;
         for (at, (&tree, &node)) in (0..).zip(trees.iter().zip(nodes)) {
-            let start = *ids.starts.entry(tree).or_insert_with(|| *ids.roots.push_mut(at));
+            if at == 0 || trees[start as usize] != tree {
+                start = *ids.starts.entry(tree).or_insert_with(|| *ids.roots.push_mut(at));
+            }
             if node != i64::from(at - start) {
                 let is_new = ids.in_order(tree, node).is_none() && ids.strays.insert((tree, node), at).is_none();
                 ensure!(is_new, "{} is listed twice", ids.describe(at));
@@ -256,12 +261,19 @@ impl<'a> Ids<'a> {
     }
 
     fn in_order(&self, tree: i64, node: i64) -> Option<u32> {
-        let at = self.starts.get(&tree)?.checked_add(node.try_into().ok()?)?;
+        self.if_at(self.starts.get(&tree)?.checked_add(node.try_into().ok()?)?, tree, node)
+    }
+
+    #[inline]
+    fn if_at(&self, at: u32, tree: i64, node: i64) -> Option<u32> {
         (self.trees.get(at as usize) == Some(&tree) && self.nodes[at as usize] == node).then_some(at)
     }
 
-    fn find(&self, tree: i64, node: i64) -> Result<u32> {
-        let found = self.in_order(tree, node).or_else(|| self.strays.get(&(tree, node)).copied());
+    /// It mostly lies in order with the one at `near`.
+    fn find(&self, tree: i64, node: i64, near: u32) -> Result<u32> {
+        let guess = self.nodes.get(near as usize).map(|&own| near.wrapping_add(node.wrapping_sub(own) as u32));
+        let sought = || self.in_order(tree, node).or_else(|| self.strays.get(&(tree, node)).copied());
+        let found = guess.and_then(|at| self.if_at(at, tree, node)).or_else(sought);
         found.ok_or_else(|| invalid!("it refers to node {node} of tree {tree}, which is missing"))
     }
 
