@@ -36,6 +36,13 @@ def models() -> Iterator[bytes]:
         yield case.model.SerializeToString()
 
 
+def tabular_models() -> Iterator[bytes]:
+    """The node tests have few of these operators."""
+    heading = '<ir_version: 10, opset_import: ["" : 21, "ai.onnx.ml" : 3, "com.microsoft" : 1]> seed '
+    for graph in (ROOT / "fuzz/tabular.txt").read_text().split("\n\n"):
+        yield onnx.parser.parse_model(heading + graph).SerializeToString()
+
+
 def tensor_files() -> Iterator[bytes]:
     for dtype in ["?", "u1", ">i2", "<f2", "<f4", ">f8", "<i8"]:
         array = np.arange(6).reshape(1, 2, 3).astype(dtype)
@@ -50,6 +57,11 @@ def tensor_files() -> Iterator[bytes]:
         yield onnx.helper.make_tensor("x", dense.data_type, array.shape, array.ravel()).SerializeToString()
         yield numpy_helper.from_list([array, array]).SerializeToString()
         yield numpy_helper.from_optional([array]).SerializeToString()
+    for text in (np.array(["a", "é"]), np.array([b"a", b""])):
+        np.save(file := io.BytesIO(), text)
+        yield file.getvalue()
+        yield numpy_helper.from_array(text.astype(object)).SerializeToString()
+    yield numpy_helper.from_dict({"a": np.array(1, np.float32)}).SerializeToString()
 
 
 def ir_text(dump: Path) -> Iterator[bytes]:
@@ -81,3 +93,4 @@ with tempfile.TemporaryDirectory() as scratch:
     write("ir_text", ir_text(dump))
 write("tensor_files", tensor_files())
 write("importer", models())
+write("importer", tabular_models())

@@ -13,5 +13,5 @@ def answers_of_onnxruntime(model, calls):
     options.enable_mem_reuse = False
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [port.name for port in fed_inputs(model)]
-    feed = lambda value: value if isinstance(value, list) else np.asarray(value)  # noqa: E731
+    feed = lambda value: value if isinstance(value, list | dict) else np.asarray(value)  # noqa: E731
     return [session.run(None, dict(zip(names, map(feed, call), strict=True))) for call in calls]

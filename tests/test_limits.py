@@ -62,15 +62,20 @@ def nested_branches(depth):
     return model
 
 
+# Whole fields: of an attribute, and of a model.
+GRAPH_KIND, OPSET = b"\xa0\x01\x05", b"\x42\x02\x10\x15"
+
+
 def nested_messages(tags, depth):
     """A model whose graph holds these fields within each other. Python's protobuf would refuse to build it."""
     inner = b""
     for tag in reversed([7, *tags[0], *tags[1] * depth]):
+        inner += GRAPH_KIND * (tag == 5)
         length, size = len(inner), b""
         while length >= 128:
             length, size = length >> 7, size + bytes([length & 127 | 128])
         inner = bytes([tag << 3 | 2]) + size + bytes([length]) + inner
-    return inner
+    return inner + OPSET
 
 
 def functions(count, body):

@@ -171,7 +171,7 @@ def replaced(contents, at, new):
     [
         *[("a.so", lambda it, end=end: it[:end], "damaged, or cut off") for end in (8, 100, 1000, 20000, -1)],
         ("a.so", lambda it: replaced(it, 3000, bytes([it[3000] ^ 1])), "damaged, or cut off"),
-        ("a.so", lambda it: replaced(it, it.index(b"vitric\0\0") + 8, b"\3"), "has format 3.*use a newer one"),
+        ("a.so", lambda it: replaced(it, it.index(b"vitric\0\0") + 8, b"\4"), "has format 4.*use a newer one"),
         ("a.so", lambda it: it.replace(b"vitric\0\0", b"others\0\0"), "not one that `vitric compile` wrote"),
         ("a.so", lambda _: (DIGITS / "model.onnx").read_bytes(), "no shared library"),
         ("a.so", lambda _: b"", "no shared library"),

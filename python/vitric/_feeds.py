@@ -39,7 +39,9 @@ def _maps(port: Port, value: Any) -> tuple[Array, Array]:
     if any(it.keys() != maps[0].keys() for it in maps):
         raise InvalidArgument(f'the dictionaries of input "{port.name}" must all have the same keys')
     values = _array(port, [it[key] for it in maps for key in keys])
-    return _array(port._replace(element=port.key), keys), values.reshape(len(maps), len(keys)) if port.is_sequence else values
+    return _array(port._replace(element=port.key), keys), values.reshape(
+        len(maps), len(keys)
+    ) if port.is_sequence else values
 
 
 def _array(port: Port, value: Any) -> Array:

@@ -12,7 +12,7 @@ from vitric._types import ELEMENTS, Array, dtype_of, tensor_type
 
 
 class OrtValue:
-    """A tensor, a sequence of tensors, or an empty optional. A tensor shares its memory with a NumPy array."""
+    """A tensor, a sequence or an empty optional. A tensor shares its memory with a NumPy array."""
 
     def __init__(self, content: Array | list[Array] | None) -> None:
         self._content = content
@@ -73,6 +73,9 @@ class OrtValue:
         return list(self.numpy().shape)
 
     def data_type(self) -> str:
+        if self._has_maps():
+            keys = next(iter(self._content or []))
+            return f"seq(map({'string' if any(isinstance(it, str) for it in keys) else 'int64'},tensor(float)))"
         if isinstance(self._content, list):
             return f"seq({tensor_type(self._content[0].dtype.name if self._content else None)})"
         return tensor_type(self.numpy().dtype.name)
@@ -90,7 +93,11 @@ class OrtValue:
         return isinstance(self._content, np.ndarray)
 
     def is_tensor_sequence(self) -> bool:
-        return isinstance(self._content, list)
+        return isinstance(self._content, list) and not self._has_maps()
+
+    def _has_maps(self) -> bool:
+        content: object = self._content
+        return isinstance(content, list) and any(isinstance(it, dict) for it in content[:1])
 
     def is_sparse_tensor(self) -> bool:
         return False

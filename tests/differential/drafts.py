@@ -9,12 +9,13 @@ import math
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import borrowed
 import contrib
 import numpy as np
 from onnx import NodeProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-OPSETS = {"": 23, contrib.DOMAIN: 1}
+OPSETS = {"": 23, contrib.DOMAIN: 1, borrowed.DOMAIN: borrowed.OPSET}
 # A few roundings of float32, as a share of the largest element.
 ROUNDING = 2e-6
 # Sums of products of numbers up to this stay exact.
@@ -85,7 +86,7 @@ def port(value, shape=None):
 def evaluator(proto):
     """For a node or a model."""
     opsets = OPSETS if isinstance(proto, NodeProto) else None
-    return ReferenceEvaluator(proto, opsets=opsets, new_ops=contrib.OPERATORS)
+    return ReferenceEvaluator(proto, opsets=opsets, new_ops=[*contrib.OPERATORS, borrowed.TreeEnsembleRegressor])
 
 
 class Draft:

@@ -12,6 +12,8 @@ import views
 from drafts import TAME, Draft, Misfit, port, require
 from onnx import helper
 
+import trees
+
 # A value whose error may be a larger share of it than this would let too much through.
 LOOSEST = 2e-3
 DEEPEST_NESTING = 2
@@ -64,9 +66,10 @@ def loop(d, x):
 
 
 WEIGHTS = maps.WEIGHTS | views.WEIGHTS | products.WEIGHTS | published.WEIGHTS | halves.WEIGHTS | idle.WEIGHTS
-WEIGHTS |= {branch: 2, loop: 2}
+WEIGHTS |= trees.WEIGHTS | {branch: 2, loop: 2}
 # Few of the usual models reach the kernels for codes and for bytes.
 PUBLISHED = WEIGHTS | {it: 10 * WEIGHTS[it] for it in (*published.WEIGHTS, products.quantised)}
+TREES = WEIGHTS | {trees.ensemble: sum(WEIGHTS.values()) // 3}
 
 
 def move(d, wanted=lambda value: True):

@@ -1,4 +1,4 @@
-"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER [--large] [--published]`.
+"""Compares many random models: `python tests/differential/search.py FIRST COUNT FOLDER [KIND]`.
 
 Each fault is shrunk, and saved under FOLDER as a model with the calls that show it, in ONNX's test layout.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 
 # onnxruntime reads this as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.path.append(str(Path(__file__).parent.parent))
 
 import compare
 import onnx
@@ -67,6 +68,7 @@ def search(seeds, folder, tally, is_large=False, moves=models.WEIGHTS, ways=None
                 yield f"{folder / str(seed)}, {way}: {message}\n{onnx.printer.to_text(model.graph)[:3000]}"
         tally["models"] += 1
         tally["in float16"] += d.is_half
+        tally["ensembles"] += sum(node.op_type.startswith("Tree") for node in d.nodes)
         tally["nodes"] += len(d.nodes)
 
 
@@ -77,12 +79,13 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--large", action="store_true", help="30 to 150 nodes, at sizes that reach the tiled kernels")
     parser.add_argument("--published", action="store_true", help="mostly quantised and fused operators")
+    parser.add_argument("--trees", action="store_true", help="many tree ensembles")
     parser.add_argument("--vulkan", action="store_true", help="on a GPU, in place of the targets of this processor")
     arguments, tally = parser.parse_args(), collections.Counter()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     faulthandler.enable()
     seeds = range(arguments.first, arguments.first + arguments.count)
-    moves = models.PUBLISHED if arguments.published else models.WEIGHTS
+    moves = models.PUBLISHED if arguments.published else models.TREES if arguments.trees else models.WEIGHTS
     ways = compare.ON_A_GPU if arguments.vulkan else None
     for report in search(seeds, arguments.folder, tally, arguments.large, moves, ways):
         print(report, flush=True)

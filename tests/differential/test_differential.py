@@ -10,7 +10,7 @@ import onnx
 import pytest
 import search
 
-MODELS, LARGE_MODELS, PUBLISHED_MODELS = 100, 6, 40
+MODELS, LARGE_MODELS, PUBLISHED_MODELS, TREE_MODELS = 100, 6, 40, 60
 
 
 def agree(folder, first, count, guard_pages, small_caches, *flags):
@@ -45,6 +45,13 @@ def test_random_quantised_and_fused_models_agree(tmp_path):
     tally = agree(tmp_path, 0, PUBLISHED_MODELS, "after", "1", "--published")
     assert tally["models"] == PUBLISHED_MODELS
     assert tally["weights kept as codes"] > 0
+
+
+@pytest.mark.parametrize(("first", "guard_pages", "small_caches"), [(0, "after", "1"), (TREE_MODELS, "before", "")])
+def test_random_ensembles_agree(tmp_path, first, guard_pages, small_caches):
+    tally = agree(tmp_path, first, TREE_MODELS, guard_pages, small_caches, "--trees")
+    assert tally["models"] == TREE_MODELS
+    assert tally["ensembles"] > TREE_MODELS / 2
 
 
 def test_a_wrong_operator_is_found_and_saved_alone(tmp_path, monkeypatch):

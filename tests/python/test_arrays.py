@@ -33,7 +33,7 @@ def test_any_form_of_array_is_read(form):
     assert_same(session(NEGATE).run(None, {"x": FORMS[form]}), [-np.array(FORMS[form], np.float32)], 0, 0)
 
 
-@pytest.mark.parametrize(("name", "element"), vitric._types.ELEMENTS.items())
+@pytest.mark.parametrize(("name", "element"), [it for it in vitric._types.ELEMENTS.items() if it[0] != "object"])
 def test_every_type_passes_through(name, element):
     array = np.array([1, 1, 2, -1]).astype(getattr(ml_dtypes, name, name))
     assert onnx.helper.np_dtype_to_tensor_dtype(array.dtype) == element.number

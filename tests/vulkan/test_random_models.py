@@ -11,7 +11,9 @@ from test_differential import agree  # noqa: E402
 
 @pytest.mark.usefixtures("each_size_of_device")
 @pytest.mark.parametrize(
-    ("count", "flags"), [(25, []), (8, ["--published"]), (2, ["--large"])], ids=["small", "published", "large"]
+    ("count", "flags"),
+    [(25, []), (8, ["--published"]), (2, ["--large"]), (6, ["--trees"])],
+    ids=["small", "published", "large", "trees"],
 )
 def test_random_models_agree(tmp_path, request, count, flags):
     first = 6 + count * ("many" in request.node.name)

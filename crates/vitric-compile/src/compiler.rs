@@ -189,7 +189,9 @@ fn limits(model: &Arc<Model>, settings: &Settings) -> Limits {
         Arc::new(move |step: &Step| listener(Remark::LastStep { number, step: describe_step(step, model.nodes()) }))
             as _
     });
-    let (disabled, crash_in) = (settings.disabled.clone(), HOOKS.crash_in.clone());
+    let (mut disabled, crash_in) = (settings.disabled.clone(), HOOKS.crash_in.clone());
+    // A scaled feature must meet a threshold with just the bits that it had in training.
+    disabled.extend(model.has_trees().then(|| "kernel-contract".into()));
     Limits { disabled, steps: settings.step_limit, on_last_step, crash_in }
 }
 

@@ -74,6 +74,10 @@ impl Model {
         Self::load(content, Files::in_memory(external, folder))
     }
 
+    pub fn has_trees(&self) -> bool {
+        self.nodes.iter().any(|node| node.operator.starts_with("TreeEnsemble"))
+    }
+
     /// Its own file, and its external data by name.
     pub fn files(&self) -> (&[u8], BTreeMap<&str, &[u8]>) {
         (&self.content, self.files.externals().collect())

@@ -1,6 +1,6 @@
 //! Making and reading tensors.
 
-use vitric::{ElementType, Tensor};
+use vitric::{ElementType, Map, Tensor};
 
 #[test]
 fn elements_are_borrowed_or_taken_without_a_copy() {
@@ -50,4 +50,24 @@ fn arrays_of_any_layout_keep_their_meaning() {
             assert_eq!(tensor.unwrap().as_array::<i32>().unwrap(), array.view().into_dyn());
         }
     }
+}
+
+#[test]
+fn strings_survive_a_file_and_are_no_numbers() {
+    let strings = ["", "né\0e", "日本"];
+    let tensor = Tensor::from_npy(&Tensor::from_strings(&[3, 1], &strings).unwrap().to_npy().unwrap()).unwrap();
+    assert_eq!((tensor.element_type(), tensor.shape()), (ElementType::String, &[3, 1][..]));
+    assert!(tensor.strings().unwrap().eq(strings));
+    assert!(tensor.as_slice::<u32>().is_err() && Tensor::scalar(1u32).strings().is_err());
+    assert!(Tensor::from_strings(&[2], &strings).is_err());
+    assert!(Tensor::from_bytes(ElementType::String, &[1], &[9, 0, 0, 0]).is_err());
+}
+
+#[test]
+fn a_map_needs_a_value_for_each_key() {
+    let values = |shape: &[usize]| Tensor::from_slice(shape, &[0.5f32; 6][..shape.iter().product()]).unwrap();
+    let keys = || Tensor::from_slice(&[2], &[7i64, 3]).unwrap();
+    assert!(Map::new(keys(), values(&[3, 2])).unwrap().is_sequence());
+    assert!(Map::new(keys(), values(&[3])).is_err());
+    assert!(Map::new(values(&[2]), values(&[2])).is_err());
 }

@@ -14,9 +14,11 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 const SEEDS: u64 = 8;
 const TRIES_PER_BUCKET: u64 = 1 << 12;
 
+type Entry<'k> = (&'k [i64], Literal);
+
 /// Keys of one or more integers, each with a value.
 pub struct Table<'k> {
-    entries: Vec<(&'k [i64], Literal)>,
+    entries: Vec<Entry<'k>>,
     /// For whatever is no key.
     default: Literal,
 }
@@ -44,7 +46,7 @@ pub fn keys_of(b: &Builder, x: Value) -> Result<Value> {
 
 impl<'k> Table<'k> {
     /// Of equal keys, the last counts.
-    pub fn new(all: impl Iterator<Item = (&'k [i64], Literal)>, default: Literal) -> Self {
+    pub fn new(all: impl Iterator<Item = Entry<'k>>, default: Literal) -> Self {
         let mut entries = Vec::<(_, _)>::with_capacity(all.size_hint().0);
         let mut places = FxHashMap::with_capacity_and_hasher(entries.capacity(), FxBuildHasher);
         for (key, value) in all {
@@ -89,7 +91,7 @@ impl<'k> Table<'k> {
         let words = words.iter().map(|&word| b.cast(word, DType::I64)).collect::<Result<Vec<_>>>()?;
         let slot = hash.slot_of(b, &words)?;
         // An empty slot repeats a key that leads elsewhere, so nothing matches there.
-        let column = |part: &dyn Fn(&(&[i64], Literal)) -> Literal| {
+        let column = |part: &dyn Fn(&Entry<'_>) -> Literal| {
             let entries = hash.slots.iter().map(|entry| &self.entries[entry.unwrap_or(0) as usize]);
             b.gather(vector(b, entries.map(part)), &[slot])
         };
@@ -129,7 +131,7 @@ fn shift_for(count: usize) -> u32 {
 }
 
 impl PerfectHash {
-    fn new(entries: &[(&[i64], Literal)], seed: u64) -> Option<Self> {
+    fn new(entries: &[Entry<'_>], seed: u64) -> Option<Self> {
         let (buckets, slots) =
             (vec![1; (entries.len() / 2).next_power_of_two()], (entries.len() * 3 / 2).next_power_of_two());
         let mut this = Self { multiplier: multiplier(seed), buckets, slots: vec![None; slots] };
