@@ -4,12 +4,14 @@ A single row runs on one thread, and is another in each call, so that the proces
 """
 
 import argparse
+import contextlib
 import importlib
 import itertools
 import multiprocessing
 import os
 import pickle
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -69,7 +71,7 @@ def compiled(folder: Path, threads: int) -> Predictor:
     model, frontend = pickle.loads((folder / "trained.pickle").read_bytes()), treelite.frontend
     is_light = hasattr(model, "booster_")
     trees = frontend.from_lightgbm(model.booster_) if is_light else frontend.from_xgboost(model.get_booster())
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
         tl2cgen.export_lib(trees, "gcc", f"{scratch}/trees.so", {"parallel_comp": 32, "quantize": 1})
         predictor = tl2cgen.Predictor(f"{scratch}/trees.so", nthread=threads)
     dtype = predictor.threshold_type
