@@ -28,14 +28,18 @@ def data_of(page):
     return json.loads(re.search('id="data">(.*?)</script>', page.read_text())[1])[0]["data"]
 
 
-@contextmanager
 def opened(page, fragment=""):
+    return visiting(page.as_uri() + fragment)
+
+
+@contextmanager
+def visiting(address):
     """A tab that shows the page. Any error of its script fails the test."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         tab, errors = browser.new_page(viewport=WINDOW), []
         tab.on("pageerror", errors.append)
-        tab.goto(page.as_uri() + fragment)
+        tab.goto(address)
         yield tab
         browser.close()
     assert errors == []

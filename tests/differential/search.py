@@ -14,10 +14,11 @@ from pathlib import Path
 
 # onnxruntime reads this as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.path.append(str(Path(__file__).parent.parent))
+sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("", "web")]
 
 import compare
 import onnx
+import under_node
 from onnx import numpy_helper
 
 import models
@@ -81,12 +82,13 @@ def main():
     parser.add_argument("--published", action="store_true", help="mostly quantised and fused operators")
     parser.add_argument("--trees", action="store_true", help="many tree ensembles")
     parser.add_argument("--vulkan", action="store_true", help="on a GPU, in place of the targets of this processor")
+    parser.add_argument("--web", action="store_true", help="as WebAssembly under Node, in place of those too")
     arguments, tally = parser.parse_args(), collections.Counter()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     faulthandler.enable()
     seeds = range(arguments.first, arguments.first + arguments.count)
     moves = models.PUBLISHED if arguments.published else models.TREES if arguments.trees else models.WEIGHTS
-    ways = compare.ON_A_GPU if arguments.vulkan else None
+    ways = compare.ON_A_GPU if arguments.vulkan else under_node.WAYS if arguments.web else None
     for report in search(seeds, arguments.folder, tally, arguments.large, moves, ways):
         print(report, flush=True)
         tally["faults"] += 1

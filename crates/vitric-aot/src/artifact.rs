@@ -9,6 +9,7 @@ use vitric_kernel::FunctionId;
 use vitric_machine::Library;
 use vitric_pass::Ir;
 use vitric_recover::Listing;
+use vitric_wasm::Linked;
 
 /// A model compiled as far as kernel IR.
 pub struct Artifact {
@@ -29,6 +30,7 @@ pub enum Code {
         names: Vec<String>,
     },
     Source(Listing),
+    Wasm(Linked),
 }
 
 impl Artifact {

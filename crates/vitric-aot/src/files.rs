@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use vitric_compile::{Compiler, Error, ErrorKind, Profiling, Result, Settings};
 use vitric_emit::c::{Source, source};
-use vitric_emit::{Adapter, Contents, object_file, shared_library};
+use vitric_emit::{Adapter, Contents, object_file, shared_library, web};
 use vitric_files::{Batch, Fill};
 use vitric_onnx::Model;
 use vitric_pass::Counters;
 use vitric_target::Target;
+use vitric_wasm::Linked;
 
 use crate::artifact::{Artifact, Code};
 use crate::job::Job;
 use crate::request::{Format, Request};
+use crate::wasm::require_room_for;
 
 pub struct Outcome {
     /// Those that were made in memory.
@@ -61,13 +63,17 @@ impl Request {
         let compiler = &Compiler::new(Arc::clone(model), here)?;
         let target = match format {
             Format::Source => Target::C99,
-            _ if settings.target.is_machine() => settings.target,
+            Format::Wasm => Target::WASM32,
+            _ if settings.target.is_machine() => settings.target.for_files(),
             _ => return Err(Error::unsupported("there is no back end for this target; name another")),
         };
         let (job, mut counters) = (Job { request: self, compiler, target, spool_folder }, Counters::default());
         let build = || {
             let (mut artifact, code) = job.run(&mut counters)?;
-            let texts = self.texts(format, &artifact, model)?;
+            let texts = match &code {
+                Code::Wasm(linked) => self.scripts(&artifact, linked)?,
+                Code::Machine { .. } | Code::Source(_) => self.texts(format, &artifact, model)?,
+            };
             create(&self.output, &mut |out| self.write_main(format, &mut artifact, &code, out)).map_err(unwritten)?;
             for (path, text) in self.paths()[1..].iter().zip(texts) {
                 create(path, &mut |out| out.write_all(text.as_bytes())).map_err(unwritten)?;
@@ -89,6 +95,7 @@ impl Request {
                 let write = if format == Format::Shared { shared_library } else { object_file };
                 write(&Contents { signature, messages, library, exports, names }, weights, out)
             }
+            Code::Wasm(linked) => web::Module::new(signature, messages, linked, weights).write(weights, out),
             Code::Source(listing) => {
                 let header = &self.header_name().map_err(|error| io::Error::other(error.message))?;
                 source(Source { signature, messages, header, exports, programs, listing }, weights, out)
@@ -96,7 +103,17 @@ impl Request {
         }
     }
 
-    /// The files that go beside the output, in the order of their paths.
+    /// This and the next give the files that go beside the output, in the order of their paths.
+    fn scripts(&self, artifact: &Artifact, linked: &Linked) -> Result<Vec<String>> {
+        require_room_for(artifact)?;
+        let Artifact { signature, messages, weights, .. } = artifact;
+        let module = web::Module::new(signature, messages, linked, weights);
+        Ok(vec![
+            module.loader(&self.output.file_name().unwrap_or_default().to_string_lossy()),
+            web::declarations(signature),
+        ])
+    }
+
     fn texts(&self, format: Format, artifact: &Artifact, model: &Model) -> Result<Vec<String>> {
         let mut texts = vec![vitric_emit::header(&artifact.signature), vitric_emit::host_source()];
         if self.has_adapter {

@@ -12,13 +12,13 @@ use vitric_onnx::Model;
 use vitric_pass::{Counter, Counters, Lowering, Pipeline, in_turn};
 use vitric_plan::Plan;
 use vitric_runtime::FloatMode;
-use vitric_target::{Style, Target};
+use vitric_target::{Backend, Style, Target};
 
 use crate::artifact::{Artifact, Code};
 use crate::carried::{carries, require_in_place};
 use crate::inputs::Inputs;
 use crate::versions::Search;
-use crate::{Request, source};
+use crate::{Request, source, wasm};
 
 /// What a file's work is cut up for.
 const USUAL_THREADS: usize = 8;
@@ -63,13 +63,16 @@ impl Job<'_> {
         let generate = Lowering::new("generate", |packed, _| self.generate(packed, &inputs, &signature));
         let generated =
             Pipeline::new().lower(generate.after(vitric_generate::generate(self.target, recipe.pool).after));
-        let finished = if self.target.is_machine() {
-            self.encoding(generated, recipe)
-        } else {
-            source::listing(generated, self.compiler.model.nodes())
+        let finished = match self.target.backend {
+            Backend::Machine(_) => self.encoding(generated, recipe),
+            Backend::Wasm => wasm::encoding(generated, recipe, self.compiler),
+            Backend::C | Backend::Interpreter => source::listing(generated, self.compiler.model.nodes()),
         };
         let pack = |plans: Vec<Plan>, counters: &mut Counters| {
             require_in_place(&plans, carries, &signature)?;
+            if self.target.backend == Backend::Wasm {
+                wasm::require_room_for_plans(&plans)?;
+            }
             self.pack(plans, counters)
         };
         let pipeline = Pipeline::new()
@@ -123,7 +126,8 @@ impl Job<'_> {
         let contract = Contract {
             ranks: inputs.fed.iter().map(|input| input.axes.len()).collect(),
             values: values.collect(),
-            fingerprint: (self.target.is_machine() || self.request.weights.is_some()).then_some(weights.fingerprint),
+            fingerprint: (self.target.backend != Backend::C || self.request.weights.is_some())
+                .then_some(weights.fingerprint),
             seed: signature.draws.then_some(signature.seed.unwrap_or(0)),
         };
         let exported = export(&plans, &contract, self.target, &self.compiler.pool);

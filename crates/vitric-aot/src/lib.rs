@@ -15,6 +15,7 @@ mod request;
 mod sites;
 mod source;
 mod versions;
+mod wasm;
 
 pub use files::Outcome;
 pub use foresee::foreseen_graphs;

@@ -26,15 +26,23 @@ pub(crate) enum Format {
     Shared,
     Object,
     Source,
+    Wasm,
 }
 
 impl Request {
     pub fn paths(&self) -> Vec<PathBuf> {
-        let beside = [self.output.with_extension("h"), self.output.with_file_name(HOST_FILE_NAME)];
+        let beside = match self.is_wasm() {
+            true => ["js", "d.ts"].map(|extension| self.output.with_extension(extension)),
+            false => [self.output.with_extension("h"), self.output.with_file_name(HOST_FILE_NAME)],
+        };
         let mut adapter = self.output.with_extension("").into_os_string();
         adapter.push("_onnx_mlir.c");
         let adapter = self.has_adapter.then(|| adapter.into());
         [self.output.clone()].into_iter().chain(beside).chain(adapter).chain(self.weights.clone()).collect()
+    }
+
+    fn is_wasm(&self) -> bool {
+        self.output.extension().is_some_and(|it| it == "wasm")
     }
 
     /// The header's name goes into an `#include`, which has no escapes.
@@ -68,7 +76,14 @@ impl Request {
             Some("so") => Ok(Format::Shared),
             Some("o") => Ok(Format::Object),
             Some("c") => self.header_name().map(|_| Format::Source),
-            _ => wrong(format!("the output's name must end in .so, .o or .c, but it is {:?}", self.output)),
+            Some("wasm") if self.has_adapter => {
+                wrong("onnx-mlir's interface is one of C, which WebAssembly lacks".into())
+            }
+            Some("wasm") if !self.carried.is_empty() => {
+                wrong("WebAssembly copies its inputs in, so it can carry no state in them".into())
+            }
+            Some("wasm") => Ok(Format::Wasm),
+            _ => wrong(format!("the output's name must end in .so, .o, .c or .wasm, but it is {:?}", self.output)),
         }
     }
 }

@@ -70,13 +70,15 @@ pub fn growth(built: &Built, model: &Model, files: &[&Path]) -> Option<String> {
     let gained =
         after.checked_sub(before).filter(|&it| it > NOTABLE_BYTES && it as f64 > NOTABLE_SHARE * before as f64)?;
     let count = |name: &str| built.statistics().count(&format!("ahead.{name}"));
-    let rest = match (files[0].extension().is_some_and(|it| it == "c"), count("programs")) {
+    let ends_in = |extension: &str| files[0].extension().is_some_and(|it| it == extension);
+    let code = if ends_in("wasm") { "code" } else { "machine code" };
+    let rest = match (ends_in("c"), count("programs")) {
         (true, _) => {
             "source text, in which weights take several times their size, unless --weights keeps them apart".into()
         }
-        (false, 1) => "machine code".into(),
+        (false, 1) => code.into(),
         (false, programs) => {
-            format!("machine code, in {programs} programs for different sizes; --shape makes that one")
+            format!("{code}, in {programs} programs for different sizes; --shape makes that one")
         }
     };
     let mut causes = Vec::from_iter(built.weight_growth());

@@ -6,6 +6,7 @@ use std::time::Instant;
 use vitric_generate::Failure;
 use vitric_graph::passes::Spares;
 use vitric_graph::{Evaluator, Graph, Order, Tensor};
+use vitric_kernel::simplify::CONTRACT;
 use vitric_onnx::{Imported, Model};
 use vitric_pass::{Counters, Limits, Listed, Observer, Origin, Pipeline, STEPS, Step, check_disabled};
 use vitric_plan::passes::ProbeFilter;
@@ -75,6 +76,10 @@ impl Compiler {
             check_disabled(&fullest.all_passes(), &compiler.limits.disabled)?;
         }
         Ok(compiler)
+    }
+
+    pub fn contracts(&self) -> bool {
+        self.limits.disabled.iter().all(|pass| pass != CONTRACT)
     }
 
     /// For graphs that come from no model.
@@ -191,7 +196,7 @@ fn limits(model: &Arc<Model>, settings: &Settings) -> Limits {
     });
     let (mut disabled, crash_in) = (settings.disabled.clone(), HOOKS.crash_in.clone());
     // A scaled feature must meet a threshold with just the bits that it had in training.
-    disabled.extend(model.has_trees().then(|| "kernel-contract".into()));
+    disabled.extend(model.has_trees().then(|| CONTRACT.into()));
     Limits { disabled, steps: settings.step_limit, on_last_step, crash_in }
 }
 

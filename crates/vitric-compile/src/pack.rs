@@ -7,15 +7,15 @@ use rustc_hash::FxHashMap;
 use vitric_emit::Packer;
 use vitric_generate::{Failure, Prepared, generate};
 use vitric_pass::{Counters, Pipeline};
-use vitric_plan::Plan;
 use vitric_plan::passes::schedule_steps;
+use vitric_plan::{Buffer, Plan};
 use vitric_target::{Style, Target};
 
 use crate::executable::Executable;
 use crate::pipeline::checked;
 use crate::setup::{Setup, Slots};
 use crate::weights::Weights;
-use crate::{Compiler, Error, Result};
+use crate::{Compiler, Error, Recipe, Result};
 
 impl Compiler {
     /// Runs the plans' setups on this machine, one weight at a time. Gives the plans without them, and the weights.
@@ -55,14 +55,19 @@ impl Compiler {
     /// It has the whole plan, but code only for the setup.
     fn compile_setup(&self, mut plan: Plan, target: Target) -> Result<Executable, Failure> {
         // The layouts are in the plan, so kernels fill them just as well with this machine's vectors.
-        let here = self.settings.target;
+        let mut here = self.settings.target;
+        let is_narrow = |it: &Buffer| it.is_packed() && it.panel_width() < here.lanes.into();
+        if plan.buffers.values().any(is_narrow) {
+            // One of those vectors would reach past a panel's row.
+            here = Target { lanes: target.lanes, ..Target::INTERPRETER };
+        }
         let lanes = if target.style == Style::Vectors { here.lanes } else { target.lanes };
         let target = Target { lanes, vector_registers: here.vector_registers, ..target };
         let mut only_setup =
             Plan { body: Vec::new(), outputs: Vec::new(), workspace: Some(Vec::new()), ..plan.clone() };
         (schedule_steps(target, self.pool.threads(), &self.pool).run)(&mut only_setup, &mut Counters::default());
         let generated = (generate(target, &self.pool).run)(only_setup, &mut Counters::default());
-        let finishing = checked(self.recipe().finishing(Pipeline::new()));
+        let finishing = checked(Recipe { target: here, ..self.recipe() }.finishing(Pipeline::new()));
         let mut executable =
             finishing.run(generated, &mut Counters::default(), None).load(None, &mut Counters::default())?;
         std::mem::swap(&mut executable.interface.plan, &mut plan);

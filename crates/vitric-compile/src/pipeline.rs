@@ -15,6 +15,7 @@ use vitric_plan::{Fusion, Plan, fuse, passes};
 use vitric_runtime::Pool;
 use vitric_spirv::emit_spirv;
 use vitric_target::{Dot, Signedness, Style, Target};
+use vitric_wasm::{Routine, emit_wasm};
 
 use crate::executable::{Compiled, HostCode};
 use crate::{Bits, Effort};
@@ -50,12 +51,12 @@ impl<'a> Recipe<'a> {
         self.finishing(self.planning().lower(generate(self.target, self.pool)))
     }
 
-    /// Those of a session, and then those that only layout recovery and C source have.
+    /// Those of a session, and then those that only layout recovery, C source and WebAssembly have.
     pub(crate) fn all_passes(self) -> Vec<Listed> {
         let mut all = checked(Recipe { winograd: true, ..self }.pipeline()).passes().to_vec();
-        let mut recovery = checked(vitric_recover::listing()).passes().to_vec();
-        recovery.retain(|pass| all.iter().all(|known| known.name != pass.name));
-        all.append(&mut recovery);
+        let mut others = [checked(vitric_recover::listing()).passes(), checked(self.wasm(true)).passes()].concat();
+        others.retain(|pass| all.iter().all(|known| known.name != pass.name));
+        all.append(&mut others);
         all
     }
 
@@ -183,6 +184,14 @@ impl<'a> Recipe<'a> {
     /// For one function of a file.
     pub fn encoding(self) -> Pipeline<'a, Function, Encoded> {
         self.back_end(self.simplifying(Pipeline::new(), simplify::round()))
+    }
+
+    /// The same for WebAssembly, whose back end contracts by itself.
+    pub fn wasm(self, contracts: bool) -> Pipeline<'a, Function, Routine> {
+        let mut round = simplify::round();
+        round.retain(|pass| pass.name != simplify::CONTRACT);
+        let contracts = contracts && self.effort != Effort::O0;
+        self.simplifying(Pipeline::new(), round).pass(vitric_kernel::split_wide_vectors()).lower(emit_wasm(contracts))
     }
 
     fn back_end(self, simplified: Pipeline<'a, Function>) -> Pipeline<'a, Function, Encoded> {

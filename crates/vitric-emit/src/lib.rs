@@ -1,4 +1,4 @@
-//! The files that a model is shipped as: shared libraries, objects, headers and C.
+//! The files that a model is shipped as: shared libraries, objects, headers, C, and WebAssembly with its loader.
 //!
 //! Internal to vitric: nothing here is a stable interface, though the files that it writes are.
 
@@ -9,6 +9,7 @@ mod onnx_mlir;
 mod signature;
 mod strings;
 pub mod text;
+pub mod web;
 mod weights;
 
 pub use elf::{Contents, Loadable, object_file, read_library, shared_library};

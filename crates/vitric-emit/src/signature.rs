@@ -139,7 +139,7 @@ impl Signature {
 }
 
 impl Member {
-    fn to_json(&self) -> Value {
+    pub(crate) fn to_json(&self) -> Value {
         let dim = |dim: &Dim| match dim {
             Dim::Fixed(size) => json!(size),
             Dim::Named(name) => json!(name),

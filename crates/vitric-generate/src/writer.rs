@@ -57,6 +57,7 @@ pub struct Chunk {
 impl<'a> Writer<'a> {
     pub fn new(name: String, target: Target, buffers: &'a [&'a Buffer], tasks: Size) -> Self {
         let mut builder = Builder::new(name, Origin::default());
+        builder.has_mul_add = target.has_mul_add;
         let pointers =
             buffers.iter().map(|it| (it.space != Space::Workgroup).then(|| builder.param(Type::PTR))).collect();
         let mut writer = Self { builder, target, buffers, pointers, symbols: Vec::new(), block: Vec::new(), tasks };

@@ -11,6 +11,8 @@ pub struct Builder {
     function: Function,
     /// The statements of the innermost open block.
     statements: Vec<Statement>,
+    /// Otherwise [`Builder::mul_add`] writes a product and a sum.
+    pub has_mul_add: bool,
 }
 
 /// A block that is being written. It holds the statements of the block around it.
@@ -46,12 +48,12 @@ impl Builder {
             slots: PrimaryMap::new(),
             labels: Default::default(),
         };
-        Self { function, statements: Vec::new() }
+        Self::reopen(function)
     }
 
     /// For writing a function's body anew. Its values and slots stay.
     pub(crate) fn reopen(function: Function) -> Self {
-        Self { function, statements: Vec::new() }
+        Self { function, statements: Vec::new(), has_mul_add: true }
     }
 
     pub fn finish(mut self) -> Function {
@@ -143,7 +145,11 @@ impl Builder {
     }
 
     pub fn mul_add(&mut self, a: Value, b: Value, c: Value) -> Value {
-        self.define(self.type_of(a), Expr::MulAdd(a, b, c))
+        if self.has_mul_add {
+            return self.define(self.type_of(a), Expr::MulAdd(a, b, c));
+        }
+        let product = self.mul(a, b);
+        self.add(product, c)
     }
 
     pub fn compare(&mut self, op: Compare, a: Value, b: Value) -> Value {

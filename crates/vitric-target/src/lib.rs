@@ -33,6 +33,9 @@ pub struct Target {
     /// The lanes that layouts are chosen for, whether kernels use them or leave that to a C compiler.
     pub layout_lanes: u8,
     pub vector_registers: u8,
+    /// Whether kernels may count on a multiply-add that rounds once.
+    pub has_mul_add: bool,
+    pub has_prefetch: bool,
     pub dot: Dot,
     /// Whether one instruction sums products of bytes in pairs, into 16 bits. That saturates unless one side is small.
     pub sums_byte_pairs: bool,
@@ -51,6 +54,7 @@ pub enum Backend {
     Interpreter,
     /// Source code.
     C,
+    Wasm,
     Machine(Architecture),
 }
 
@@ -66,6 +70,8 @@ pub enum Convention {
     /// C's own on any platform. Another compiler writes the calls.
     Portable,
     SystemV,
+    /// Microsoft's, on x86-64.
+    Windows,
     /// Arm's procedure call standard.
     Aapcs64,
 }
@@ -120,6 +126,11 @@ impl Target {
     /// The processor alone.
     pub fn host(self) -> Target {
         Target { gpu: None, ..self }
+    }
+
+    /// With the convention of ELF files, whichever system writes them.
+    pub fn for_files(self) -> Target {
+        Target { convention: Self::named(self.name).map_or(self.convention, |row| row.convention), ..self }
     }
 
     pub fn has(self, feature: Feature) -> bool {

@@ -5,8 +5,9 @@ use crate::{Architecture, Backend, Convention, Dot, Signedness, Style, Target, T
 
 impl Target {
     /// Of the rows that one processor runs, the later are the faster.
-    pub const ALL: [Target; 8] = [
+    pub const ALL: [Target; 9] = [
         Self::C99,
+        Self::WASM32,
         Self::INTERPRETER,
         Self::X86_64_V3,
         Self::X86_64_V3_VNNI,
@@ -27,6 +28,20 @@ impl Target {
         lanes: 1,
         layout_lanes: 8,
         ..Self::INTERPRETER
+    };
+
+    /// With 128-bit vectors. Its tiles are for the 16 registers of x86-64, of which engines keep one or two.
+    pub const WASM32: Target = Target {
+        name: "wasm32",
+        backend: Backend::Wasm,
+        convention: Convention::Portable,
+        features: &[],
+        vector_registers: 14,
+        has_mul_add: false,
+        has_prefetch: false,
+        multiplies_by_lane: false,
+        tuning: Tuning::WASM,
+        ..Self::AARCH64_BASELINE
     };
 
     /// It has the shape of AVX2, so that it runs the same kernels as most machines do.
@@ -51,6 +66,8 @@ impl Target {
         lanes: 8,
         layout_lanes: 8,
         vector_registers: 16,
+        has_mul_add: true,
+        has_prefetch: true,
         dot: Dot::Pairs,
         sums_byte_pairs: true,
         copies_byte_signs: true,
@@ -97,6 +114,8 @@ impl Target {
         lanes: 4,
         layout_lanes: 4,
         vector_registers: 32,
+        has_mul_add: true,
+        has_prefetch: true,
         dot: Dot::Pairs,
         sums_byte_pairs: false,
         copies_byte_signs: false,

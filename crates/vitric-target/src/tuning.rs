@@ -38,6 +38,9 @@ pub struct Tuning {
     pub most_tiles_per_fetch: i64,
     /// The fewest tiles that repay decoding their panels once, where each would otherwise decode them as it loads.
     pub tiles_per_decoding: i64,
+    /// With this, a product's depth is cut into blocks of about so many terms, whose sums start from 0. That loses less
+    /// to rounding than one long sum.
+    pub longest_sum: Option<i64>,
 
     /// Walks down trees that go side by side. Each takes a general register, and hides the others' loads.
     pub tree_walks: i64,
@@ -71,6 +74,7 @@ impl Tuning {
         fewest_tiles_per_fetch: 10,
         most_tiles_per_fetch: 32,
         tiles_per_decoding: 4,
+        longest_sum: None,
         tree_walks: 10,
         cycles_per_task: 4000,
         most_tasks: 128,
@@ -78,6 +82,10 @@ impl Tuning {
         enough_blocks: 12,
     };
     pub(crate) const AVX512: Tuning = Tuning { l2_bytes: 1 << 20, ..Self::AVX2 };
+    /// An engine may load all that a trip reads before it multiplies any of it, so a trip takes one cell. Shorter
+    /// sums make up for products that are rounded.
+    pub(crate) const WASM: Tuning =
+        Tuning { tile_rows: 4, tile_unroll: 1, longest_sum: Some(512), tree_walks: 6, ..Self::AVX2 };
     /// A Neoverse N1 at its smallest usual size.
     pub(crate) const NEON: Tuning = Tuning { l1_bytes: 64 << 10, ..Self::AVX2 };
 }

@@ -7,7 +7,8 @@ use vitric_aot::{Given, Outcome, Request};
 
 use crate::{Dim, Error, Model, Options, Result, Statistics, Tensor};
 
-/// Says how to compile a model into a shared library, an object file or C source, with a C header.
+/// Says how to compile a model into a shared library, an object file or C source, with a C header; or into WebAssembly,
+/// with the JavaScript that loads it.
 ///
 /// ```
 /// # std::env::set_current_dir("../../examples/digits")?;
@@ -42,7 +43,7 @@ pub struct Built {
 }
 
 impl Build {
-    /// The path's extension, `so`, `o` or `c`, chooses the kind of file. The other files go beside it.
+    /// The path's extension, `so`, `o`, `c` or `wasm`, chooses the kind of file. The other files go beside it.
     pub fn new(output: impl Into<PathBuf>) -> Self {
         let (output, name) = (output.into(), "model".into());
         Self(Request { output, name, given: Given::default(), weights: None, carried: Vec::new(), has_adapter: false })

@@ -14,7 +14,8 @@ use crate::{inputs, made_up, ports, words};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shared library (.so), an object file (.o) or C source (.c). Its header and vitric_host.c are written beside it
+    /// A shared library (.so), an object file (.o) or C source (.c), with its header and vitric_host.c beside it; or
+    /// WebAssembly (.wasm), with a .js module and its .d.ts
     #[arg(short, long, value_name = "FILE", required = false, required_unless_present = "list_passes")]
     #[arg(default_value_if("list_passes", "true", "-"))]
     output: PathBuf,

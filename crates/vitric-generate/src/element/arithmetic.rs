@@ -48,9 +48,14 @@ pub(super) fn float_remainder<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
     let divisor = b.abs();
     let dividend = a.like(f64::NAN).unless(a.abs().below(f64::INFINITY) & divisor.above(0.0), a.abs());
     let quotient = (dividend / divisor).round();
-    let rest = (-quotient).mul_add(divisor, dividend);
+    let rest = (-quotient).cancel(divisor, dividend);
     let rest = rest.unless(rest.below(0.0), rest + divisor).unless(dividend.below(divisor), dividend);
-    let [rest] = quotient.above(f64::from(1 << 20)).rarely([rest], || [long_remainder(dividend, divisor)]);
+    let mut is_far = quotient.above(f64::from(1 << 20));
+    if !a.has_mul_add() {
+        // The product alone could overflow.
+        is_far = is_far | dividend.above(f64::MAX / 2.0);
+    }
+    let [rest] = is_far.rarely([rest], || [long_remainder(dividend, divisor)]);
     rest.times_sign_of(a)
 }
 

@@ -11,8 +11,9 @@ use super::{apply, load, store};
 /// Each operand's type, and the bits of its elements.
 pub(crate) type Column = (DType, Vec<u64>);
 
-fn kernel(op: MapOp, operands: &[Column], result: DType, lanes: u8) -> Function {
+fn kernel(op: MapOp, operands: &[Column], result: DType, lanes: u8, has_mul_add: bool) -> Function {
     let mut builder = Builder::new("map", Origin::default());
+    builder.has_mul_add = has_mul_add;
     let (start, end) = (builder.index(0), builder.index(operands[0].1.len() as i64));
     let open = builder.open_loop(start, end, lanes.into(), &[]);
     let left = builder.sub(end, open.index);
@@ -58,16 +59,27 @@ fn run(function: Function, operands: &[Column], result: DType) -> Vec<u64> {
 }
 
 /// The bits of the results, after a check that neither vectors nor simplification make a difference to them.
-pub(crate) fn map(op: MapOp, operands: &[Column], result: DType) -> Vec<u64> {
-    let plain = run(kernel(op, operands, result, 1), operands, result);
+pub(crate) fn map_on(has_mul_add: bool, op: MapOp, operands: &[Column], result: DType) -> Vec<u64> {
+    let plain = run(kernel(op, operands, result, 1, has_mul_add), operands, result);
     let lanes = if vitric_plan::map_vectorizes(op, result) { 8 } else { 1 };
-    let mut function = kernel(op, operands, result, lanes);
-    for pass in simplify::round() {
+    let mut function = kernel(op, operands, result, lanes, has_mul_add);
+    for pass in simplify::round().into_iter().filter(|pass| has_mul_add || pass.name != simplify::CONTRACT) {
         (pass.run)(&mut function, &mut Counters::default());
     }
+    assert_same(op, result, &plain, run(function, operands, result));
+    plain
+}
+
+/// The same for a map that is exact, and so gives the same on any target.
+pub(crate) fn map(op: MapOp, operands: &[Column], result: DType) -> Vec<u64> {
+    let fused = map_on(true, op, operands, result);
+    assert_same(op, result, &fused, map_on(false, op, operands, result));
+    fused
+}
+
+fn assert_same(op: MapOp, result: DType, expected: &[u64], found: Vec<u64>) {
     let is_nan = |bits| Literal { dtype: result, bits }.to_f64().is_nan();
-    for (&expected, found) in plain.iter().zip(run(function, operands, result)) {
+    for (&expected, found) in expected.iter().zip(found) {
         assert!(found == expected || is_nan(found) && is_nan(expected), "{op:?} to {result}: {found:x}, {expected:x}");
     }
-    plain
 }

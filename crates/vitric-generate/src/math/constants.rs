@@ -21,6 +21,14 @@ pub(super) const ERF_ABOVE: [f32; 6] = [1.1283792, 0.18055817, 0.051383637, 0.00
 /// Its denominator.
 pub(super) const ERF_BELOW: [f32; 6] = [1.0, 0.49335003, 0.10998322, 0.01409526, 0.0010546473, 3.7981623e-05];
 
+/// `erf(x) / x` up to 1, as a polynomial in `x²`.
+pub(super) const ERF_NEAR: [f32; 7] =
+    [1.1283791, -0.37612212, 0.112788856, -0.02665745, 0.0048156963, -0.00047401144, -2.9333984e-05];
+
+/// The eighth root of `erfc(x)` from 1 to 4, in `x - 1`.
+pub(super) const ERFC_ROOT: [f32; 7] =
+    [0.7935802, -0.26178017, -0.040440094, 0.018624244, 0.0028338935, -0.0015770892, 0.000151487];
+
 /// `erfc(x) exp(x²)` from 1 to 6, as a polynomial in `(x - 2.5) / (x + 2.5)`.
 pub(super) const SCALED_ERFC: [f64; 20] = [
     0.2108063640611436,

@@ -56,6 +56,16 @@ def show_odd(name: str, function: Callable[[float], float], slope: float, end: f
     show(f"{name}_BELOW", "Its denominator.", "f32", below.astype(np.float32))
 
 
+def show_erf_in_two_parts() -> None:
+    x = chebyshev_points(0, 1)
+    near = fit(x * x, np.vectorize(math.erf)(x) / x, 6, 0, [])[0]
+    show("ERF_NEAR", "`erf(x) / x` up to 1, as a polynomial in `x²`.", "f32", near.astype(np.float32))
+    x = chebyshev_points(1, 4)
+    root = np.vectorize(math.erfc)(x) ** (1 / 8)
+    far = np.polynomial.polynomial.polyfit(x - 1, root, 6, w=root**7)
+    show("ERFC_ROOT", "The eighth root of `erfc(x)` from 1 to 4, in `x - 1`.", "f32", far.astype(np.float32))
+
+
 def scaled_erfc(t: mpmath.mpf) -> mpmath.mpf:
     x = 2.5 * (1 + t) / (1 - t)
     return mpmath.erfc(x) * mpmath.exp(x * x)
@@ -70,6 +80,7 @@ def main() -> None:
     show("DECAY", "The same for half that range.", "f32", fit(r / 2, np.exp(r / 2), 5, 0, [1])[0].astype(np.float32))
     show_odd("TANH", math.tanh, 1, 9, 4)
     show_odd("ERF", math.erf, 2 / math.sqrt(math.pi), 4, 5)
+    show_erf_in_two_parts()
     tail = mpmath.chebyfit(scaled_erfc, [-3 / 7, 7 / 17], ERFC_TERMS)
     meaning = "`erfc(x) exp(x²)` from 1 to 6, as a polynomial in `(x - 2.5) / (x + 2.5)`."
     show("SCALED_ERFC", meaning, "f64", [float(number) for number in reversed(tail)])

@@ -24,7 +24,10 @@ impl<'a> Reduced<'a> {
         let rounder = 1.5 * power_of_two(format.fraction_bits) + (format.bias + shift) as f64;
         let biased = x.mul_add(LOG2_E / step, rounder);
         let n = biased - rounder;
-        let rough = n.mul_add(-step * format.parts(LOG_OF_TWO)[0], x);
+        let unit = -step * format.parts(LOG_OF_TWO)[0];
+        // `n` is short, so its product with either half of the digits is exact.
+        let leading = f64::from_bits(unit.to_bits() & u64::MAX << (52 - format.fraction_bits / 2));
+        let rough = if x.has_mul_add() { n.mul_add(unit, x) } else { n.mul_add(unit - leading, n.mul_add(leading, x)) };
         Self { n, power: (biased.bitcast() << format.fraction_bits).bitcast(), rough, step }
     }
 

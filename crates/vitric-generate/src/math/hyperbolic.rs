@@ -41,7 +41,7 @@ pub(crate) fn asinh(x: Term) -> Term {
 
 pub(crate) fn acosh(x: Term) -> Term {
     let excess = x - 1.0;
-    log_of_sum(x, excess + x.mul_add(x, -1.0).sqrt()).unless(x.below(1.0), f64::NAN)
+    log_of_sum(x, excess + x.cancel(x, x.like(-1.0)).sqrt()).unless(x.below(1.0), f64::NAN)
 }
 
 pub(crate) fn atanh(x: Term) -> Term {

@@ -37,5 +37,7 @@ fn alternating(n: u32) -> f64 {
 fn saturating_ratio<'a>(x: Term<'a>, limit: f32, above: &[f32], below: &[f32]) -> Term<'a> {
     let x = x.at_least((-limit).into()).at_most(limit.into());
     let square = x * x;
-    x * square.polynomial(above.iter().copied()) / square.polynomial(below.iter().copied())
+    let ratio = x * square.polynomial(above.iter().copied()) / square.polynomial(below.iter().copied());
+    // The coefficients are fitted to the roundings of multiply-adds.
+    if x.has_mul_add() { ratio } else { ratio.at_least(-1.0).at_most(1.0) }
 }

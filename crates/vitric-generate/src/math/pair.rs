@@ -31,7 +31,7 @@ impl<'a> Pair<'a> {
     /// Exact. The rounded product has more than one use, so it is never contracted.
     pub(super) fn product(a: Term<'a>, b: Term<'a>) -> Self {
         let high = a * b;
-        Self { high, low: a.mul_add(b, -high) }
+        Self { high, low: a.cancel(b, -high) }
     }
 
     /// The same number, with `high` the nearest float to it.

@@ -27,7 +27,7 @@ fn precise_log(x: Term) -> Pair {
     let (e, f) = decompose(x);
     let divisor = Pair::sum(f, f.like(2.0));
     let high = f / divisor.high;
-    let s = Pair { high, low: (-high).mul_add(divisor.low, (-high).mul_add(divisor.high, f)) / divisor.high };
+    let s = Pair { high, low: (-high).mul_add(divisor.low, (-high).cancel(divisor.high, f)) / divisor.high };
     let square = s * s;
     let leading = [5.0, 3.0, 1.0].into_iter().map(|odd| Pair::ratio(x, 2.0, odd));
     let sum = leading.fold(Pair::of(series(square.high, 3)), |sum, coefficient| sum * square + coefficient);

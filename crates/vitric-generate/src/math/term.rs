@@ -98,9 +98,31 @@ impl<'a> Term<'a> {
         self.convert(Convert::Bits, other)
     }
 
+    pub(crate) fn has_mul_add(self) -> bool {
+        self.shared.builder().has_mul_add
+    }
+
+    /// The product may be rounded.
     pub(crate) fn mul_add(self, factor: impl Operand<'a>, addend: impl Operand<'a>) -> Self {
         let (factor, addend) = (factor.beside(self), addend.beside(self));
         self.emit(|builder| builder.mul_add(self.value, factor.value, addend.value))
+    }
+
+    /// For an addend that nearly cancels the product, which must then not be rounded.
+    pub(crate) fn cancel(self, factor: impl Operand<'a>, addend: Self) -> Self {
+        let factor = factor.beside(self);
+        if self.has_mul_add() {
+            return self.mul_add(factor, addend);
+        } else if self.ty().scalar == Scalar::F32 {
+            return self.to(Scalar::F64).mul_add(factor.to(Scalar::F64), addend.to(Scalar::F64)).to(Scalar::F32);
+        }
+        // Dekker's product, of halves that have 26 bits on one side and at most 27 on the other.
+        let halves = |x: Self, rounding: i64| {
+            let high = ((x.bitcast() + rounding) & (-1 << 27)).bitcast();
+            [high, x - high]
+        };
+        let ([a, b], [c, d], product) = (halves(self, 1 << 26), halves(factor, 0), self * factor);
+        addend + product + b.mul_add(d, a.mul_add(d, b.mul_add(c, a * c - product)))
     }
 
     /// This term, with `replacement` in the lanes where `condition` holds.

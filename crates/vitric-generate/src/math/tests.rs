@@ -6,7 +6,7 @@ use fastrand::Rng;
 use vitric_graph::DType::{self, F32, F64};
 use vitric_graph::{Literal, MapOp};
 
-use crate::element::harness::map;
+use crate::element::harness::map_on;
 
 const SAMPLES: usize = 12_000;
 
@@ -44,10 +44,12 @@ fn rounded(number: f64, dtype: DType) -> f64 {
     Literal::from_f64(dtype, number).to_f64()
 }
 
+/// All the results with multiply-adds, and then all without.
 fn evaluate(op: MapOp, dtype: DType, operands: &[&[f64]]) -> Vec<f64> {
     let bits = |numbers: &[f64]| numbers.iter().map(|&number| Literal::from_f64(dtype, number).bits).collect();
     let columns: Vec<_> = operands.iter().map(|numbers| (dtype, bits(numbers))).collect();
-    map(op, &columns, dtype).into_iter().map(|bits| Literal { dtype, bits }.to_f64()).collect()
+    let results = [true, false].into_iter().flat_map(|has_mul_add| map_on(has_mul_add, op, &columns, dtype));
+    results.map(|bits| Literal { dtype, bits }.to_f64()).collect()
 }
 
 /// In units of the last place. A wrong sign, NaN or infinity is infinitely wrong.
@@ -101,7 +103,7 @@ fn errors_are_within_the_stated_bounds() {
     let mut faults = Vec::new();
     for ((op, reference), dtype) in FUNCTIONS.into_iter().flat_map(|function| [(function, F32), (function, F64)]) {
         let inputs = sweep(dtype, 1);
-        let results = inputs.iter().zip(evaluate(op, dtype, &[&inputs]));
+        let results = inputs.iter().cycle().zip(evaluate(op, dtype, &[&inputs]));
         faults.extend(excess(op, dtype, results.map(|(&x, found)| (error(found, reference(x), dtype), [x, found]))));
     }
     assert_eq!(faults, [""; 0]);
@@ -110,7 +112,7 @@ fn errors_are_within_the_stated_bounds() {
 #[test]
 fn a_softmax_loses_less_to_its_exponential_than_to_its_subtraction() {
     let inputs: Vec<f64> = sweep(F32, 2).into_iter().map(|x| -x.abs()).chain([0.0, f64::NEG_INFINITY]).collect();
-    for (&x, found) in inputs.iter().zip(evaluate(MapOp::Decay, F32, &[&inputs])) {
+    for (&x, found) in inputs.iter().cycle().zip(evaluate(MapOp::Decay, F32, &[&inputs])) {
         match x {
             ..-88.0 => assert_eq!(found, 0.0, "at {x}"),
             0.0 => assert_eq!(found, 1.0),
@@ -127,7 +129,7 @@ fn edges_are_exact() {
         let mut inputs = with_negatives(&[0.0, least, f64::INFINITY, f64::NAN]);
         let is_limit = |y: f64| !y.is_finite() || y == 0.0 || y.abs() == 1.0;
         inputs.extend(with_negatives(&[1.0, 1e4, 1e30]).into_iter().filter(|&x| is_limit(reference(x))));
-        for (x, found) in inputs.iter().zip(evaluate(op, dtype, &[&inputs])) {
+        for (x, found) in inputs.iter().cycle().zip(evaluate(op, dtype, &[&inputs])) {
             assert_eq!(
                 error(found, rounded(reference(*x), dtype), dtype),
                 0.0,
@@ -139,9 +141,11 @@ fn edges_are_exact() {
 
 #[test]
 fn saturating_functions_never_pass_one() {
-    for (op, from, to) in [(MapOp::Tanh, 7.5_f32, 8.1_f32), (MapOp::Erf, 3.55, 3.62), (MapOp::Sigmoid, 16.0, 19.0)] {
+    for (op, from, to) in [(MapOp::Tanh, 7.5_f32, 8.1_f32), (MapOp::Erf, 3.55, 4.01), (MapOp::Sigmoid, 16.0, 19.0)] {
         let inputs: Vec<f64> = (from.to_bits()..to.to_bits()).step_by(31).map(|it| f32::from_bits(it).into()).collect();
-        assert_eq!(evaluate(op, F32, &[&inputs]).into_iter().fold(0.0, f64::max), 1.0, "{op:?}");
+        for results in evaluate(op, F32, &[&inputs]).chunks(inputs.len()) {
+            assert_eq!(results.iter().copied().fold(0.0, f64::max), 1.0, "{op:?}");
+        }
     }
 }
 
@@ -154,7 +158,7 @@ fn powers_are_within_the_stated_bounds() {
             *exponent = rounded(if *base < 0.0 { in_range.round() } else { in_range }, dtype);
         }
         let results = evaluate(MapOp::Pow, dtype, &[&bases, &exponents]);
-        let cases = bases.iter().zip(&exponents).zip(results);
+        let cases = bases.iter().zip(&exponents).cycle().zip(results);
         // The system's `pow`: that of the `libm` crate is hundreds of ulp out for some exponents above 2³¹.
         let errors = cases.map(|((&x, &y), found)| (error(found, x.powf(y), dtype), [x, y]));
         assert_eq!(excess(MapOp::Pow, dtype, errors), None);
@@ -174,7 +178,7 @@ fn special_and_representable_powers_are_exact() {
             cases.push(((x * x) as f64, 0.5));
         }
         let (bases, exponents): (Vec<f64>, Vec<f64>) = cases.iter().copied().unzip();
-        for ((x, y), found) in cases.into_iter().zip(evaluate(MapOp::Pow, dtype, &[&bases, &exponents])) {
+        for ((x, y), found) in cases.into_iter().cycle().zip(evaluate(MapOp::Pow, dtype, &[&bases, &exponents])) {
             assert_eq!(error(found, libm::pow(x, y), dtype), 0.0, "{x} to the {y} as {dtype}: {found}");
         }
     }

@@ -19,7 +19,7 @@ impl<'a> Quartered<'a> {
     fn new(x: Term<'a>) -> Self {
         let (format, a) = (Format::of(x), x.abs());
         let n = (a * FRAC_2_PI).round();
-        let r = format.parts(HALF_PI).into_iter().fold(a, |rest, part| n.mul_add(-part, rest));
+        let r = format.parts(HALF_PI).into_iter().fold(a, |rest, part| n.cancel(-part, rest));
         let [n, r] = a.above(power_of_two(format.fraction_bits - 6)).rarely([n, r], || reduce_huge(a));
 
         let square = r * r;
@@ -87,7 +87,7 @@ fn angle<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
 
 /// `√(1 - x²)`.
 fn other_side(x: Term) -> Term {
-    (-x).mul_add(x, 1.0).sqrt()
+    (-x).cancel(x, x.like(1.0)).sqrt()
 }
 
 pub(crate) fn atan(x: Term) -> Term {

@@ -335,13 +335,28 @@ impl<'a> Multiplier<'a> {
         };
 
         let (mut sums, resumed) = (Values::new(), w.less(&0.into(), &walk.start));
-        w.either(
-            resumed,
-            &mut sums,
-            |w, sums| sums.extend((0..height * vectors).map(|at| w.load(ty, place(at)))),
-            |w, sums| sums.extend((0..height * vectors).map(|_| w.define(ty, Expr::Const(0)))),
-        );
-        tile.accumulate(w, walk.depth, right, &mut sums);
+        let zeros = |w: &mut Writer<'_>, sums: &mut Values| {
+            sums.extend((0..height * vectors).map(|_| w.define(ty, Expr::Const(0))));
+        };
+        if w.target.tuning.longest_sum.is_some() {
+            zeros(w, &mut sums);
+            tile.accumulate(w, walk.depth, right, &mut sums);
+            let add = |w: &mut Writer<'_>, sums: &mut Values| {
+                (0..).zip(sums).for_each(|(at, sum)| {
+                    let earlier = w.load(ty, place(at));
+                    *sum = w.add(earlier, *sum);
+                });
+            };
+            w.either(resumed, &mut sums, add, |_, _| {});
+        } else {
+            w.either(
+                resumed,
+                &mut sums,
+                |w, sums| sums.extend((0..height * vectors).map(|at| w.load(ty, place(at)))),
+                zeros,
+            );
+            tile.accumulate(w, walk.depth, right, &mut sums);
+        }
         (0..).zip(sums).for_each(|(at, sum)| w.store(sum, place(at)));
     }
 

@@ -194,11 +194,13 @@ impl Tile<'_> {
             }
             return;
         }
+        if ty.is_float() {
+            return sums.iter_mut().zip(columns).for_each(|(sum, &it)| *sum = w.mul_add(broadcast, it, *sum));
+        }
         let accumulate = |column, sum| match self.dtype {
             DType::I16 => Expr::DotPairs(broadcast, column, sum),
             DType::I8 => Expr::DotQuads(Signedness::Signed, broadcast, column, sum),
-            DType::U8 => Expr::DotQuads(Signedness::Unsigned, broadcast, column, sum),
-            _ => Expr::MulAdd(broadcast, column, sum),
+            _ => Expr::DotQuads(Signedness::Unsigned, broadcast, column, sum),
         };
         if self.dtype != DType::I16 || matches!(w.target.dot, Dot::Quads(_)) {
             return sums.iter_mut().zip(columns).for_each(|(sum, &it)| *sum = w.define(ty, accumulate(it, *sum)));

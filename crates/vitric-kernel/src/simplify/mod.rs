@@ -20,6 +20,8 @@ use vitric_pass::{Counter, Pass};
 pub use self::ranges::Ranges;
 use crate::Function;
 
+pub const CONTRACT: &str = "kernel-contract";
+
 /// One round. It is meant to leave little for a second, and repeated rounds reach a fixed point.
 pub fn round() -> Vec<Pass<'static, Function>> {
     vec![
@@ -107,5 +109,5 @@ pub fn drop_dead_statements() -> Pass<'static, Function> {
 }
 
 pub fn contract() -> Pass<'static, Function> {
-    pass("kernel-contract", "contracted", "Number of products and sums joined into multiply-adds", contract::run)
+    pass(CONTRACT, "contracted", "Number of products and sums joined into multiply-adds", contract::run)
 }

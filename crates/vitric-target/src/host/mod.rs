@@ -19,7 +19,7 @@ impl Target {
     pub fn runs_here(self) -> bool {
         match self.backend {
             Backend::Interpreter => true,
-            Backend::C => false,
+            Backend::C | Backend::Wasm => false,
             Backend::Machine(architecture) => {
                 system::CALLS == Some((architecture, self.convention))
                     && usize::from(self.pointer_bytes) == size_of::<usize>()

@@ -52,7 +52,8 @@ impl Chooser<'_> {
             stride.is_some_and(|it| (1..=LINE_BYTES).contains(&(it * self.buffer(product.left).dtype.bytes() as i64)))
         });
         let rows_first = is_interleaved && panels.bytes().at_most(self.model.cache_budget());
-        nest.tiling = Some(Tiling { rows_first, ..tiling });
+        let prefetches = tiling.prefetches && self.model.target.has_prefetch;
+        nest.tiling = Some(Tiling { rows_first, prefetches, ..tiling });
         let units = &size.batch * volume(&tiling.blocks(&size.rows, &size.columns, width));
         // Tasks must repay themselves even when the panels are at hand.
         Loops { nests: vec![nest], units, cycles: self.model.product(&size, Level::Cache) }
@@ -121,6 +122,8 @@ impl Chooser<'_> {
             Some(trips) => (Some(trips), true),
             None => (self.block_trips(budget / 2 / row_bytes, right, loops).filter(|_| !is_one_tile), false),
         };
+        let longest_sum = tuning.longest_sum.filter(|_| right.dtype.is_float());
+        let trips = trips.into_iter().chain(longest_sum.and_then(|terms| self.block_trips(terms, right, loops))).min();
         Tiling {
             rows,
             panels,
