@@ -3,7 +3,6 @@
 import copy
 import ctypes
 import math
-import mmap
 import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
+from vitric import _native
 from vitric._devices import require_cpu
 from vitric._errors import Fail, InvalidArgument
 from vitric._options import RunOptions
@@ -38,12 +38,8 @@ class _Address:
         return OrtValue(np.ndarray(self.shape, self.dtype, memoryview(memory)))
 
     def _is_mapped(self) -> bool:
-        start, end = self.address - self.address % mmap.PAGESIZE, self.address + self.length
-        # Without flags, msync only reports a range with holes.
-        return 0 < self.address < end < 2**63 and not _msync(start, end - start, 0)
-
-
-_msync = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)(("msync", ctypes.CDLL(None)))
+        start, end = self.address, self.address + self.length
+        return 0 < start < end < 2**63 and _native.may_be_mapped(start, end)
 
 
 def _current(bound: Any) -> Any:

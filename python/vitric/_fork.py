@@ -32,4 +32,5 @@ def _after_in_child() -> None:
         engine.after_fork()
 
 
-os.register_at_fork(before=_before, after_in_child=_after_in_child)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_child=_after_in_child)

@@ -6,7 +6,9 @@ from vitric._options import RunOptions, Settings
 from vitric._types import Array, Port
 
 VERSION: str
+VULKAN_LOADER: str
 
+def may_be_mapped(start: int, end: int) -> bool: ...
 def has_back_end() -> bool: ...
 def main(arguments: list[str]) -> int: ...
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from vitric import _native
 from vitric._errors import InvalidArgument
 
 CPU = "CPUExecutionProvider"
@@ -56,7 +57,7 @@ def get_available_providers() -> list[str]:
     It looks only for Vulkan's loader: to start the drivers would take long, and keep forked processes from using them.
     """
     try:
-        ctypes.CDLL("libvulkan.so.1")
+        ctypes.CDLL(_native.VULKAN_LOADER)
     except OSError:
         return [CPU]
     return [CPU, VULKAN]

@@ -10,23 +10,40 @@ import onnx
 import vitric
 from c_caller import Status
 from compare import SEVERAL_THREADS, Way
+from harness import Refusal
+from onnx import helper
 
 
 class Session:
     def __init__(self, model, way):
-        model, self.scratch = onnx.load_from_string(model), tempfile.TemporaryDirectory()
-        folder, self.options = Path(self.scratch.name), {"threads": way.threads, "relaxed": way.relaxed}
-        self.loader = node_caller.compiled(model, folder, f"-O{way.level}", "--stats-json", folder / "stats.json")
-        self.dtypes = [onnx.helper.tensor_dtype_to_np_dtype(it.type.tensor_type.elem_type) for it in model.graph.output]
+        self.model, self.way, self.scratch = onnx.load_from_string(model), way, tempfile.TemporaryDirectory()
+        self.folder, self.is_open = Path(self.scratch.name), True
+        try:
+            self.compile()
+        except Refusal:
+            # It works at only a few of its open sizes.
+            self.is_open = False
+
+    def compile(self, *flags):
+        stats = self.folder / "stats.json"
+        self.loader = node_caller.compiled(self.model, self.folder, f"-O{self.way.level}", "--stats-json", stats, *flags)
+        self.counters = json.loads(stats.read_text())
 
     def run(self, _, feeds):
-        [outputs] = node_caller.run(self.loader, [list(feeds.values())], self.dtypes, **self.options)
+        try:
+            if not self.is_open:
+                self.compile(*(f"--shape={name}={','.join(map(str, it.shape))}" for name, it in feeds.items() if it.ndim))
+        except Refusal as refusal:
+            raise vitric.Error(str(refusal)) from None
+        dtypes = [helper.tensor_dtype_to_np_dtype(it.type.tensor_type.elem_type) for it in self.model.graph.output]
+        options = {"threads": self.way.threads, "relaxed": self.way.relaxed}
+        [outputs] = node_caller.run(self.loader, [list(feeds.values())], dtypes, **options)
         if isinstance(outputs, Status):
             raise vitric.Error(outputs.args[1])
         return outputs
 
     def stats(self):
-        return json.loads(self.loader.with_name("stats.json").read_text())
+        return self.counters
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def run(loader, calls, dtypes, **options):
         return {"file": str(file), "shape": array.shape}
 
     def taken(output, dtype):
-        elements = np.array(output["strings"], object) if dtype == object else np.fromfile(output["file"], dtype)
+        elements = np.array(output["strings"], object) if "strings" in output else np.fromfile(output["file"], dtype)
         return elements.reshape(output["shape"])
 
     files = [

@@ -136,7 +136,7 @@ impl Compiler {
         let program = Program::new(&self.model, imported, pairs, |graph| {
             let executable = self.run(Recipe { carries, ..self.recipe() }.pipeline(), graph, counters);
             let executable = executable.load(self.offload.as_ref(), counters)?;
-            vitric_runtime::return_free_memory();
+            vitric_runtime::system::return_free_memory();
             let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
             let start = Instant::now();
             let constants = weights.prepare(

@@ -92,5 +92,5 @@ impl Library {
 
 fn map(path: &Path) -> Result<Bytes> {
     let unread = |cause| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {cause}"));
-    vitric_runtime::map_file(path).map(Bytes::from_owner).map_err(unread)
+    vitric_runtime::system::map_file(path).map(Bytes::from_owner).map_err(unread)
 }

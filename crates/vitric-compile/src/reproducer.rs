@@ -115,10 +115,7 @@ impl Reproducer {
         let (text, mut hasher) = (caught(|| self.to_string()).map_err(io::Error::other)?, DefaultHasher::new());
         text.hash(&mut hasher);
         let path = std::env::temp_dir().join(format!("vitric-reproducer-{:016x}.txt", hasher.finish()));
-        let mut options = std::fs::File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        match options.write(true).create_new(true).open(&path) {
+        match vitric_runtime::system::private_file().write(true).create_new(true).open(&path) {
             Ok(mut file) => file.write_all(text.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(&path))?,
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => return Err(error),

@@ -3,17 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
+use vitric_runtime::system::file_identity;
+
 /// `model` is the model's own file, and then those of its weights. Devices and pipes lose nothing, so they always pass.
 pub fn refuse_overwrites(model: &[PathBuf], inputs: &[PathBuf], written: &[PathBuf]) -> Result<(), String> {
     let (own, weights) = model.split_at(model.len().min(1));
     let roles = [(own, "the model itself"), (weights, "a file of the model's weights"), (inputs, "an input")];
     let known =
-        |(paths, role): (&[PathBuf], _)| Vec::from_iter(paths.iter().filter_map(|it| Some((identity(it)?, role))));
+        |(paths, role): (&[PathBuf], _)| Vec::from_iter(paths.iter().filter_map(|it| Some((file_identity(it)?, role))));
     let read: HashMap<_, &str> = roles.into_iter().flat_map(known).collect();
     let mut destinations = HashSet::new();
     for path in written.iter().filter(|path| !path.metadata().is_ok_and(|existing| !existing.is_file())) {
         let destination = resolved(path);
-        if let Some(role) = identity(&destination).and_then(|file| read.get(&file)) {
+        if let Some(role) = file_identity(&destination).and_then(|file| read.get(&file)) {
             return Err(format!("{path:?} is {role}, and would be overwritten; choose another name"));
         }
         if !destinations.insert(destination) {
@@ -33,17 +35,4 @@ fn resolved(path: &Path) -> PathBuf {
         so_far.canonicalize().unwrap_or(so_far)
     };
     std::path::absolute(path).as_deref().unwrap_or(path).components().fold(PathBuf::new(), step)
-}
-
-/// The same for all of a file's names, hard links included.
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-
-    path.metadata().ok().map(|it| (it.dev(), it.ino()))
-}
-
-#[cfg(not(unix))]
-fn identity(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok()
 }

@@ -17,7 +17,7 @@ use crate::x86_64::X86_64;
 /// What writes a target's code.
 pub(crate) fn of(target: Target) -> &'static dyn MachineBackend {
     match (target.backend, target.convention) {
-        (Backend::Machine(Architecture::X86_64), Convention::SystemV) => &X86_64,
+        (Backend::Machine(Architecture::X86_64), Convention::SystemV | Convention::Windows) => &X86_64,
         (Backend::Machine(Architecture::AArch64), Convention::Aapcs64) => &AArch64,
         _ => panic!("no back end writes machine code for {}", target.name),
     }

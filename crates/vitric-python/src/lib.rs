@@ -35,6 +35,14 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const VULKAN_LOADER: &str = vitric_runtime::system::VULKAN_LOADER;
+
+    #[pyfunction]
+    fn may_be_mapped(start: usize, end: usize) -> bool {
+        vitric_runtime::system::may_be_mapped(start..end)
+    }
+
     #[pyfunction]
     fn has_back_end() -> bool {
         !vitric::Target::Native.is_interpreted()

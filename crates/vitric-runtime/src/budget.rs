@@ -1,7 +1,6 @@
 //! The limit on a session's memory, which its weights and all its runs share.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,7 +32,7 @@ impl Budget {
 
     /// Calls `allocate` if there is room for `bytes`, which are then in use until they are given back.
     pub(crate) fn spend<T>(&self, bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Result<T, Shortage> {
-        static MACHINE: LazyLock<usize> = LazyLock::new(machine_memory);
+        static MACHINE: LazyLock<usize> = LazyLock::new(|| crate::system::machine_memory().unwrap_or(usize::MAX));
         let limit = |needed| self.limit.unwrap_or_else(|| if needed > SURELY_THERE { *MACHINE } else { SURELY_THERE });
         let within = |used: usize| used.checked_add(bytes).filter(|&needed| needed <= limit(needed));
         let before = self.used.fetch_update(Relaxed, Relaxed, within).map_err(|used| {
@@ -64,12 +63,4 @@ impl fmt::Display for Shortage {
             None => f.write_str("which the system refuses"),
         }
     }
-}
-
-/// The physical memory, or the limit of the process's control group where that is lower.
-fn machine_memory() -> usize {
-    let physical = std::fs::read_to_string("/proc/meminfo").ok().and_then(|text| {
-        text.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse::<usize>().ok()?.checked_mul(1024)
-    });
-    crate::cgroup::memory_limit(Path::new("/")).into_iter().chain(physical).min().unwrap_or(usize::MAX)
 }

@@ -3,47 +3,37 @@
 
 use std::io;
 
-use memmap2::{Mmap, MmapMut};
-
 use vitric_abi::Task;
 
-use crate::{Shortage, processor};
+use crate::{Shortage, processor, system};
 
-const ADVICE: &str = "Allow it for this process (under systemd, MemoryDenyWriteExecute=no; under SELinux, execmem). \
+const ADVICE: &str = "Allow it for this process (under systemd, MemoryDenyWriteExecute=no; under SELinux, execmem; \
+    under macOS's hardened runtime, the entitlement com.apple.security.cs.allow-jit). \
     Or link your program with a library that `vitric compile` has written elsewhere. \
     Or run the ONNX model with the target \"interpreter\", which is slow";
 
-/// Machine code, starting on a page. Its pages are written first and become executable only when read-only.
+/// Machine code, starting on a page. No thread can write to it.
 #[derive(Debug)]
-pub struct Code(Mmap);
+pub struct Code(system::Executable);
 
 impl Code {
     /// How the message begins where the system forbids executable memory.
     pub const FORBIDDEN: &str = "the system refuses executable memory";
 
     pub fn new(bytes: &[u8]) -> io::Result<Self> {
-        let mut pages = MmapMut::map_anon(bytes.len()).map_err(explained)?;
-        pages.copy_from_slice(bytes);
-        processor::publish_code(&pages);
-        Ok(Self(pages.make_exec().map_err(explained)?))
+        system::executable(bytes).map(Self).map_err(explained)
     }
 
     /// The page that holds the last byte is writable instead, so it must hold no code.
-    #[cfg(unix)]
     pub fn with_data_page(bytes: &[u8]) -> io::Result<Self> {
-        let code = Self::new(bytes)?;
-        // SAFETY: the page is the last of this mapping, which nothing uses yet.
-        let status = unsafe {
-            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let last = code.0.as_ptr().add(bytes.len().saturating_sub(1) / page * page);
-            libc::mprotect(last.cast_mut().cast(), page, libc::PROT_READ | libc::PROT_WRITE)
-        };
-        if status == 0 { Ok(code) } else { Err(explained(io::Error::last_os_error())) }
-    }
-
-    #[cfg(not(unix))]
-    pub fn with_data_page(_: &[u8]) -> io::Result<Self> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "this system cannot load a compiled library"))
+        if !system::LOADS_LIBRARIES {
+            let message =
+                "a compiled library is for Linux, and this system cannot run one; open the ONNX model instead";
+            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
+        }
+        let mut code = Self::new(bytes)?;
+        system::make_last_page_writable(&mut code.0).map_err(explained)?;
+        Ok(code)
     }
 
     /// The function that starts at `offset`. It may be called only while `self` lives.

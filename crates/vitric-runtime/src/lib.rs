@@ -4,7 +4,6 @@
 
 mod block;
 mod budget;
-mod cgroup;
 mod code;
 mod context;
 mod float_mode;
@@ -15,7 +14,7 @@ mod policy;
 mod pool;
 mod processor;
 mod share;
-mod system;
+pub mod system;
 mod timeline;
 mod watch;
 
@@ -26,6 +25,5 @@ pub use context::Context;
 pub use float_mode::FloatMode;
 pub use policy::Policy;
 pub use pool::Pool;
-pub use system::{map_file, return_free_memory};
 pub use timeline::Shift;
 pub use watch::Stop;

@@ -7,11 +7,11 @@ use std::ptr::NonNull;
 use memmap2::MmapMut;
 
 use crate::policy::{Policy, Side};
+use crate::system;
 
 pub(crate) const CACHE_LINE: usize = 64;
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// A TLB covers this much in plain pages. Those are likelier to be at hand: a host takes back a guest's free huge pages.
-#[cfg(target_os = "linux")]
 const SMALLEST_IN_HUGE_PAGES: usize = 8 << 20;
 /// Below this, a system call and whole pages cost more than a hole in the allocator's heap does.
 const SMALLEST_MAPPING: usize = 128 << 10;
@@ -70,10 +70,8 @@ impl Memory {
     fn mapped(capacity: usize) -> Option<Self> {
         let mut pages = MmapMut::map_anon(capacity.checked_add(HUGE_PAGE)?).ok()?;
         let offset = padding(pages.as_ptr(), HUGE_PAGE);
-        // Only a hint: a kernel without huge pages refuses it, and plain pages serve.
-        #[cfg(target_os = "linux")]
         if capacity >= SMALLEST_IN_HUGE_PAGES {
-            let _ = pages.advise_range(memmap2::Advice::HugePage, offset, capacity);
+            system::prefer_huge_pages(&pages, offset..offset + capacity);
         }
         let start = NonNull::new(pages.as_mut_ptr().wrapping_add(offset))?;
         Some(Self { start, capacity, source: Source::Mapping(pages) })
@@ -83,11 +81,9 @@ impl Memory {
     fn guarded(capacity: usize, side: Side) -> Option<Self> {
         let inside = capacity.checked_next_multiple_of(GUARD)?;
         let mut pages = MmapMut::map_anon(inside.checked_add(2 * GUARD)?).ok()?;
-        #[cfg(unix)]
         for start in [0, GUARD + inside] {
-            // SAFETY: these are whole pages of a mapping that nothing else has seen yet.
-            let status = unsafe { libc::mprotect(pages[start..].as_mut_ptr().cast(), GUARD, libc::PROT_NONE) };
-            (status == 0).then_some(())?;
+            // SAFETY: only what lies between the guards is handed out.
+            unsafe { system::forbid(&mut pages[start..start + GUARD]) }.then_some(())?;
         }
         let offset = if side == Side::After { GUARD + inside - capacity } else { GUARD };
         // Fresh pages are 0, which would hide a read of what was never written.
@@ -113,14 +109,9 @@ impl Memory {
 
     /// Has the system supply one huge page now. It is only a hint, and the contents stay as they are.
     pub fn populate(&self, page: usize) {
-        #[cfg(target_os = "linux")]
         if let Source::Mapping(pages) = &self.source {
             let (start, before) = (page * HUGE_PAGE, self.start().addr() - pages.as_ptr().addr());
-            let _ = pages.advise_range(
-                memmap2::Advice::PopulateWrite,
-                before + start,
-                HUGE_PAGE.min(self.capacity - start),
-            );
+            system::populate(pages, before + start..before + self.capacity.min(start + HUGE_PAGE));
         }
     }
 

@@ -25,7 +25,7 @@ impl Policy {
             Ok("after") => Policy::Guarded(Side::After),
             _ => Policy::Pooled,
         });
-        if cfg!(all(unix, feature = "test-hooks")) { *ASKED } else { Policy::Pooled }
+        if cfg!(feature = "test-hooks") { *ASKED } else { Policy::Pooled }
     }
 
     pub fn is_pooled(self) -> bool {

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use vitric::{Session, Value};
+use vitric_runtime::system::resident_memory;
 
 use super::bench_language::{Tokens, bench_language};
 use crate::compilation::Compilation;
@@ -45,7 +46,7 @@ pub fn bench(
         return bench_language(tokens, compilation, profiling, *json, out);
     }
     ensure!(inputs.runs() == 1, "bench times one set of inputs, but --inputs is given {} times", inputs.runs());
-    let before_opening = memory_mib("VmRSS");
+    let before_opening = resident_memory();
     let (session, opening) = timed(|| profiling.open(compilation, |model| inputs.file_list(model, [])))?;
     // Inputs can be read only once the model is known. They count as the caller's: neither in time nor in memory.
     let feed = inputs.feed(0, session.model(), compilation.input_seed())?.values;
@@ -61,7 +62,8 @@ pub fn bench(
         }
         Ok(calls)
     })?;
-    let peak = memory_mib("VmHWM").zip(before_opening).map(|(peak, before)| (peak - before - feed_mib).max(0.0));
+    let gained = resident_memory().zip(before_opening).map(|(after, before)| after.peak.saturating_sub(before.now));
+    let peak = gained.map(|bytes| (bytes as f64 / f64::from(1 << 20) - feed_mib).max(0.0));
 
     calls.sort_unstable();
     let [fastest, median, p90, p99] = [0, 50, 90, 99].map(|percent| ms(calls[calls.len() * percent / 100]));
@@ -108,11 +110,4 @@ fn ms(time: Duration) -> f64 {
 
 fn bytes_in(value: &Value<'_>) -> usize {
     value.as_tensor().map_or(0, |tensor| tensor.as_bytes().len())
-}
-
-/// A figure from Linux's account of this process. Other systems give none.
-fn memory_mib(field: &str) -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
-    Some(line.trim().strip_suffix(" kB")?.parse::<f64>().ok()? / 1024.0)
 }

@@ -47,7 +47,8 @@ pub fn sizes(numbers: impl IntoIterator<Item = usize>) -> Vec<Size> {
 /// has small caches, so its counters show the blocking.
 pub fn recipes(effort: Effort) -> Vec<Recipe<'static>> {
     let interpreted = |target| Target { backend: Target::INTERPRETER.backend, ..target };
-    let native = Target::machines().filter(|target| target.runs_here()).map(Target::tuned_here);
+    let native =
+        Target::machines().map(Target::called_here).filter(|target| target.runs_here()).map(Target::tuned_here);
     let others = [Target::AARCH64, cramped(Target::X86_64_V4_VNNI)].map(interpreted);
     let targets = native.flat_map(|it| [it, cramped(it)]).chain(others);
     targets.map(|target| Recipe { target, effort, ..COMPILER.recipe() }).collect()

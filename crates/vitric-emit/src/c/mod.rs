@@ -9,7 +9,7 @@ mod helpers;
 mod interface;
 mod memory;
 mod operations;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;
 mod uses;
 

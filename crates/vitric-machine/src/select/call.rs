@@ -18,8 +18,10 @@ fn offsets() -> impl Iterator<Item = i32> {
 impl<I: Instructions> Selector<'_, I> {
     pub(super) fn enter(&mut self, function: &Function) {
         let incoming = [(); 3].map(|()| self.machine.new_register(RegClass::Int));
-        let fixed =
-            incoming.into_iter().zip(I::ARGUMENTS).map(|(register, place)| Operand::reg_fixed_def(register, place));
+        let fixed = incoming
+            .into_iter()
+            .zip(I::arguments(self.target))
+            .map(|(register, place)| Operand::reg_fixed_def(register, place));
         self.push(Operation::Entry, fixed);
         let [arguments, task, worker] = incoming;
         self.bind(function.task, task);
@@ -81,8 +83,10 @@ impl<I: Instructions> Selector<'_, I> {
 
     fn call(&mut self, callee: Callee, arguments: &[VReg], status_base: Option<Status>) -> VReg {
         let result = self.machine.new_register(RegClass::Int);
-        let inputs =
-            arguments.iter().zip(I::ARGUMENTS).map(|(&register, place)| Operand::reg_fixed_use(register, place));
+        let inputs = arguments
+            .iter()
+            .zip(I::arguments(self.target))
+            .map(|(&register, place)| Operand::reg_fixed_use(register, place));
         self.push(Operation::Call { callee, status_base }, inputs.chain([Operand::reg_fixed_def(result, I::RESULT)]));
         self.epoch += 1;
         result

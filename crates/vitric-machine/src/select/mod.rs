@@ -20,9 +20,9 @@ use crate::function::{Condition, Constant, ConstantId, Instruction, MachineFunct
 
 /// An architecture's choice of instructions, and what it remembers on the way.
 pub(crate) trait Instructions: Default {
-    /// Where a call takes its arguments and leaves its result.
-    const ARGUMENTS: [PReg; 4];
+    /// Where a call leaves its result, and where it takes its arguments.
     const RESULT: PReg;
+    fn arguments(target: Target) -> [PReg; 4];
 
     fn expression(selector: &mut Selector<'_, Self>, result: Value, expr: &Expr) -> VReg;
     /// A constant, or a slot's address.

@@ -14,6 +14,8 @@ mod program;
 mod random;
 mod scheduling;
 mod verifier;
+#[cfg(target_arch = "x86_64")]
+mod windows;
 
 use cranelift_entity::EntityRef;
 use regalloc2::RegClass;

@@ -10,11 +10,11 @@ use vitric_target::Target;
 use super::{Arguments, Program, compile, module_of};
 use crate::counters;
 
-const VALUES: usize = 40;
-const BYTES_EACH: usize = 64;
+pub const VALUES: usize = 40;
+pub const BYTES_EACH: usize = 64;
 
 /// Loads all values and compares their neighbours, and only then stores the smaller of each pair.
-fn smaller_neighbours(ty: Type, calls: bool) -> Function {
+pub fn smaller_neighbours(ty: Type, calls: bool) -> Function {
     let mut b = Builder::new("crowded", Origin::default());
     let (host, data) = (b.param(Type::PTR), b.param(Type::PTR));
     let place = |n: usize| Access::at(data, (n * BYTES_EACH) as i32);

@@ -67,7 +67,7 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn scheduled(target: Target, module: &'a Module, policy: Policy) -> Option<Self> {
-        let counts = &mut Counters::default();
+        let (target, counts) = (target.called_here(), &mut Counters::default());
         let compile = |function: &Function| {
             verified((encode().run)(allocated(target, function.clone(), Some(policy), counts), counts))
         };

@@ -8,7 +8,7 @@ use super::assembler::{Assembler, in_frame, memory};
 use super::forms;
 use super::frame::Frame;
 use super::instruction::{Address, Base, Field, Single};
-use super::registers::Size;
+use super::registers::{Size, convention};
 use crate::blocks::{Jumps, Label, write_blocks};
 use crate::function::{Callee, Condition, Instruction, MachineFunction, Operation};
 use crate::link::{Relocation, Symbol};
@@ -83,13 +83,11 @@ impl Writer<'_> {
     }
 
     fn call(&mut self, callee: Callee, status_base: Option<Status>) {
-        self.frame.clear_upper_halves(&mut self.code);
-        match callee {
-            Callee::Function(id) => self.code.call(Symbol::Function(id)),
-            Callee::Host(offset) => {
-                self.code.put(Native::with1(Code::Call_rm64, memory(Register::RDI, Register::None, 1, offset)));
-            }
-        }
+        let host = Size::Qword.of(convention(self.function.target).arguments[0]);
+        self.frame.call(&mut self.code, |code| match callee {
+            Callee::Function(id) => code.call(Symbol::Function(id)),
+            Callee::Host(offset) => code.put(Native::with1(Code::Call_rm64, memory(host, Register::None, 1, offset))),
+        });
         if let Some(base) = status_base {
             self.code.put(Native::with2(Code::Test_rm32_r32, Register::EAX, Register::EAX));
             self.fail_if(Condition::NotEqual, Code::Add_EAX_imm32, base);

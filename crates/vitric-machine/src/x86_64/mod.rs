@@ -1,4 +1,4 @@
-//! x86-64 under the System V calling convention.
+//! x86-64 under System V's calling convention or that of Windows.
 //!
 //! Integers, pointers and scalar `Bool`s lie in the `Int` class, floats and vectors in `Float`, and AVX-512's masks
 //! in `Vector`. The bits of a register above its value mean nothing, and a scalar `Bool` is a low byte of 0 or 1.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use iced_x86::Register;
 use regalloc2::{PReg, PRegSet, RegClass};
-use vitric_target::{Feature, Target};
+use vitric_target::{Convention, Feature, Target};
 
 use crate::allocate::RegisterFile;
 use crate::function::MachineFunction;
@@ -15,10 +15,40 @@ const fn general(number: usize) -> PReg {
 
 pub(super) const RAX: PReg = general(0);
 pub(super) const RDX: PReg = general(2);
-/// rdi, rsi, rdx and rcx.
-pub(super) const ARGUMENTS: [PReg; 4] = [general(7), general(6), general(2), general(1)];
-const CALLER_SAVED: [usize; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
-const CALLEE_SAVED: [usize; 6] = [3, 5, 12, 13, 14, 15];
+const STACK_POINTER: usize = 4;
+
+pub(super) struct Calls {
+    pub arguments: [PReg; 4],
+    callee_saved: &'static [usize],
+    /// A callee preserves only their low 128 bits, so a caller counts them as lost.
+    callee_saved_vectors: Range<usize>,
+    /// What a callee may use above its return address.
+    pub shadow_bytes: u32,
+}
+
+/// The arguments are in rdi, rsi, rdx and rcx.
+const SYSTEM_V: Calls = Calls {
+    arguments: [general(7), general(6), general(2), general(1)],
+    callee_saved: &[3, 5, 12, 13, 14, 15],
+    callee_saved_vectors: 0..0,
+    shadow_bytes: 0,
+};
+
+/// They are in rcx, rdx, r8 and r9.
+const WINDOWS: Calls = Calls {
+    arguments: [general(1), general(2), general(8), general(9)],
+    callee_saved: &[3, 5, 6, 7, 12, 13, 14, 15],
+    callee_saved_vectors: 6..16,
+    shadow_bytes: 32,
+};
+
+pub(super) fn convention(target: Target) -> Calls {
+    if target.convention == Convention::Windows { WINDOWS } else { SYSTEM_V }
+}
+
+fn float(number: usize) -> PReg {
+    PReg::new(number, RegClass::Float)
+}
 
 /// How much of a register an instruction sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,23 +131,24 @@ fn floats_and_masks(target: Target) -> (Range<usize>, Range<usize>) {
 
 pub(super) fn register_file(function: &MachineFunction) -> RegisterFile {
     let (floats, masks) = floats_and_masks(function.target);
-    let caller_saved = [
-        CALLER_SAVED.into_iter().map(general).collect(),
-        floats.map(|number| PReg::new(number, RegClass::Float)).collect(),
-        masks.map(|number| PReg::new(number, RegClass::Vector)).collect(),
-    ];
+    let Calls { callee_saved, callee_saved_vectors, .. } = convention(function.target);
+    let caller_saved = (0..16).filter(|it| *it != STACK_POINTER && !callee_saved.contains(it)).map(general).collect();
+    let free_floats = floats.clone().filter(|number| !callee_saved_vectors.contains(number)).map(float).collect();
+    let masks = masks.map(|number| PReg::new(number, RegClass::Vector)).collect();
+    let kept = callee_saved.iter().copied().map(general).collect();
     RegisterFile {
-        preferred: caller_saved,
-        preserved: [CALLEE_SAVED.into_iter().map(general).collect(), PRegSet::empty(), PRegSet::empty()],
-        lost_in_calls: caller_saved,
+        preferred: [caller_saved, free_floats, masks],
+        preserved: [kept, callee_saved_vectors.map(float).collect(), PRegSet::empty()],
+        lost_in_calls: [caller_saved, floats.map(float).collect(), masks],
         spill_bytes: [RegClass::Int, RegClass::Float, RegClass::Vector]
             .map(|class| Size::whole(class, function).bytes()),
     }
 }
 
-/// The registers that an allocated function writes, but must leave as it found them.
-pub(super) fn to_preserve(function: &MachineFunction) -> Vec<Register> {
-    let written = function.written_registers();
-    let preserved = CALLEE_SAVED.into_iter().map(general).filter(|&register| written.contains(register));
-    preserved.map(|register| Size::Qword.of(register)).collect()
+/// The general and the vector registers that an allocated function writes, but must leave as it found them.
+pub(super) fn to_preserve(function: &MachineFunction) -> [Vec<Register>; 2] {
+    let (written, calls) = (function.written_registers(), convention(function.target));
+    let generals = calls.callee_saved.iter().map(|&number| general(number)).filter(|&it| written.contains(it));
+    let vectors = calls.callee_saved_vectors.map(float).filter(|&it| written.contains(it));
+    [generals.map(|it| Size::Qword.of(it)).collect(), vectors.map(|it| Size::Xmm.of(it)).collect()]
 }

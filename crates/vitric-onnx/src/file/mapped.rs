@@ -94,11 +94,9 @@ impl Files {
 
     /// Drops the resident pages of the maps. They come back when next read.
     pub fn release(&self) {
-        #[cfg(unix)]
         for map in &self.maps {
-            // SAFETY: the map is shared and read-only, so a dropped page is read again with the same contents.
-            // If the advice fails, the pages merely stay.
-            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+            // SAFETY: the map is shared and read-only.
+            unsafe { vitric_runtime::system::drop_resident_pages(map) };
         }
     }
 }
@@ -106,8 +104,9 @@ impl Files {
 /// The file that a location leads to, with all links followed.
 fn resolve(folder: &Path, model: Option<&Path>, location: &str) -> Result<PathBuf> {
     let real = |path: &Path| path.canonicalize().map_err(|cause| Error::Read { path: path.into(), cause });
+    // Messages keep the user's spelling of it, since a real path can have a form that few would know.
+    let path = std::path::absolute(folder.join(location)).unwrap_or_else(|_| folder.join(location));
     let folder = real(if folder.as_os_str().is_empty() { Path::new(".") } else { folder })?;
-    let path = folder.join(location);
     if let Ok(false) = path.try_exists() {
         let advice = "the model keeps weights in this file; download or copy it to there, under this name";
         return Err(Error::Read {

@@ -24,7 +24,7 @@ pub fn set_mode(mode: Mode) {
 /// Cleans the data cache and then invalidates the instruction cache of every core. `code` starts on a page.
 pub fn publish_code(code: &[u8]) {
     let caches: u64;
-    // SAFETY: only reads a register, which Linux opens to programs.
+    // SAFETY: only reads a register, which is open to programs on the systems that call this.
     unsafe { asm!("mrs {}, ctr_el0", out(reg) caches, options(nomem, nostack, preserves_flags)) };
     // Each of the two fields holds the logarithm of the words in the shortest line.
     let lines = |field: u32| code.chunks(4 << (caches >> field & 0xf)).map(<[u8]>::as_ptr);

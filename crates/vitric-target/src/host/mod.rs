@@ -2,17 +2,23 @@
 
 use std::sync::LazyLock;
 
-use crate::{Backend, Target};
+use vitric_runtime::system::{CALLS, Calls};
+
+use crate::{Architecture, Backend, Convention, Target};
 
 impl Target {
     /// The fastest that runs here: the interpreter, if there is no back end for this processor and system.
     pub fn native() -> Target {
-        Self::ALL.into_iter().rfind(|target| target.runs_here()).expect("the interpreter runs anywhere")
+        Self::ALL
+            .into_iter()
+            .map(Self::called_here)
+            .rfind(|target| target.runs_here())
+            .expect("the interpreter runs anywhere")
     }
 
     /// The machine target with the fewest features that runs here, or else the interpreter.
     pub fn baseline() -> Target {
-        Self::machines().find(|target| target.runs_here()).unwrap_or(Self::INTERPRETER)
+        Self::machines().map(Self::called_here).find(|target| target.runs_here()).unwrap_or(Self::INTERPRETER)
     }
 
     /// Whether this process can call its code.
@@ -21,22 +27,28 @@ impl Target {
             Backend::Interpreter => true,
             Backend::C | Backend::Wasm => false,
             Backend::Machine(architecture) => {
-                system::CALLS == Some((architecture, self.convention))
+                convention(architecture) == Some(self.convention)
                     && usize::from(self.pointer_bytes) == size_of::<usize>()
-                    && self.features.iter().all(|&feature| system::has(feature))
+                    && self.features.iter().all(|&feature| processor::has(feature))
             }
         }
     }
 
-    /// Itself or its fallback, whichever runs here.
+    /// With this system's convention, if it is for this architecture.
+    pub fn called_here(self) -> Target {
+        let Backend::Machine(architecture) = self.backend else { return self };
+        Target { convention: convention(architecture).unwrap_or(self.convention), ..self }
+    }
+
+    /// Itself or its fallback, whichever runs here once it has this system's convention.
     pub fn here(self) -> Option<Target> {
-        if self.runs_here() { Some(self) } else { self.fallback?.here() }
+        Some(self.called_here()).filter(|it| it.runs_here()).or_else(|| self.fallback?.here())
     }
 
     /// With this processor's caches, if it is machine code that runs here.
     pub fn tuned_here(mut self) -> Target {
         // Under a hypervisor, each question takes many microseconds.
-        static CACHES: LazyLock<[Option<u32>; 2]> = LazyLock::new(|| [1, 2].map(system::data_cache_bytes));
+        static CACHES: LazyLock<[Option<u32>; 2]> = LazyLock::new(|| [1, 2].map(processor::data_cache_bytes));
         if self.is_machine() && self.runs_here() {
             let [l1, l2] = *CACHES;
             self.tuning.l1_bytes = l1.unwrap_or(self.tuning.l1_bytes);
@@ -46,19 +58,26 @@ impl Target {
     }
 }
 
+/// That of this process, if generated code can run in it.
+fn convention(architecture: Architecture) -> Option<Convention> {
+    CALLS.filter(|_| processor::ARCHITECTURE == Some(architecture)).map(|calls| match (calls, architecture) {
+        (Calls::Windows, _) => Convention::Windows,
+        (Calls::Standard, Architecture::X86_64) => Convention::SystemV,
+        (Calls::Standard, Architecture::AArch64) => Convention::Aapcs64,
+    })
+}
+
 cfg_select! {
-    // Windows has another calling convention.
-    all(target_arch = "x86_64", unix) => {
+    target_arch = "x86_64" => {
         mod x86_64;
-        use x86_64 as system;
+        use x86_64 as processor;
     }
-    // Other systems have their own rules for executable memory.
-    all(target_arch = "aarch64", target_endian = "little", target_os = "linux") => {
+    all(target_arch = "aarch64", target_endian = "little") => {
         mod aarch64;
-        use aarch64 as system;
+        use aarch64 as processor;
     }
     _ => {
         mod other;
-        use other as system;
+        use other as processor;
     }
 }

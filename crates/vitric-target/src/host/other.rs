@@ -1,8 +1,8 @@
-//! A processor or a system for which there is no back end.
+//! A processor for which there is no back end.
 
-use crate::{Architecture, Convention, Feature};
+use crate::{Architecture, Feature};
 
-pub const CALLS: Option<(Architecture, Convention)> = None;
+pub const ARCHITECTURE: Option<Architecture> = None;
 
 pub fn has(_: Feature) -> bool {
     false

@@ -3,9 +3,9 @@
 use std::arch::is_x86_feature_detected as has;
 use std::arch::x86_64::{__cpuid, __cpuid_count};
 
-use crate::{Architecture, Convention, Feature};
+use crate::{Architecture, Feature};
 
-pub const CALLS: Option<(Architecture, Convention)> = Some((Architecture::X86_64, Convention::SystemV));
+pub const ARCHITECTURE: Option<Architecture> = Some(Architecture::X86_64);
 
 /// Intel and AMD list their caches in the same form, under leaves of their own.
 const CACHE_LEAVES: [u32; 2] = [4, 0x8000_001d];

@@ -16,6 +16,7 @@ mod vector;
 use regalloc2::{Operand, PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Access, Expr, FunctionId, Locality, Scalar, Type, Value};
+use vitric_target::Target;
 
 use self::emit::Arg;
 use self::memory::Base;
@@ -48,8 +49,11 @@ fn class(ty: Type) -> RegClass {
 }
 
 impl Instructions for State {
-    const ARGUMENTS: [PReg; 4] = ARGUMENTS;
     const RESULT: PReg = ARGUMENTS[0];
+
+    fn arguments(_: Target) -> [PReg; 4] {
+        ARGUMENTS
+    }
 
     fn expression(selector: &mut Selector<'_>, result: Value, expr: &Expr) -> VReg {
         selector.expression(result, expr)

@@ -19,12 +19,12 @@ use iced_x86::Code;
 use regalloc2::{PReg, RegClass, VReg};
 use rustc_hash::FxHashMap;
 use vitric_kernel::{Access, Expr, FunctionId, Locality, Scalar, Value};
-use vitric_target::Feature;
+use vitric_target::{Feature, Target};
 
 use self::emit::Arg;
 use super::forms;
 use super::instruction::{Address, Base};
-use super::registers::{ARGUMENTS, RAX, Size};
+use super::registers::{RAX, Size, convention};
 use crate::function::Condition;
 use crate::link::Symbol;
 use crate::select::Instructions;
@@ -44,8 +44,11 @@ pub(crate) struct State {
 }
 
 impl Instructions for State {
-    const ARGUMENTS: [PReg; 4] = ARGUMENTS;
     const RESULT: PReg = RAX;
+
+    fn arguments(target: Target) -> [PReg; 4] {
+        convention(target).arguments
+    }
 
     fn expression(selector: &mut Selector<'_>, result: Value, expr: &Expr) -> VReg {
         selector.expression(result, expr)
