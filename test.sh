@@ -17,6 +17,9 @@ command -v "${CHROMIUM:-chromium}" >/dev/null || command -v chromium-browser >/d
 command -v "${CLANG:-clang}" >/dev/null ||
     echo "clang is not installed, so the C output will be tested with cc alone" >&2
 
+command -v "${NODE:-node}" >/dev/null ||
+    echo "Node is not installed, so WebAssembly's tests will be skipped" >&2
+
 for tool in qemu-aarch64 aarch64-linux-gnu-gcc aarch64-linux-gnu-objdump; do
     command -v $tool >/dev/null ||
         echo "$tool is not installed, so the AArch64 tests that need it will be skipped; see docs/internals/testing.md" >&2

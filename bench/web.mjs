@@ -32,7 +32,7 @@ const firstResult = performance.now() - start;
 
 // The engine optimises hot functions in the background, so the first half of the calls only warm up.
 const times = [];
-for (const end = performance.now() + 2000 * seconds; times.length < 4 || performance.now() < end; ) {
+for (const end = performance.now() + 2000 * seconds; times.length < 8 || performance.now() < end; ) {
   const before = performance.now();
   await run();
   times.push(performance.now() - before);

@@ -25,7 +25,7 @@ ARRAYS = {"bool": "Uint8Array", "int64": "BigInt64Array", "uint64": "BigUint64Ar
 
 def prepare(case: Path, folder: Path) -> dict[str, Any]:
     """Compiles the model, and gives what web.mjs must know of it."""
-    command = [os.environ["VITRIC"], "compile", case / "model.onnx", "-o", folder / "model.wasm"]
+    command = [os.environ["VITRIC"], "compile", str(case / "model.onnx"), "-o", str(folder / "model.wasm")]
     subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
     inputs = []
     for number, (name, array) in enumerate(cases.feeds(case)[0].items()):
@@ -37,7 +37,7 @@ def prepare(case: Path, folder: Path) -> dict[str, Any]:
 
 
 def measure(job: dict[str, Any], **settings: object) -> dict[str, float]:
-    command = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(job | settings)]
+    command = ["node", str(Path(__file__).with_suffix(".mjs")), json.dumps(job | settings)]
     return dict(json.loads(subprocess.check_output(command)))
 
 
@@ -51,7 +51,7 @@ def check(case: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run web", description=__doc__)
     parser.add_argument("names", nargs="*", help="by default, all")
-    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("--seconds", type=float, default=3, help="of warming up, and then of timing")
     arguments, packages, ratios = parser.parse_args(), cases.HOME / "web", []
     subprocess.run(["npm", "install", "--silent", "--prefix", packages, PEER], check=True)
     titles = [f"{what} on {threads}, ms | Ratio" for threads in ("one", "two") for what in ("Latency", "First result")]

@@ -64,7 +64,9 @@ ASYMMETRIC = parse(
     last=octets(np.int8, 14, 10, 1, 1),
     last_zero=np.int8(-7),
 )
+DOUBLES = parse("(double[n,21] x) => (double[n,13] y) { y = MatMul(x, w) }", w=np.float64(floats(21, 13)))
 CASES = {
+    "doubles": (DOUBLES, [np.float64(floats(rows, 21)) for rows in (1, 9)]),
     "asymmetric": (ASYMMETRIC, [octets(np.uint8, 1, 3, 9, 9)]),
     "halves": (HALVES, [floats(rows, 200) for rows in (1, 40)]),
     "convolutions": (CONVOLUTIONS, [floats(1, 16, 13, 13)]),
@@ -86,13 +88,16 @@ def emulated(model, folder, target, processor, name="model.so", flags=()):
         ("convolutions", "aarch64", "cortex-a53", "model.so"),
         ("attention", "aarch64", "neoverse-n1", "model.o"),
         ("halves", "aarch64-baseline", "cortex-a53", "model.so"),
+        ("doubles", "aarch64", "cortex-a53", "model.so"),
         ("bytes", "aarch64", "neoverse-n1", "model.so"),
         ("bytes", "aarch64-baseline", "cortex-a53", "model.o"),
         ("asymmetric", "aarch64", "neoverse-n1", "model.so"),
         ("asymmetric", "aarch64-baseline", "cortex-a53", "model.so"),
     ],
 )
-def test_files_give_what_the_interpreter_gives(case, target, processor, name, tmp_path):
+def test_files_give_what_the_interpreter_gives(case, target, processor, name, tmp_path, monkeypatch):
+    # This machine's vectors pack the weights, and may be wider than the target's.
+    monkeypatch.setenv("VITRIC_GUARD_PAGES", "after")
     model, inputs = CASES[case]
     caller = emulated(model, tmp_path, target, processor, name)
     expected = run(model, [[x] for x in inputs], tmp_path, "--target=interpreter", "-O0")

@@ -26,13 +26,17 @@ class Session:
 
     def compile(self, *flags):
         stats = self.folder / "stats.json"
-        self.loader = node_caller.compiled(self.model, self.folder, f"-O{self.way.level}", "--stats-json", stats, *flags)
+        self.loader = node_caller.compiled(
+            self.model, self.folder, f"-O{self.way.level}", "--stats-json", stats, *flags
+        )
         self.counters = json.loads(stats.read_text())
 
     def run(self, _, feeds):
         try:
             if not self.is_open:
-                self.compile(*(f"--shape={name}={','.join(map(str, it.shape))}" for name, it in feeds.items() if it.ndim))
+                self.compile(
+                    *(f"--shape={name}={','.join(map(str, it.shape))}" for name, it in feeds.items() if it.ndim)
+                )
         except Refusal as refusal:
             raise vitric.Error(str(refusal)) from None
         dtypes = [helper.tensor_dtype_to_np_dtype(it.type.tensor_type.elem_type) for it in self.model.graph.output]

@@ -20,10 +20,6 @@ pytestmark = needs_node
 SCALE = parse("(float[n,3] x) => (float[n,3] y) { y = Mul(x, w) }", w=np.float32([1, 2, 3]))
 LARGE = parse("(float[64,300] x) => (float[64,200] y) { y = MatMul(x, w) }", w=floats(300, 200))
 CASES = test_aarch64.CASES | {
-    "doubles": (
-        parse("(double[n,21] x) => (double[n,13] y) { y = MatMul(x, w) }", w=np.float64(floats(21, 13))),
-        [np.float64(floats(rows, 21)) for rows in (1, 9)],
-    ),
     "long sums": (
         parse("(float[n,1300] x) => (float[n,19] y) { y = MatMul(x, w) }", w=floats(1300, 19) / 36),
         [floats(rows, 1300) for rows in (1, 23)],

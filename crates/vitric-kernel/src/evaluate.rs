@@ -172,9 +172,13 @@ fn convert(how: Convert, from: Scalar, to: Scalar, a: u64) -> u64 {
     }
 }
 
+/// Not the standard library's: that is the C library's, and MinGW's rounds twice.
 #[inline]
 fn mul_add(scalar: Scalar, a: u64, b: u64, c: u64) -> u64 {
-    on_floats!(scalar, |a, b, c| a.mul_add(b, c))
+    match scalar {
+        Scalar::F32 => libm::fmaf(single(a), single(b), single(c)).to_bits().into(),
+        _ => libm::fma(f64::from_bits(a), f64::from_bits(b), f64::from_bits(c)).to_bits(),
+    }
 }
 
 fn dot_pairs(a: u64, b: u64, c: u64) -> u64 {

@@ -83,7 +83,12 @@ fn under_node(node: &mut Child, case: &Case, module: &Module) -> Outcome {
 #[test]
 fn random_kernels_match_the_interpreter() {
     let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/driver.mjs");
-    let Ok(node) = Command::new("node").arg(driver).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn() else {
+    let Ok(node) = Command::new(std::env::var("NODE").unwrap_or("node".into()))
+        .arg(driver)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+    else {
         return assert!(std::env::var_os("VITRIC_REQUIRE_CROSS").is_none(), "node is not installed");
     };
     let node = RefCell::new(node);

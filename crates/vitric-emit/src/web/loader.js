@@ -98,6 +98,16 @@ function compile(options, memory, isShared, relaxed) {
   });
 }
 
+// An engine reserves addresses for the maximum, and on a phone it may lack so many.
+function reserve(initial, maximum, shared) {
+  try {
+    return new WebAssembly.Memory({ initial, maximum, shared });
+  } catch (error) {
+    if (maximum / 2 < initial) throw error;
+    return reserve(initial, maximum / 2, shared);
+  }
+}
+
 // The memory above `start`. A run allocates from it, and the next run begins anew.
 class Heap {
   constructor(memory, start) {
@@ -288,7 +298,7 @@ export async function load(options = {}) {
   const [threads, relaxed] = [await countThreads(options.threads), (options.relaxed ?? true) && hasRelaxedSimd()];
   const stackOf = (worker) => weights.address + weights.bytes + (worker - 1) * stackBytes;
   const initial = Math.ceil((stackOf(threads) + MODEL.slack) / PAGE);
-  const memory = new WebAssembly.Memory({ initial, maximum: MOST_PAGES, shared: threads > 1 });
+  const memory = reserve(initial, MOST_PAGES, threads > 1);
   const module = await compile(options, memory, threads > 1, relaxed);
 
   const heap = new Heap(memory, stackOf(threads));

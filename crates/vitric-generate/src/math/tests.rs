@@ -150,6 +150,7 @@ fn saturating_functions_never_pass_one() {
 }
 
 #[test]
+#[cfg_attr(all(windows, target_env = "gnu"), ignore = "MinGW's pow is too far off to be the reference")]
 fn powers_are_within_the_stated_bounds() {
     for dtype in [F32, F64] {
         let (bases, mut exponents, mut rng) = (sweep(dtype, 2), sweep(dtype, 3), Rng::with_seed(4));
