@@ -141,12 +141,27 @@ def test_files_come_from_anywhere_but_only_from_this_compilation(tmp_path):
     text = """
         const [wasm, weights] = ["model.wasm", "my #1 weights"].map((it) => fs.readFileSync(it));
         const answer = async (it) => (await api.load(it)).run({ x: new Float32Array(64 * 300).fill(1) }).y[0];
-        const good = [{}, { wasm, weights: new Response(weights) }, { wasm: "model.wasm", threads: 2 }];
+        const good = [{}, { wasm, weights: new Response(weights).clone() }, { wasm: "model.wasm", threads: 2 }];
         const bad = [{ weights: "other" }, { weights: weights.subarray(0, 999) }, { wasm: "other.wasm" }];
         return [await Promise.all(good.map(answer)), await Promise.all(bad.map((it) => fails(() => answer(it))))];"""
     answers, errors = script(loader, text)
     assert answers == [pytest.approx(onnx.numpy_helper.to_array(LARGE.graph.initializer[0])[:, 0].sum(), 1e-4)] * 3
     assert all("is cut off, or comes from another compilation" in it for it in errors)
+
+
+def test_large_weights_arrive_whole_or_not_at_all(tmp_path):
+    table = np.arange(5_000_000, dtype=np.int32)
+    loader = compiled(parse("(int64[n] i) => (int32[n] y) { y = Gather(table, i) }", table=table), tmp_path)
+    places = np.r_[0 : len(table) : 1009, len(table) - 1]
+    assert_same(run_under_node(loader, [[places]], [np.int32]), [[table[places]]], 0, 0)
+    text = """
+        const half = fs.readFileSync("model.wasm").subarray(0, 10e6);
+        fs.writeFileSync("half.wasm", half);
+        const download = { start: (it) => it.enqueue(half), pull: (it) => it.error(new Error("the line broke")) };
+        const sources = ["half.wasm", new Response(new ReadableStream(download))];
+        return Promise.all(sources.map((wasm) => fails(() => api.load({ wasm }))));"""
+    cut, broken = script(loader, text)
+    assert "is cut off" in cut and broken == "Error: the line broke"
 
 
 def test_names_stay_text(tmp_path):

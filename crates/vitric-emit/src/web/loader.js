@@ -7,6 +7,7 @@ export const { inputs, outputs } = MODEL;
 const PAGE = 1 << 16;
 const MOST_PAGES = 1 << 16;
 const ALIGNMENT = 64;
+const PIECE = 1 << 23;
 const USUAL_THREADS = 8;
 const NO_MEMORY = 7;
 const IS_NODE = typeof process === "object" && process.versions?.node !== undefined && process.type !== "renderer";
@@ -37,14 +38,26 @@ function fuse(code) {
   }
 }
 
+// Most of a read's time goes into touching new pages, so Node's pool of threads shares out the pieces.
+async function openFile(path) {
+  const file = await (await fromNode("fs")).promises.open(path);
+  let position = 0;
+  async function read(view) {
+    const piece = (_, at) => file.read(view.subarray(at * PIECE, (at + 1) * PIECE), { position: position + at * PIECE });
+    const start = position;
+    for (const { bytesRead } of await Promise.all(Array.from({ length: Math.ceil(view.length / PIECE) }, piece))) {
+      position += bytesRead;
+      if (bytesRead < PIECE) break;
+    }
+    return position - start;
+  }
+  return { read, close: () => file.close() };
+}
+
 // Gives `read`, which puts the next bytes at the start of a view and tells how many, and `close`.
 async function open(source) {
   const isFile = source instanceof URL ? source.protocol === "file:" : typeof source === "string" && !/^\w{2,}:/.test(source);
-  if (IS_NODE && (isFile || source.startsWith?.("file:"))) {
-    const { openSync, readSync, closeSync } = await fromNode("fs");
-    const file = openSync(isFile ? source : new URL(source));
-    return { read: (view) => readSync(file, view.subarray(0, 1 << 30)), close: () => closeSync(file) };
-  }
+  if (IS_NODE && (isFile || source.startsWith?.("file:"))) return openFile(isFile ? source : new URL(source));
   let [rest, reader] = [new Uint8Array(), undefined];
   if (source.byteLength !== undefined) {
     rest = new Uint8Array(source.buffer ?? source, source.byteOffset ?? 0, source.byteLength);
@@ -60,7 +73,8 @@ async function open(source) {
     rest = rest?.subarray(piece.length);
     return piece.length;
   }
-  return { read, close: () => reader?.cancel() };
+  // Nothing waits for this: a cloned response is cancelled only with its twin, and a broken one has told its error.
+  return { read, close: () => void reader?.cancel().catch(() => {}) };
 }
 
 // Hands `use` a function that fills a view with the file's next bytes, and an error for the file.
@@ -76,7 +90,7 @@ async function reading(given, name, use) {
   try {
     return await use(fill, unfit);
   } finally {
-    file.close();
+    await file.close();
   }
 }
 
