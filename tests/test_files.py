@@ -44,6 +44,7 @@ NO_MODELS = {
     "older pytorch": (pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2), "PyTorch file", "torch.onnx.export"),
     "tflite": (b"\x1c\0\0\0TFL3" + bytes(64), "TFLite file", "tf2onnx"),
     "safetensors": (b'\x10\0\0\0\0\0\0\0{"a":{}}        ', "safetensors file", "export"),
+    "wasm": (b"\0asm\1\0\0\0", "WebAssembly", ".js file"),
     "gguf": (b"GGUF\3\0\0\0" + bytes(64), "GGUF file", "ONNX export"),
     "array": (npy(np.ones(3)), "NumPy array", "input"),
 }

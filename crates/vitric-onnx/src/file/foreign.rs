@@ -37,6 +37,7 @@ pub fn instead_of_model(content: &[u8]) -> Option<&'static str> {
              with torch.onnx.export, say",
         ),
         (at(0, b"\x7fELF"), "machine code; a compiled model is opened only if its name ends in .so"),
+        (at(0, b"\0asm"), "WebAssembly, not an ONNX model; run it from JavaScript, through the .js file beside it"),
         (at(4, b"TFL3"), "a TFLite file, not an ONNX model; convert it with `python -m tf2onnx.convert --tflite`"),
         (at(4, b"ORTM"), "in onnxruntime's own .ort format; use the .onnx file that it was made from"),
         (at(0, b"GGUF"), "a GGUF file, not an ONNX model; use an ONNX export of the model"),
