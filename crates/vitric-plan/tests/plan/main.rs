@@ -1,5 +1,6 @@
 mod passes;
 mod text;
+mod tiles;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

@@ -11,6 +11,10 @@ use crate::{Buffer, DepthLoop, Encoding, Layout, Nest, Stage, Tiling, Vectors, d
 
 /// The most tiles in a block whose left side is to stay in the first-level cache.
 const MOST_TILES_NEARBY: i64 = 8;
+/// Nothing fetches ahead of a right side that stays cached. So a larger one is streamed, however large the cache.
+const MOST_BYTES_CACHED: i64 = 256 << 10;
+/// With so few, streaming the panels twice costs more than some waiting for the last units does.
+const FEW_TILES: i64 = 4;
 /// Decoded panels lie on the stack, so the depth is cut into blocks that keep them near this size, or below.
 const MOST_BYTES_DECODED: i64 = 32 << 10;
 /// The products of bytes that take as long as one of floats, with the scaling of their sums.
@@ -67,12 +71,13 @@ impl Chooser<'_> {
         let units =
             |it: &Tiling| self.plan.estimate(&(&size.batch * volume(&it.blocks(&size.rows, &size.columns, width))));
         let (tiles, wanted) = (self.plan.estimate(&tiling.row_tiles(&size.rows)), self.enough_units.min(repaid));
+        let threads = (self.enough_units / UNITS_PER_THREAD).min(repaid);
+        let waits_for_panels = tiling.prefetches && tiles <= FEW_TILES;
         while units(&tiling) < wanted {
+            let is_idle = leaves_threads_idle(units(&tiling), threads);
             match tiling.block_tiles.min(tiles) {
-                tiles @ 2.. => tiling.block_tiles = tiles - div_ceil(tiles, 4),
-                _ if tiling.panels > 1 && leaves_threads_idle(units(&tiling), wanted / UNITS_PER_THREAD) => {
-                    tiling.panels /= 2
-                }
+                tiles @ 2.. if is_idle || !waits_for_panels => tiling.block_tiles = tiles - div_ceil(tiles, 4),
+                _ if tiling.panels > 1 && is_idle => tiling.panels /= 2,
                 _ => break,
             }
         }
@@ -103,7 +108,8 @@ impl Chooser<'_> {
         let depth = self.plan.estimate(&size.depth).max(1);
         // Codes are decoded for each block, which costs as much as to fetch them.
         let (has_codes, bytes) = (right.groups().is_some(), right.dtype.bytes().max(4) as i64);
-        let stays_cached = !has_codes && depth * self.plan.estimate(&size.columns) * bytes <= budget;
+        let stays_cached =
+            !has_codes && depth * self.plan.estimate(&size.columns) * bytes <= budget.min(MOST_BYTES_CACHED);
         let tiles_within = |room: i64| room / (rows * depth * bytes);
         let block_tiles = match stays_cached {
             true => tiles_within(i64::from(tuning.l1_bytes) / 2).clamp(1, MOST_TILES_NEARBY),
