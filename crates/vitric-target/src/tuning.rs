@@ -1,7 +1,7 @@
 //! The numbers by which passes choose among ways to do the same work.
 //!
-//! They were chosen on a Zen 3, with the models in `bench/`. The other targets differ only in their caches, until
-//! they are measured.
+//! They were chosen on a Zen 3, with the models in `bench/`, and other values gained nothing with AVX-512 on an Ice
+//! Lake. AArch64 differs only in its caches, until it is measured.
 
 /// What the cost model knows of a core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
